@@ -1,0 +1,6 @@
+//! What the benchmarks share: the contenders, ways to time them, and the report.
+
+pub mod contenders;
+pub mod race;
+pub mod report;
+pub mod timing;

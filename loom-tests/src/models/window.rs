@@ -1,0 +1,61 @@
+//! The clock's window, and threads that are overtaken while they read the time.
+
+use super::{
+    models,
+    rig::{Rig, SHAPE},
+};
+use crate::{
+    engine::{block::Block, rollback::Rollback},
+    observer::Count,
+};
+
+models! {
+    a_paused_thread_cannot_make_an_old_time_look_current, 3;
+    an_open_window_vouches_for_the_word, 3;
+    an_overtaken_thread_sees_no_rollback, 3, RelaxedLoads => "false rollback";
+    one_step_back_is_reported_once, 3;
+}
+
+fn assert_current(rig: &Rig, call: impl FnOnce() -> u64) {
+    let before = rig.now();
+    let tick = SHAPE.tick(call());
+    assert!((before..=rig.now()).contains(&tick), "tick {tick} in a call that began at {before}");
+}
+
+fn a_paused_thread_cannot_make_an_old_time_look_current() {
+    let rig = Rig::new(Rollback::Reject, 0);
+    let paused = rig.spawn(|rig| {
+        let mut block = Block::EMPTY;
+        assert_current(rig, || rig.next_local(&mut block).unwrap());
+    });
+    rig.set_time(11);
+    assert_current(&rig, || rig.next().unwrap());
+    paused.join().unwrap();
+    assert_current(&rig, || rig.next().unwrap());
+}
+
+fn an_open_window_vouches_for_the_word() {
+    let rig = Rig::new(Rollback::Reject, 1);
+    rig.set_time(11);
+    let opener = rig.spawn(|rig| assert_current(rig, || rig.next().unwrap()));
+    assert_current(&rig, || rig.next().unwrap());
+    opener.join().unwrap();
+}
+
+fn an_overtaken_thread_sees_no_rollback() {
+    let rig = Rig::new(Rollback::Reject, 0);
+    let slow = rig.spawn(Rig::next);
+    rig.set_time(11);
+    for result in [rig.next(), slow.join().unwrap()] {
+        assert!(result.is_ok(), "false rollback: {result:?}");
+    }
+    assert_eq!(rig.engine.observer.get(Count::Rollbacks), 0, "false rollback");
+}
+
+fn one_step_back_is_reported_once() {
+    let rig = Rig::new(Rollback::Reject, 1);
+    rig.set_time(7);
+    let other = rig.spawn(Rig::next);
+    assert!(rig.next().is_err() && other.join().unwrap().is_err());
+    assert_eq!(rig.engine.observer.get(Count::Rollbacks), 1);
+}

@@ -1,0 +1,32 @@
+use std::{
+    sync::LazyLock,
+    time::{Duration, Instant, SystemTime},
+};
+
+use super::Clock;
+
+/// The system's clocks, read on every call.
+///
+/// The default clock is faster, but its first use calibrates the CPU's counter for 1 to 200 ms.
+/// This one suits programs too short-lived for that.
+///
+/// ```
+/// use rimeid::{Generator, Layout, SystemClock};
+///
+/// let ids = Generator::builder(Layout::DEFAULT).node(1).clock(SystemClock).build()?;
+/// assert!(ids.next_id()? < ids.next_id()?);
+/// # Ok::<(), rimeid::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SystemClock;
+
+impl Clock for SystemClock {
+    fn now(&self) -> SystemTime {
+        SystemTime::now()
+    }
+
+    fn monotonic(&self) -> Duration {
+        static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+        START.elapsed()
+    }
+}

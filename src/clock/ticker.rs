@@ -1,0 +1,74 @@
+//! One thread that changes a number, the beat, whenever a new millisecond starts.
+//!
+//! The beat never repeats. It is odd while the thread runs and even while it is parked. Its top
+//! bit is set, which keeps it apart from the counter's values. It publishes no other memory, and
+//! a late view of it is no worse than a late ticker, so every access is `Relaxed`.
+
+use std::{
+    sync::{
+        Mutex, OnceLock, PoisonError,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    thread::{self, Thread},
+    time::{Duration, SystemTime},
+};
+
+use super::{rest_of_ms_us, unix_us};
+use crate::{
+    error::Error,
+    fork::{BEAT, PerProcess, Process},
+};
+
+/// How many beats may pass unused before the thread parks.
+const IDLE_BEATS: u32 = 20;
+
+#[derive(Default)]
+pub(crate) struct Ticker {
+    starting: Mutex<()>,
+    thread: OnceLock<Thread>,
+    used: AtomicBool,
+}
+
+impl Ticker {
+    /// The process's ticker, started if need be.
+    pub(crate) fn start(process: Process) -> Result<&'static Self, Error> {
+        static TICKER: PerProcess<Ticker> = PerProcess::new();
+        let ticker = TICKER.get(process);
+        let _one_at_a_time = ticker.starting.lock().unwrap_or_else(PoisonError::into_inner);
+        if ticker.thread.get().is_none() {
+            let thread = crate::thread::spawn("rimeid-ticker", || ticker.run())?;
+            ticker.thread.get_or_init(|| thread);
+        }
+        Ok(ticker)
+    }
+
+    /// The current beat. If the thread is parked there is none, and this wakes it for next time.
+    pub(crate) fn beat(&self) -> Option<u64> {
+        self.used.store(true, Relaxed);
+        let beat = BEAT.load(Relaxed);
+        if beat % 2 == 1 {
+            return Some(beat);
+        }
+        self.thread.get()?.unpark();
+        None
+    }
+
+    /// Ends the current beat early.
+    pub(crate) fn interrupt(&self) {
+        BEAT.fetch_add(2, Relaxed);
+    }
+
+    fn run(&self) {
+        loop {
+            thread::park();
+            BEAT.fetch_add(1, Relaxed);
+            let mut idle = 0;
+            while idle < IDLE_BEATS {
+                thread::sleep(Duration::from_micros(rest_of_ms_us(unix_us(SystemTime::now()))));
+                self.interrupt();
+                idle = if self.used.swap(false, Relaxed) { 0 } else { idle + 1 };
+            }
+            BEAT.fetch_add(1, Relaxed);
+        }
+    }
+}

@@ -1,0 +1,223 @@
+//! The lock-free core: the compare-and-swap loop around [`step`](step::step).
+//!
+//! It knows a grant, never a store. Nothing here sleeps, allocates or does I/O.
+
+pub(crate) mod block;
+pub(crate) mod pace;
+pub(crate) mod patience;
+pub(crate) mod rollback;
+pub(crate) mod step;
+pub(crate) mod word;
+
+use std::{
+    sync::atomic::Ordering::{Acquire, Relaxed, Release},
+    time::Duration,
+};
+
+use self::{
+    step::{Now, Policy, Refusal, Run, step, within_tick},
+    word::SharedWord,
+};
+use crate::{
+    batch,
+    clock::{
+        counter::{Counter, CpuCounter},
+        source::{Reading, SHUT, Source},
+    },
+    error::{GenerateError, Reason},
+    event::Event,
+    id::Id,
+    layout::{Layout, shape::Shape},
+    observer::{Count, Observer},
+    sync::{AtomicBool, AtomicI64, AtomicU64, Contention},
+};
+
+/// One generator: a word, which it may share, and its own clock and policy.
+pub(crate) struct Engine<C = CpuCounter> {
+    pub(crate) word: SharedWord,
+    /// While this window is open, the word's tick is current.
+    ///
+    /// It is stored (Release) after the step that brought the word up to the window's reading, and
+    /// loaded (Acquire) before the word. A thread that stores an old window only shuts it.
+    window: AtomicU64,
+    pub(crate) source: Source<C>,
+    pub(crate) layout: Layout,
+    pub(crate) policy: Policy,
+    pub(crate) observer: Observer,
+    /// The wall clock at the latest reading, to report each step back once.
+    seen_ms: AtomicI64,
+    closed: AtomicBool,
+}
+
+impl<C: Counter> Engine<C> {
+    pub(crate) fn new(
+        layout: Layout,
+        word: SharedWord,
+        source: Source<C>,
+        policy: Policy,
+        observer: Observer,
+    ) -> Self {
+        let reached_ms = pace::start_us(&layout.shape, word.pace.reached()) / 1000;
+        let seen_ms = AtomicI64::new(source.read().unix_ms().max(reached_ms));
+        let (window, closed) = (AtomicU64::new(SHUT), AtomicBool::new(false));
+        Self { word, window, source, layout, policy, observer, seen_ms, closed }
+    }
+
+    #[inline]
+    pub(crate) fn shape(&self) -> &Shape {
+        &self.layout.shape
+    }
+
+    /// The fast path: one try at an ID in the current tick.
+    #[inline]
+    pub(crate) fn take_quickly(&self) -> Result<Id, Miss> {
+        if !self.source.is_open(self.window.load(Acquire)) {
+            return Err(Miss::Slow);
+        }
+        self.take_within_tick(1).map(|run| Id::new(run.first))
+    }
+
+    /// Takes 1 to `count` IDs, and gives the window in which they are current.
+    pub(crate) fn take(&self, count: u64, mut miss: Miss) -> Result<(Run, u64), GenerateError> {
+        let contention = Contention::default();
+        loop {
+            if miss == Miss::Lost {
+                contention.pause();
+            }
+            let window = self.window.load(Acquire);
+            let quick = match self.source.is_open(window) {
+                true => self.take_within_tick(count),
+                false => Err(Miss::Slow),
+            };
+            match quick {
+                Ok(run) => return Ok((run, window)),
+                Err(Miss::Lost) => {}
+                Err(Miss::Slow) => match self.take_by_clock(count) {
+                    Ok(Some(taken)) => return Ok(taken),
+                    Ok(None) => {}
+                    Err(reason) => return Err(self.refuse(reason)),
+                },
+            }
+            miss = Miss::Lost;
+        }
+    }
+
+    /// Fills the front of a buffer that is not empty, from one tick, and says how far it got.
+    pub(crate) fn take_into(&self, buffer: &mut [Id]) -> Result<usize, GenerateError> {
+        let (run, _) = self.take(buffer.len() as u64, Miss::Slow)?;
+        let len = usize::try_from(run.len).unwrap_or(buffer.len());
+        batch::count_up(&mut buffer[..len], run.first, self.shape().seq_bits(1));
+        Ok(len)
+    }
+
+    #[inline]
+    fn take_within_tick(&self, count: u64) -> Result<Run, Miss> {
+        // Relaxed: the word is the only thing that this reads or publishes.
+        let word = self.word.last.load(Relaxed);
+        let run = within_tick(self.shape(), word, count).ok_or(Miss::Slow)?;
+        match self.word.last.compare_exchange_weak(word, run.last, Relaxed, Relaxed) {
+            Ok(_) => Ok(run),
+            Err(_) => Err(Miss::Lost),
+        }
+    }
+
+    /// The slow path: one try at a full step. `None` means that another thread came first.
+    #[cold]
+    fn take_by_clock(&self, count: u64) -> Result<Option<(Run, u64)>, Reason> {
+        let shape = self.shape();
+        // Acquire pairs with the Release below and in `seal`: the clock is read after the reading
+        // that made this word, and `closed` after the word was sealed.
+        let word = self.word.last.load(Acquire);
+        let grant = self.word.grant();
+        let (now, reading) = self.now()?;
+        let run = step(shape, &self.policy, word, grant, now, count)
+            .map_err(|refusal| self.explain(refusal, word, grant, now, &reading))?;
+        if self.word.last.compare_exchange(word, run.last, Release, Relaxed).is_err() {
+            return Ok(None);
+        }
+        self.word.pace.note(shape, shape.tick(word), shape.tick(run.last), now, &reading);
+        self.window.store(reading.window, Release);
+        Ok(Some((run, reading.window)))
+    }
+
+    /// A new window for an ID that is already taken, if the clock is still in its tick.
+    pub(crate) fn confirm(&self, id: u64) -> Option<u64> {
+        let (now, reading) = self.now().ok()?;
+        (now.behind_ms == 0 && now.wall == self.shape().tick(id)).then_some(reading.window)
+    }
+
+    /// Reads the clock, unless the generator is out of use, and reports a step back.
+    fn now(&self) -> Result<(Now, Reading), Reason> {
+        self.check_usable()?;
+        let reached = self.word.pace.reached();
+        // Acquire and Release, as for `reached`: our reading is no older than the one in `seen_ms`.
+        let seen_ms = self.seen_ms.load(Acquire);
+        let reading = self.source.read();
+        let now_ms = reading.unix_ms();
+        if now_ms != seen_ms
+            && self.seen_ms.compare_exchange(seen_ms, now_ms, Release, Relaxed).is_ok()
+            && now_ms < seen_ms
+        {
+            self.observer.add(Count::Rollbacks);
+            self.observer
+                .raise(&Event::Rollback { by: Duration::from_millis(seen_ms.abs_diff(now_ms)) });
+        }
+        Ok((self.word.pace.now(self.shape(), reached, &reading)?, reading))
+    }
+
+    pub(crate) fn check_usable(&self) -> Result<(), Reason> {
+        // Relaxed: a lease is released on the strength of the sealed word, never of this flag.
+        if !self.source.process.is_current() {
+            Err(Reason::Forked)
+        } else if self.closed.load(Relaxed) {
+            Err(Reason::Closed)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Sends every later reading of the clock to an error. Open windows still run out.
+    pub(crate) fn close(&self) {
+        self.closed.store(true, Relaxed);
+    }
+
+    fn explain(
+        &self,
+        refusal: Refusal,
+        word: u64,
+        grant: u64,
+        now: Now,
+        reading: &Reading,
+    ) -> Reason {
+        let (shape, behind_ms) = (self.shape(), now.behind_ms);
+        match refusal {
+            Refusal::Behind { allowed_ms } => Reason::Behind { behind_ms, allowed_ms },
+            Refusal::CatchingUp => Reason::CatchingUp { behind_ms },
+            Refusal::Full => {
+                let tick = shape.tick(word) + 1 - self.policy.borrow_ticks;
+                Reason::Full { wait_us: self.word.pace.wait_us(shape, tick, now, reading) }
+            }
+            Refusal::PastEnd => Reason::PastEnd { unix_ms: shape.end_ms(), end_ms: shape.end_ms() },
+            Refusal::NoGrant => Reason::NoGrant {
+                node: shape.node(grant),
+                end_ms: shape.start_ms(shape.tick(grant) + 1),
+            },
+        }
+    }
+
+    #[cold]
+    fn refuse(&self, reason: Reason) -> GenerateError {
+        let full = matches!(reason, Reason::Full { .. });
+        self.observer.add(if full { Count::FullTicks } else { Count::Refusals });
+        GenerateError::new(reason)
+    }
+}
+
+/// Why a quick try gave no ID.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Miss {
+    /// Another thread changed the word first.
+    Lost,
+    /// The tick is over or full, or no try was made.
+    Slow,
+}

@@ -1,0 +1,140 @@
+use std::{fmt, time::Duration};
+
+use super::kind::ErrorKind;
+
+/// Why a call gave no ID. Making one allocates nothing.
+///
+/// ```
+/// use rimeid::{ErrorKind, Generator, Id, Layout, ManualClock};
+/// use std::time::Duration;
+///
+/// let clock = ManualClock::new(1_700_000_000_000);
+/// let ids = Generator::builder(Layout::JS).node(1).clock(clock).build()?;
+/// ids.fill(&mut [Id::new(0); 128])?;
+///
+/// let error = ids.try_next_id().unwrap_err();
+/// assert_eq!(error.kind(), ErrorKind::TickFull);
+/// assert_eq!(error.retry_after(), Some(Duration::from_millis(1)));
+/// # Ok::<(), rimeid::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct GenerateError {
+    reason: Reason,
+    written: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Reason {
+    Full { wait_us: u64 },
+    CatchingUp { behind_ms: u64 },
+    Behind { behind_ms: u64, allowed_ms: u64 },
+    BeforeEpoch { unix_ms: i64, epoch_ms: u64 },
+    PastEnd { unix_ms: u64, end_ms: u64 },
+    NoGrant { node: u64, end_ms: u64 },
+    Stalled { limit_ms: u64 },
+    Closed,
+    Forked,
+    SegmentEmpty,
+    SegmentLate { limit_ms: u64 },
+    FetchFailed { kind: ErrorKind },
+}
+
+/// A fair pause before asking again for what a background thread is getting from a store.
+const STORE_RETRY: Duration = Duration::from_millis(100);
+
+impl GenerateError {
+    #[cold]
+    pub(crate) const fn new(reason: Reason) -> Self {
+        Self { reason, written: 0 }
+    }
+
+    pub(crate) const fn after_writing(self, written: usize) -> Self {
+        Self { written, ..self }
+    }
+
+    /// How long a waiting call sleeps before it tries again, if it does.
+    pub(crate) fn wait(&self) -> Option<Duration> {
+        self.retry_after()
+            .filter(|_| matches!(self.reason, Reason::Full { .. } | Reason::CatchingUp { .. }))
+    }
+
+    /// The kind of error.
+    pub const fn kind(&self) -> ErrorKind {
+        match self.reason {
+            Reason::Full { .. } => ErrorKind::TickFull,
+            Reason::CatchingUp { .. } | Reason::Behind { .. } => ErrorKind::ClockBehind,
+            Reason::BeforeEpoch { .. } | Reason::PastEnd { .. } => ErrorKind::ClockOutOfRange,
+            Reason::NoGrant { .. } => ErrorKind::LeaseExpired,
+            Reason::Stalled { .. } | Reason::SegmentLate { .. } => ErrorKind::TimedOut,
+            Reason::Closed => ErrorKind::Closed,
+            Reason::Forked => ErrorKind::Forked,
+            Reason::SegmentEmpty => ErrorKind::SegmentEmpty,
+            Reason::FetchFailed { kind } => kind,
+        }
+    }
+
+    /// When the call is worth making again, or `None` if time alone is not expected to help.
+    pub const fn retry_after(&self) -> Option<Duration> {
+        match self.reason {
+            Reason::Full { wait_us } => Some(Duration::from_micros(wait_us)),
+            Reason::CatchingUp { behind_ms } => Some(Duration::from_millis(behind_ms)),
+            Reason::Behind { behind_ms, allowed_ms } => {
+                Some(Duration::from_millis(behind_ms - allowed_ms))
+            }
+            Reason::SegmentEmpty => Some(Duration::from_millis(1)),
+            Reason::NoGrant { .. }
+            | Reason::SegmentLate { .. }
+            | Reason::FetchFailed { kind: ErrorKind::Store } => Some(STORE_RETRY),
+            _ => None,
+        }
+    }
+
+    /// How many IDs `fill` wrote to the front of the buffer before it failed. They are good.
+    pub const fn written(&self) -> usize {
+        self.written
+    }
+}
+
+impl fmt::Display for GenerateError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.reason {
+            Reason::Full { wait_us } => write!(f, "this tick is full; the next is {wait_us} µs away"),
+            Reason::CatchingUp { behind_ms } => {
+                write!(f, "the clock is {behind_ms} ms behind the last ID; wait for it to catch up")
+            }
+            Reason::Behind { behind_ms, allowed_ms } => write!(
+                f,
+                "the clock is {behind_ms} ms behind the last ID (the rollback policy allows {allowed_ms} ms)"
+            ),
+            Reason::BeforeEpoch { unix_ms, epoch_ms } => {
+                write!(f, "the clock reads Unix ms {unix_ms}, before the layout's epoch, {epoch_ms}")
+            }
+            Reason::PastEnd { unix_ms, end_ms } => write!(
+                f,
+                "Unix ms {unix_ms} is past the layout's end date (at most {}); check the clock",
+                end_ms - 1
+            ),
+            Reason::NoGrant { node, end_ms } => write!(
+                f,
+                "the lease on node {node} ends at Unix ms {end_ms} and is not renewed yet; status() has the store's last error"
+            ),
+            Reason::Stalled { limit_ms } => write!(
+                f,
+                "no ID came free within {limit_ms} ms; the clock stands still, or the node is overloaded"
+            ),
+            Reason::Closed => f.write_str("the generator is closed"),
+            Reason::Forked => {
+                f.write_str("this handle was inherited through fork; build a new one in the child")
+            }
+            Reason::SegmentEmpty => f.write_str("the segment's next range has not arrived yet"),
+            Reason::SegmentLate { limit_ms } => {
+                write!(f, "the store gave the segment no range within {limit_ms} ms")
+            }
+            Reason::FetchFailed { .. } => f.write_str(
+                "the segment is used up and fetching a range failed; status() has the store's last error",
+            ),
+        }
+    }
+}
+
+impl std::error::Error for GenerateError {}

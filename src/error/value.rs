@@ -1,0 +1,194 @@
+use core::fmt;
+
+use super::kind::ErrorKind;
+use crate::name::Name;
+
+/// A layout, a text or a number that is not valid. It needs neither `std` nor an allocator.
+///
+/// ```
+/// use rimeid::{ErrorKind, Layout};
+///
+/// let error = Layout::DEFAULT.compose(1_700_000_000_000, 1024, 0).unwrap_err();
+/// assert_eq!(error.kind(), ErrorKind::OutOfRange);
+/// assert_eq!(error.to_string(), "node 1024 does not fit in 10 bits (at most 1023)");
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ValueError(Problem);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Problem {
+    Layout {
+        rule: &'static str,
+    },
+    LayoutPart {
+        part: Name,
+        rule: &'static str,
+    },
+    LayoutWidth {
+        bits: u32,
+    },
+    LayoutLength {
+        len: usize,
+        max: usize,
+    },
+    Field {
+        name: Name,
+        rule: &'static str,
+    },
+    TooWide {
+        name: Name,
+        value: u64,
+        bits: u32,
+    },
+    StrayBits {
+        id: u64,
+        bits: u32,
+    },
+    BeforeEpoch {
+        unix_ms: i128,
+        epoch_ms: u64,
+    },
+    PastEnd {
+        unix_ms: u64,
+        end_ms: u64,
+    },
+    Negative {
+        value: i64,
+    },
+    AboveI64 {
+        id: u64,
+    },
+    Length {
+        form: &'static str,
+        len: usize,
+        min: u8,
+        max: u8,
+    },
+    Character {
+        form: &'static str,
+        found: char,
+        at: usize,
+    },
+    Overflow {
+        form: &'static str,
+        at: usize,
+    },
+    #[cfg(feature = "jiff")]
+    Date {
+        rule: &'static str,
+        at: usize,
+    },
+}
+
+impl ValueError {
+    #[cold]
+    pub(crate) const fn new(problem: Problem) -> Self {
+        Self(problem)
+    }
+
+    /// The kind of error.
+    pub const fn kind(&self) -> ErrorKind {
+        match self.0 {
+            Problem::Layout { .. }
+            | Problem::LayoutPart { .. }
+            | Problem::LayoutWidth { .. }
+            | Problem::LayoutLength { .. } => ErrorKind::InvalidLayout,
+            Problem::Field { .. } => ErrorKind::InvalidField,
+            Problem::Length { .. } | Problem::Character { .. } => ErrorKind::InvalidText,
+            #[cfg(feature = "jiff")]
+            Problem::Date { .. } => ErrorKind::InvalidText,
+            Problem::TooWide { .. }
+            | Problem::StrayBits { .. }
+            | Problem::BeforeEpoch { .. }
+            | Problem::PastEnd { .. }
+            | Problem::Negative { .. }
+            | Problem::AboveI64 { .. }
+            | Problem::Overflow { .. } => ErrorKind::OutOfRange,
+        }
+    }
+
+    /// Where the text of an ID went wrong, counted from 0. Messages count from 1.
+    ///
+    /// ```
+    /// assert_eq!("12x4".parse::<rimeid::Id>().unwrap_err().position(), Some(2));
+    /// ```
+    pub const fn position(&self) -> Option<usize> {
+        match self.0 {
+            Problem::Character { at, .. } | Problem::Overflow { at, .. } => Some(at),
+            #[cfg(feature = "jiff")]
+            Problem::Date { at, .. } => Some(at),
+            Problem::Length { len, max, .. } if len > max as usize => Some(max as usize),
+            Problem::Length { len, .. } => Some(len),
+            _ => None,
+        }
+    }
+
+    /// What `layout!` tells the compiler, which cannot format values.
+    #[doc(hidden)]
+    pub const fn __rule(&self) -> &'static str {
+        match self.0 {
+            Problem::Layout { rule } | Problem::LayoutPart { rule, .. } => rule,
+            Problem::LayoutWidth { .. } => "the widths add up to more than 64 bits",
+            _ => "the layout's text is too long",
+        }
+    }
+}
+
+impl fmt::Display for ValueError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            Problem::Layout { rule } => write!(f, "bad layout: {rule}"),
+            Problem::LayoutPart { part, rule } => write!(f, "bad layout at {part:?}: {rule}"),
+            Problem::LayoutWidth { bits } => {
+                write!(f, "bad layout: the widths add up to {bits} bits (at most 64)")
+            }
+            Problem::LayoutLength { len, max } => {
+                write!(f, "bad layout: the text is {len} bytes long (at most {max})")
+            }
+            Problem::Field { name, rule } => write!(f, "field {name:?} {rule}"),
+            Problem::TooWide { name, value, bits } => {
+                write!(f, "{name} {value} does not fit in {bits} bits (at most {})", max_of(bits))
+            }
+            Problem::StrayBits { id, bits } => {
+                write!(
+                    f,
+                    "ID {id} has bits outside its {bits}-bit layout (at most {})",
+                    max_of(bits)
+                )
+            }
+            Problem::BeforeEpoch { unix_ms, epoch_ms } => {
+                write!(f, "Unix ms {unix_ms} is before the layout's epoch, {epoch_ms}")
+            }
+            Problem::PastEnd { unix_ms, end_ms } => {
+                write!(f, "Unix ms {unix_ms} is past the end date (at most {})", end_ms - 1)
+            }
+            Problem::Negative { value } => write!(f, "{value} is not an ID (at least 0)"),
+            Problem::AboveI64 { id } => {
+                write!(f, "ID {id} does not fit in a signed 64-bit integer (at most {})", i64::MAX)
+            }
+            Problem::Length { form, len, min, max } if min == max => {
+                write!(f, "a {form} ID has {max} characters, but this ends at position {len}")
+            }
+            Problem::Length { form, len, min, max } => {
+                write!(
+                    f,
+                    "a {form} ID has {min} to {max} characters, but this ends at position {len}"
+                )
+            }
+            Problem::Character { form, found, at } => {
+                write!(f, "{found:?} at position {} is not a {form} digit", at + 1)
+            }
+            Problem::Overflow { form, at } => {
+                write!(f, "the {form} ID overflows its bits at position {}", at + 1)
+            }
+            #[cfg(feature = "jiff")]
+            Problem::Date { rule, at } => write!(f, "bad dated ID at position {}: {rule}", at + 1),
+        }
+    }
+}
+
+impl core::error::Error for ValueError {}
+
+fn max_of(bits: u32) -> u128 {
+    (1 << bits) - 1
+}

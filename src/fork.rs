@@ -1,0 +1,95 @@
+//! What a child of `fork` must not share with its parent. This is the crate's only unsafe code.
+#![allow(unsafe_code)]
+
+use std::{
+    ptr,
+    sync::atomic::{
+        AtomicBool, AtomicPtr, AtomicU64,
+        Ordering::{AcqRel, Acquire, Relaxed, Release},
+    },
+};
+
+use crate::error::{Error, ErrorKind};
+
+/// Changes in each child. Only the forking thread survives there, so `Relaxed` is enough.
+static FORKS: AtomicU64 = AtomicU64::new(0);
+
+/// The ticker's beat; see `clock::ticker`. It lives here because a fork has to change it.
+pub(crate) static BEAT: AtomicU64 = AtomicU64::new(1 << 63);
+
+/// The process that a value was made in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Process(u64);
+
+impl Process {
+    pub(crate) fn current() -> Result<Self, Error> {
+        // Not a `Once`, which a fork could leave locked. Threads that race here add a handler
+        // each, and that does no harm. Acquire and Release put the handler before any later fork.
+        static WATCHING: AtomicBool = AtomicBool::new(false);
+        if !WATCHING.load(Acquire) {
+            watch().map_err(|error| {
+                Error::new(ErrorKind::System, format_args!("cannot watch for fork: {error}"))
+            })?;
+            WATCHING.store(true, Release);
+        }
+        Ok(Self(FORKS.load(Relaxed)))
+    }
+
+    #[inline]
+    pub(crate) fn is_current(self) -> bool {
+        self.0 == FORKS.load(Relaxed)
+    }
+}
+
+#[cfg(unix)]
+fn watch() -> std::io::Result<()> {
+    type Handler = Option<extern "C" fn()>;
+
+    unsafe extern "C" {
+        fn pthread_atfork(prepare: Handler, parent: Handler, child: Handler) -> std::ffi::c_int;
+    }
+
+    extern "C" fn in_child() {
+        FORKS.fetch_add(1, Relaxed);
+        // The next even beat: no ticker runs, and no window of the parent's is open.
+        BEAT.store((BEAT.load(Relaxed) | 1) + 1, Relaxed);
+    }
+
+    // SAFETY: the declaration is POSIX's, and the handler touches atomics only, which is allowed
+    // in the child of a threaded process.
+    match unsafe { pthread_atfork(None, None, Some(in_child)) } {
+        0 => Ok(()),
+        code => Err(std::io::Error::from_raw_os_error(code)),
+    }
+}
+
+#[cfg(not(unix))]
+fn watch() -> std::io::Result<()> {
+    Ok(())
+}
+
+/// A static that starts afresh in each child, where the parent's may be locked for ever.
+pub(crate) struct PerProcess<T>(AtomicPtr<(Process, T)>);
+
+impl<T: Default + Send + Sync> PerProcess<T> {
+    pub(crate) const fn new() -> Self {
+        Self(AtomicPtr::new(ptr::null_mut()))
+    }
+
+    pub(crate) fn get(&'static self, process: Process) -> &'static T {
+        loop {
+            // Acquire pairs with the exchange below, which publishes the value.
+            let seen = self.0.load(Acquire);
+            // SAFETY: the pointer is null or comes from `Box::into_raw` below. Such a box is never
+            // freed and never borrowed mutably, and `T` is `Sync`.
+            match unsafe { seen.as_ref() } {
+                Some((owner, value)) if *owner == process => return value,
+                _ => {
+                    // A thread that loses this race leaks one empty value.
+                    let fresh = Box::into_raw(Box::new((process, T::default())));
+                    let _ = self.0.compare_exchange(seen, fresh, AcqRel, Acquire);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! A layout without its names: all that decides which IDs it makes.
+
+use crate::error::{Problem, ValueError};
+
+/// Each mask covers the bits of one role. Those of time and seq are contiguous and not empty,
+/// and the end date fits in a `u64`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Shape {
+    pub(crate) time_mask: u64,
+    pub(crate) seq_mask: u64,
+    pub(crate) node_mask: u64,
+    pub(crate) tag_mask: u64,
+    pub(crate) epoch_ms: u64,
+    pub(crate) tick_ms: u64,
+}
+
+impl Shape {
+    pub(crate) const fn mask(&self) -> u64 {
+        self.time_mask | self.seq_mask | self.node_mask | self.tag_mask
+    }
+
+    #[inline]
+    pub(crate) const fn tick(&self, id: u64) -> u64 {
+        (id & self.time_mask) >> self.time_mask.trailing_zeros()
+    }
+
+    #[inline]
+    pub(crate) const fn seq(&self, id: u64) -> u64 {
+        (id & self.seq_mask) >> self.seq_mask.trailing_zeros()
+    }
+
+    pub(crate) const fn node(&self, id: u64) -> u64 {
+        gather(id, self.node_mask)
+    }
+
+    pub(crate) const fn max_tick(&self) -> u64 {
+        self.tick(u64::MAX)
+    }
+
+    pub(crate) const fn max_seq(&self) -> u64 {
+        self.seq(u64::MAX)
+    }
+
+    pub(crate) const fn time_bits(&self, tick: u64) -> u64 {
+        tick << self.time_mask.trailing_zeros()
+    }
+
+    #[inline]
+    pub(crate) const fn seq_bits(&self, seq: u64) -> u64 {
+        seq << self.seq_mask.trailing_zeros()
+    }
+
+    pub(crate) const fn node_bits(&self, node: u64) -> u64 {
+        scatter(node, self.node_mask)
+    }
+
+    /// When a tick starts. The one after the last starts at the end date.
+    pub(crate) const fn start_ms(&self, tick: u64) -> u64 {
+        self.epoch_ms + tick * self.tick_ms
+    }
+
+    pub(crate) const fn end_ms(&self) -> u64 {
+        self.start_ms(self.max_tick() + 1)
+    }
+
+    pub(crate) const fn tick_at(&self, unix_ms: u64) -> Result<u64, ValueError> {
+        if unix_ms < self.epoch_ms {
+            let (unix_ms, epoch_ms) = (unix_ms as i128, self.epoch_ms);
+            Err(ValueError::new(Problem::BeforeEpoch { unix_ms, epoch_ms }))
+        } else if unix_ms >= self.end_ms() {
+            Err(ValueError::new(Problem::PastEnd { unix_ms, end_ms: self.end_ms() }))
+        } else {
+            Ok(self.nearest_tick(unix_ms))
+        }
+    }
+
+    /// The tick at a time, or the first or last tick for a time outside the layout.
+    pub(crate) const fn nearest_tick(&self, unix_ms: u64) -> u64 {
+        let tick = unix_ms.saturating_sub(self.epoch_ms) / self.tick_ms;
+        if tick > self.max_tick() { self.max_tick() } else { tick }
+    }
+}
+
+/// The bits of `value` that lie under `mask`, packed together at the low end.
+pub(crate) const fn gather(value: u64, mut mask: u64) -> u64 {
+    let (mut packed, mut used) = (0, 0);
+    while mask != 0 {
+        let run = lowest_run(mask);
+        packed |= (value & run) >> run.trailing_zeros() << used;
+        used += run.count_ones();
+        mask &= !run;
+    }
+    packed
+}
+
+/// The reverse of [`gather`].
+pub(crate) const fn scatter(packed: u64, mut mask: u64) -> u64 {
+    let (mut value, mut used) = (0, 0);
+    while mask != 0 {
+        let run = lowest_run(mask);
+        value |= (packed >> used << run.trailing_zeros()) & run;
+        used += run.count_ones();
+        mask &= !run;
+    }
+    value
+}
+
+/// The lowest stretch of adjacent one bits.
+const fn lowest_run(mask: u64) -> u64 {
+    mask & !mask.wrapping_add(1 << mask.trailing_zeros())
+}

@@ -1,0 +1,44 @@
+//! Unique, time-ordered 64-bit IDs (Snowflake IDs), made without a lock.
+#![cfg_attr(not(feature = "std"), no_std)]
+
+mod error;
+mod id;
+mod layout;
+mod name;
+mod text;
+
+pub use crate::{
+    error::{ErrorKind, ValueError},
+    id::Id,
+    layout::{Field, Layout, Parts, Role, Tags},
+};
+
+#[cfg(feature = "std")]
+mod batch;
+#[cfg(feature = "std")]
+mod clock;
+#[cfg(feature = "std")]
+mod engine;
+#[cfg(feature = "std")]
+mod event;
+#[cfg(feature = "std")]
+mod fork;
+#[cfg(feature = "std")]
+mod generator;
+#[cfg(feature = "std")]
+mod observer;
+#[cfg(feature = "std")]
+mod sync;
+#[cfg(all(test, feature = "std"))]
+mod tests;
+#[cfg(feature = "std")]
+mod thread;
+
+#[cfg(feature = "std")]
+pub use crate::{
+    clock::{Clock, ManualClock, SystemClock},
+    engine::rollback::Rollback,
+    error::{Error, GenerateError},
+    event::Event,
+    generator::{Builder, Generator, Local, Status},
+};

@@ -1,0 +1,49 @@
+//! Where events and counts go. The fast paths never come here.
+
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+};
+
+use crate::event::Event;
+
+pub(crate) type Handler = Arc<dyn Fn(&Event) + Send + Sync>;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Count {
+    Rollbacks,
+    FullTicks,
+    Refusals,
+    Fetches,
+    Shortages,
+}
+
+/// The counts are statistics that order nothing, so they are `Relaxed`.
+pub(crate) struct Observer {
+    handler: Option<Handler>,
+    counts: [AtomicU64; 5],
+}
+
+impl Observer {
+    pub(crate) fn new(handler: Option<Handler>) -> Self {
+        Self { handler, counts: Default::default() }
+    }
+
+    pub(crate) fn add(&self, count: Count) {
+        self.counts[count as usize].fetch_add(1, Relaxed);
+    }
+
+    pub(crate) fn get(&self, count: Count) -> u64 {
+        self.counts[count as usize].load(Relaxed)
+    }
+
+    pub(crate) fn raise(&self, event: &Event) {
+        if let Some(handler) = &self.handler {
+            // The panic hook has reported it. It must not end a lease's thread as well.
+            let _ = catch_unwind(AssertUnwindSafe(|| handler(event)));
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! The engine on a CPU counter that misbehaves.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    time::{Duration, SystemTime},
+};
+
+use crate::{
+    Clock, Layout, ManualClock,
+    clock::{
+        counter::{Counter, CpuCounter},
+        source::Source,
+        unix_ms,
+    },
+    engine::{Engine, Miss, block::Block, step::Policy, word::Word},
+    fork::Process,
+    observer::{Count, Observer},
+};
+
+const PER_US: u64 = 3000;
+
+#[derive(Default)]
+struct Dials {
+    count: AtomicU64,
+    per_read: AtomicU64,
+    clock_reads: AtomicU64,
+}
+
+impl Counter for Arc<Dials> {
+    fn read(&self) -> u64 {
+        self.count.fetch_add(self.per_read.load(Relaxed), Relaxed)
+    }
+
+    fn counts_per_ms(&self) -> u64 {
+        PER_US * 1000
+    }
+}
+
+struct Watched(ManualClock, Arc<Dials>);
+
+impl Clock for Watched {
+    fn now(&self) -> SystemTime {
+        self.1.clock_reads.fetch_add(1, Relaxed);
+        self.0.now()
+    }
+
+    fn monotonic(&self) -> Duration {
+        self.0.monotonic()
+    }
+}
+
+struct Rig {
+    clock: ManualClock,
+    dials: Arc<Dials>,
+    engine: Engine<Arc<Dials>>,
+    block: Block,
+}
+
+impl Rig {
+    fn new() -> Self {
+        let (clock, shape) = (ManualClock::new(1_700_000_000_000), Layout::DEFAULT.shape);
+        let dials =
+            Arc::new(Dials { count: (1 << 50).into(), per_read: 1.into(), ..Dials::default() });
+        let source = Source {
+            clock: Arc::new(Watched(clock.clone(), dials.clone())),
+            counter: Some(dials.clone()),
+            ticker: None,
+            process: Process::current().unwrap(),
+        };
+        let word = Word::shared(&shape, 0, shape.time_mask, &source.read());
+        let engine =
+            Engine::new(Layout::DEFAULT, word, source, Policy::default(), Observer::new(None));
+        Self { clock, dials, engine, block: Block::EMPTY }
+    }
+
+    fn pass(&self, us: u64, counts: u64) {
+        self.clock.advance(Duration::from_micros(us));
+        self.dials.count.fetch_add(counts, Relaxed);
+    }
+
+    /// Takes an ID by each path, and checks how old its time is.
+    fn assert_true_within(&mut self, ms: u64) {
+        let (engine, shape) = (&self.engine, self.engine.shape());
+        let shared = match engine.take_quickly() {
+            Ok(id) => id.get(),
+            Err(_) => engine.take(1, Miss::Slow).unwrap().0.first,
+        };
+        let local =
+            self.block.take_quickly(engine).unwrap_or_else(|| self.block.take(engine).unwrap());
+        let now_ms = unix_ms(self.clock.now());
+        for id in [shared, local.get()] {
+            let id_ms = shape.start_ms(shape.tick(id));
+            assert!((now_ms - ms..=now_ms).contains(&id_ms), "{id_ms} at {now_ms}");
+        }
+        assert_eq!(engine.observer.get(Count::Rollbacks), 0);
+    }
+}
+
+#[test]
+fn a_sound_counter_gives_the_exact_millisecond_and_spares_the_clock() {
+    let mut rig = Rig::new();
+    for _ in 0..10_000 {
+        rig.pass(7, 7 * PER_US);
+        rig.assert_true_within(0);
+    }
+    let reads = rig.dials.clock_reads.load(Relaxed);
+    assert!((70..400).contains(&reads), "{reads} readings in 70 ms");
+}
+
+#[test]
+fn a_counter_that_is_seconds_off_on_one_core_keeps_true_time() {
+    let (mut rig, mut random) = (Rig::new(), fastrand::Rng::with_seed(1));
+    for _ in 0..20_000 {
+        let us = random.u64(..400);
+        rig.pass(us, us * PER_US);
+        let skew = if random.bool() { 1_600_000 * PER_US } else { 0 };
+        rig.pass(0, skew);
+        rig.assert_true_within(0);
+        rig.pass(0, skew.wrapping_neg());
+    }
+}
+
+#[test]
+fn a_counter_that_drifts_for_a_day_keeps_true_time() {
+    for ppm in [999_900, 1_000_100] {
+        let mut rig = Rig::new();
+        for _ in 0..86_400 {
+            for us in [999_001, 333, 666] {
+                rig.pass(us, us * PER_US * ppm / 1_000_000);
+                rig.assert_true_within(1);
+            }
+        }
+    }
+}
+
+#[test]
+fn a_counter_that_skipped_a_suspend_is_right_again_within_a_millisecond() {
+    let mut rig = Rig::new();
+    rig.assert_true_within(0);
+    rig.pass(3_600_000_000, 0);
+    rig.pass(1000, 1000 * PER_US);
+    rig.assert_true_within(0);
+}
+
+#[test]
+fn a_counter_that_stands_still_for_an_hour_opens_no_window() {
+    let mut rig = Rig::new();
+    rig.dials.per_read.store(0, Relaxed);
+    for _ in 0..3600 {
+        rig.assert_true_within(0);
+        rig.pass(1_000_000, 0);
+    }
+}
+
+#[test]
+fn a_counter_that_resets_to_zero_keeps_true_time() {
+    let mut rig = Rig::new();
+    rig.assert_true_within(0);
+    rig.dials.count.store(0, Relaxed);
+    for _ in 0..100 {
+        rig.pass(1300, 1300 * PER_US);
+        rig.assert_true_within(0);
+    }
+}
+
+#[test]
+fn the_real_counter_counts_milliseconds() {
+    let counter = CpuCounter::get(Process::current().unwrap()).unwrap();
+    let outer = std::time::Instant::now();
+    let start = counter.read();
+    std::thread::sleep(Duration::from_millis(20));
+    let ms = (counter.read() - start) / counter.counts_per_ms();
+    assert!((19..=outer.elapsed().as_millis() + 1).contains(&ms.into()), "{ms} ms");
+}

@@ -1,0 +1,5 @@
+//! Tests that need the crate's insides. They live here, not in the modules, because `loom-tests`
+//! compiles those modules too.
+
+mod counter;
+mod step;

@@ -1,0 +1,4 @@
+//! IDs as text: one file a form.
+
+mod alphabet;
+mod decimal;

@@ -1,0 +1,70 @@
+//! What the generator takes from the heap.
+#![allow(unsafe_code)]
+
+mod support;
+
+use std::{
+    alloc::{self, GlobalAlloc, System},
+    cell::Cell,
+};
+
+use rimeid::{Generator, Id, Layout, Rollback};
+
+thread_local! {
+    static BYTES: Cell<usize> = const { Cell::new(0) };
+}
+
+struct Counting;
+
+// SAFETY: every request goes to the system allocator unchanged.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: alloc::Layout) -> *mut u8 {
+        BYTES.set(BYTES.get() + layout.size());
+        // SAFETY: the caller's promises are the ones that `System` asks for.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: alloc::Layout) {
+        // SAFETY: as above.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+fn allocated(work: impl FnOnce()) -> usize {
+    let before = BYTES.get();
+    work();
+    BYTES.get() - before
+}
+
+#[test]
+fn neither_ids_nor_errors_allocate() {
+    let real = Generator::builder(Layout::JS).node(1).ticker().build().unwrap();
+    let (behind, clock) = support::manual(Layout::JS, |builder| builder.rollback(Rollback::Reject));
+    behind.next_id().unwrap();
+    clock.set(support::T0 - 1);
+    for (ids, works) in [(real, true), (behind, false)] {
+        let (mut local, mut buffer) = (ids.local(), [Id::default(); 200]);
+        let calls = || {
+            for _ in 0..50 {
+                let _ = (ids.try_fill(&mut buffer), ids.try_next_id(), local.try_next_id());
+                assert_eq!(
+                    [ids.next_id().is_ok(), local.next_id().is_ok(), ids.fill(&mut buffer).is_ok()],
+                    [works; 3]
+                );
+            }
+        };
+        assert_eq!(allocated(calls), 0);
+    }
+}
+
+#[test]
+fn a_generator_with_its_word_takes_at_most_a_kibibyte() {
+    // The first one sets up the process's table of words.
+    Generator::new(Layout::DEFAULT, 1).unwrap();
+    let bytes =
+        allocated(|| drop(Generator::new(Layout::DEFAULT, 2).unwrap())) + size_of::<Generator>();
+    assert!((256..=1024).contains(&bytes), "{bytes} bytes");
+}

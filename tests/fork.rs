@@ -1,0 +1,53 @@
+//! What a child of `fork` can and cannot use. One test, so that no other is running at the fork.
+#![cfg(unix)]
+#![allow(unsafe_code)]
+
+mod support;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use rimeid::{ErrorKind, Generator, Id, Layout};
+use support::*;
+
+fn in_child(work: impl FnOnce()) {
+    let mut status = 0;
+    // SAFETY: the child runs `work` and exits, without returning into the test harness.
+    unsafe {
+        match libc::fork() {
+            0 => libc::_exit(catch_unwind(AssertUnwindSafe(work)).is_err().into()),
+            child => assert_eq!(libc::waitpid(child, &mut status, 0), child),
+        }
+    }
+    assert_eq!(status, 0, "the child failed");
+}
+
+#[test]
+fn a_child_cannot_use_what_it_inherits_and_starts_afresh() {
+    for ticker in [false, true] {
+        inherited_generators_fail(ticker);
+    }
+}
+
+fn inherited_generators_fail(ticker: bool) {
+    let build = |node| {
+        let builder = Generator::builder(Layout::WIDE).node(node);
+        if ticker { builder.ticker() } else { builder }.build().unwrap()
+    };
+    let ids = build(1);
+    let mut local = ids.local();
+    // Many times, so that some forks fall inside an open window and a half-used block.
+    for _ in 0..30 {
+        let before = (0..100).map(|_| local.next_id().unwrap()).last().unwrap();
+        in_child(|| {
+            let errors = [local.next_id(), local.try_next_id(), ids.next_id(), ids.try_next_id()];
+            assert_eq!(errors.map(|result| result.unwrap_err().kind()), [ErrorKind::Forked; 4]);
+            assert_eq!(ids.fill(&mut [Id::default()]).unwrap_err().kind(), ErrorKind::Forked);
+
+            let (fresh, start_ms) = (build(2), now_ms());
+            let time = || Layout::WIDE.decode(fresh.next_id().unwrap()).unwrap().unix_ms();
+            eventually("time to move", || (time() > start_ms + 3).then_some(()));
+            assert!(local.next_id().is_err() && !ids.status().ready);
+        });
+        assert!(ids.next_id().unwrap() > before);
+    }
+}

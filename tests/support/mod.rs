@@ -1,0 +1,122 @@
+//! Helpers for the integration tests. Each test file uses some of them.
+#![allow(dead_code)]
+
+use std::{
+    sync::{Arc, Mutex},
+    time::{Duration, Instant, UNIX_EPOCH},
+};
+
+use rimeid::{Builder, Event, Generator, Id, Layout, ManualClock};
+
+/// Where manual clocks start.
+pub const T0: u64 = 1_700_000_000_000;
+
+pub fn ms(ms: u64) -> Duration {
+    Duration::from_millis(ms)
+}
+
+pub fn now_ms() -> u64 {
+    UNIX_EPOCH.elapsed().unwrap().as_millis().try_into().unwrap()
+}
+
+/// A generator on node 1 and a manual clock at [`T0`].
+pub fn manual(
+    layout: Layout,
+    options: impl FnOnce(Builder) -> Builder,
+) -> (Generator, ManualClock) {
+    let clock = ManualClock::new(T0);
+    (options(Generator::builder(layout).node(1).clock(clock.clone())).build().unwrap(), clock)
+}
+
+/// An ID's time, counted from [`T0`], and its seq.
+pub fn place(ids: &Generator, id: Id) -> (u64, u64) {
+    let parts = ids.layout().decode(id).unwrap();
+    (parts.unix_ms() - T0, parts.seq())
+}
+
+pub fn batch(ids: &Generator, len: usize) -> Vec<Id> {
+    let mut batch = vec![Id::default(); len];
+    ids.fill(&mut batch).unwrap();
+    batch
+}
+
+#[track_caller]
+pub fn assert_increasing<T: Ord>(ids: &[T]) {
+    assert!(ids.len() > 1, "too few to compare");
+    assert!(ids.is_sorted_by(|a, b| a < b), "repeated or out of order");
+}
+
+#[track_caller]
+pub fn assert_distinct<T: Ord>(mut ids: Vec<T>) {
+    ids.sort_unstable();
+    assert_increasing(&ids);
+}
+
+/// Polls until `check` gives a value. The limit only keeps a failing test from hanging.
+#[track_caller]
+pub fn eventually<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
+    let start = Instant::now();
+    loop {
+        if let Some(value) = check() {
+            return value;
+        }
+        assert!(start.elapsed() < Duration::from_secs(30), "never happened: {what}");
+        std::thread::sleep(ms(2));
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Events(Arc<Mutex<Vec<Event>>>);
+
+impl Events {
+    pub fn handler(&self) -> impl Fn(&Event) + Send + Sync + 'static {
+        let events = self.0.clone();
+        move |event| events.lock().unwrap().push(event.clone())
+    }
+
+    pub fn texts(&self) -> Vec<String> {
+        self.0.lock().unwrap().iter().map(Event::to_string).collect()
+    }
+}
+
+/// A layout of 2 to 8 fields in any order and of any widths, with its text.
+pub fn random_layout(random: &mut fastrand::Rng) -> (Layout, String) {
+    let mut names = vec!["time", "seq"];
+    for name in ["a", "b", "c", "d", "e", "f"].into_iter().take(random.usize(..=6)) {
+        names.insert(random.usize(..=names.len()), name);
+    }
+    let mut widths = vec![1; names.len()];
+    for _ in names.len()..random.choice([20, 53, 63, 64]).unwrap() {
+        let any = random.usize(..names.len());
+        let time = names.iter().position(|&name| name == "time").unwrap();
+        let wider = if random.bool() && widths[time] < 36 { time } else { any };
+        widths[wider] += 1;
+    }
+    let mut text = String::new();
+    for (name, width) in names.into_iter().zip(widths) {
+        let tag = if name.len() == 1 && random.u8(..3) == 0 { ":tag" } else { "" };
+        text += &format!("{name}:{width}{tag},");
+    }
+    text += &format!("epoch={}", random.u64(..T0));
+    text += random.choice(["", ",tick=7ms", ",tick=10ms", ",tick=1s"]).unwrap();
+    (text.parse().unwrap(), text)
+}
+
+pub fn random_id(random: &mut fastrand::Rng, layout: &Layout) -> Id {
+    Id::new(random.u64(..) >> (64 - layout.bits()))
+}
+
+/// Runs `work` with each number below `threads`, all at once.
+pub fn on_threads<T: Send>(threads: usize, work: impl Fn(usize) -> T + Sync) -> Vec<T> {
+    let (work, start) = (&work, &std::sync::Barrier::new(threads));
+    std::thread::scope(|scope| {
+        let spawn = |n| {
+            scope.spawn(move || {
+                start.wait();
+                work(n)
+            })
+        };
+        let running: Vec<_> = (0..threads).map(spawn).collect();
+        running.into_iter().map(|thread| thread.join().unwrap()).collect()
+    })
+}
