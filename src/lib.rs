@@ -26,7 +26,13 @@ mod fork;
 #[cfg(feature = "std")]
 mod generator;
 #[cfg(feature = "std")]
+mod lease;
+#[cfg(feature = "std")]
 mod observer;
+#[cfg(feature = "std")]
+mod random;
+#[cfg(feature = "std")]
+pub mod store;
 #[cfg(feature = "std")]
 mod sync;
 #[cfg(all(test, feature = "std"))]
@@ -41,4 +47,6 @@ pub use crate::{
     error::{Error, GenerateError},
     event::Event,
     generator::{Builder, Generator, Local, Status},
+    lease::record::Lease,
+    store::Store,
 };

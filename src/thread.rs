@@ -1,6 +1,9 @@
-//! Starting the crate's background threads.
+//! Starting the crate's background threads, and waiting for them.
 
-use std::thread::{Builder, Thread};
+use std::{
+    sync::{Mutex, MutexGuard, PoisonError},
+    thread::{Builder, Thread},
+};
 
 use crate::error::{Error, ErrorKind};
 
@@ -12,4 +15,9 @@ pub(crate) fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<
             Err(Error::new(ErrorKind::System, format_args!("cannot start {name}: {error}")))
         }
     }
+}
+
+/// No lock in this crate guards a value that a panic could leave half changed.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -62,4 +62,14 @@ impl<C: Counter> Source<C> {
         };
         Reading { unix_us, steady_us, window }
     }
+
+    /// Returns when every window that is open now has shut.
+    pub(crate) fn outwait_windows(&self) {
+        if self.counter.is_some() || self.ticker.is_some() {
+            std::thread::sleep(std::time::Duration::from_millis(1));
+        }
+        if let Some(ticker) = self.ticker {
+            ticker.interrupt();
+        }
+    }
 }

@@ -6,7 +6,7 @@
 
 use std::{
     sync::{
-        Mutex, OnceLock, PoisonError,
+        Mutex, OnceLock,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
     thread::{self, Thread},
@@ -17,6 +17,7 @@ use super::{rest_of_ms_us, unix_us};
 use crate::{
     error::Error,
     fork::{BEAT, PerProcess, Process},
+    thread::lock,
 };
 
 /// How many beats may pass unused before the thread parks.
@@ -34,7 +35,7 @@ impl Ticker {
     pub(crate) fn start(process: Process) -> Result<&'static Self, Error> {
         static TICKER: PerProcess<Ticker> = PerProcess::new();
         let ticker = TICKER.get(process);
-        let _one_at_a_time = ticker.starting.lock().unwrap_or_else(PoisonError::into_inner);
+        let _one_at_a_time = lock(&ticker.starting);
         if ticker.thread.get().is_none() {
             let thread = crate::thread::spawn("rimeid-ticker", || ticker.run())?;
             ticker.thread.get_or_init(|| thread);

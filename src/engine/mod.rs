@@ -23,6 +23,7 @@ use crate::{
     clock::{
         counter::{Counter, CpuCounter},
         source::{Reading, SHUT, Source},
+        unix_ms,
     },
     error::{GenerateError, Reason},
     event::Event,
@@ -163,6 +164,15 @@ impl<C: Counter> Engine<C> {
                 .raise(&Event::Rollback { by: Duration::from_millis(seen_ms.abs_diff(now_ms)) });
         }
         Ok((self.word.pace.now(self.shape(), reached, &reading)?, reading))
+    }
+
+    /// How long the grant lasts, from the later of the wall time and the last ID's.
+    pub(crate) fn grant_left(&self) -> Duration {
+        let shape = self.shape();
+        // Relaxed: this is a report, and decides nothing about an ID.
+        let used_ms = shape.start_ms(shape.tick(self.word.last.load(Relaxed)));
+        let end_ms = shape.start_ms(shape.tick(self.word.grant()) + 1);
+        Duration::from_millis(end_ms.saturating_sub(used_ms.max(unix_ms(self.source.clock.now()))))
     }
 
     pub(crate) fn check_usable(&self) -> Result<(), Reason> {

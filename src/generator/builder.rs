@@ -3,15 +3,25 @@ use std::{any::Any, fmt, sync::Arc, time::Duration};
 use super::{Generator, registry};
 use crate::{
     clock::{
-        Clock, ManualClock, SystemClock, counter::CpuCounter, millis, source::Source,
+        Clock, ManualClock, SystemClock,
+        counter::CpuCounter,
+        millis,
+        source::{Reading, Source},
         ticker::Ticker,
     },
-    engine::{Engine, pace, rollback::Rollback, step::Policy, word::Word},
+    engine::{
+        Engine, pace,
+        rollback::Rollback,
+        step::Policy,
+        word::{SharedWord, Word},
+    },
     error::{Error, GenerateError},
     event::Event,
     fork::Process,
     layout::Layout,
+    lease::{keeper::Keeper, terms::Wishes},
     observer::{Handler, Observer},
+    store::Store,
 };
 
 /// `build` waits out the spent first tick if ticks are no longer than this.
@@ -42,6 +52,8 @@ pub struct Builder {
     clock: Arc<dyn Clock>,
     clock_kind: ClockKind,
     handler: Option<Handler>,
+    pub(super) store: Option<Result<Store, Error>>,
+    pub(super) wishes: Wishes,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,6 +75,8 @@ impl Generator {
             clock: Arc::new(SystemClock),
             clock_kind: ClockKind::Counter,
             handler: None,
+            store: None,
+            wishes: Wishes::default(),
         }
     }
 }
@@ -152,36 +166,75 @@ impl Builder {
     ///
     /// # Errors
     ///
-    /// If there is neither a node nor a store, the node does not fit, or the clock is before the
-    /// layout's epoch or past its end.
-    pub fn build(self) -> Result<Generator, Error> {
-        let Some(node) = self.node else {
-            return Err(Error::config(
-                "a generator needs a node: give one with .node(n), or lease one with .store(..)",
-            ));
-        };
-        let node_bits = self.layout.node_bits(node)?;
-        let shape = &self.layout.shape;
-        let source = self.source()?;
-        let reading = source.read();
-        let (_, tick) = pace::wall(shape, &reading).map_err(GenerateError::new)?;
-
-        let word_at =
-            |last| Word::shared(shape, last | node_bits, shape.time_mask | node_bits, &reading);
-        let spent = shape.time_bits(tick) | shape.seq_mask;
-        let word = match self.clock_kind {
-            ClockKind::Manual => word_at(0),
-            ClockKind::Custom => word_at(spent),
-            ClockKind::Counter | ClockKind::System => {
-                registry::join(source.process, shape, node_bits, || word_at(spent))
+    /// If there is neither a node nor a store, an option is out of bounds, or the clock is before
+    /// the layout's epoch or past its end. With a store, also:
+    ///
+    /// | Kind | When |
+    /// |---|---|
+    /// | [`Store`](crate::ErrorKind::Store) | The store is down, hung or refusing |
+    /// | [`NoFreeNode`](crate::ErrorKind::NoFreeNode) | No node came free within the claim time-out |
+    /// | [`ClockSkew`](crate::ErrorKind::ClockSkew) | This host's clock is far from the store's |
+    /// | [`NamespaceMismatch`](crate::ErrorKind::NamespaceMismatch) | The namespace has another layout or other nodes |
+    /// | [`BadRecord`](crate::ErrorKind::BadRecord) | A record is damaged, or from a newer format |
+    pub fn build(mut self) -> Result<Generator, Error> {
+        let node_bits = self.node.map(|node| self.layout.node_bits(node)).transpose()?;
+        let generator = match (self.store.take().transpose()?, node_bits) {
+            (Some(store), _) => self.leased(store)?,
+            (None, _) if self.wishes != Wishes::default() => {
+                return Err(Error::config("the options of a lease were set, but no .store(..)"));
+            }
+            (None, Some(node_bits)) => self.fixed(node_bits)?,
+            (None, None) => {
+                return Err(Error::config(
+                    "a generator needs a node: give one with .node(n), or lease one with .store(..)",
+                ));
             }
         };
-        let engine =
-            Engine::new(self.layout, word, source, self.policy, Observer::new(self.handler));
-        if self.layout.tick() <= SHORT_TICK {
-            wait_out_spent_tick(&engine);
+        if generator.layout().tick() <= SHORT_TICK {
+            wait_out_spent_tick(&generator.engine);
         }
-        Ok(Generator { engine: Arc::new(engine) })
+        Ok(generator)
+    }
+
+    fn fixed(self, node_bits: u64) -> Result<Generator, Error> {
+        let shape = &self.layout.shape;
+        let engine = self.engine(|process, reading, tick| {
+            let word_at =
+                |last| Word::shared(shape, last | node_bits, shape.time_mask | node_bits, reading);
+            let spent = shape.time_bits(tick) | shape.seq_mask;
+            match self.clock_kind {
+                ClockKind::Manual => word_at(0),
+                ClockKind::Custom => word_at(spent),
+                ClockKind::Counter | ClockKind::System => {
+                    registry::join(process, shape, node_bits, || word_at(spent))
+                }
+            }
+        })?;
+        Ok(Generator { engine, keeper: None })
+    }
+
+    fn leased(self, store: Store) -> Result<Generator, Error> {
+        let shape = &self.layout.shape;
+        let borrowed = Duration::from_millis(self.policy.borrow_ticks * shape.tick_ms);
+        let terms = self.wishes.clone().settle(store, &self.layout, self.node, borrowed)?;
+        // Tick 0 is spent and no later one is granted, until a claim is installed.
+        let engine =
+            self.engine(|_, reading, _| Word::shared(shape, shape.seq_mask, 0, reading))?;
+        let keeper = Keeper::start(terms, engine.clone())?;
+        Ok(Generator { engine, keeper: Some(Arc::new(keeper)) })
+    }
+
+    /// `word` is given the process, a reading of the clock, and that reading's tick.
+    fn engine(
+        &self,
+        word: impl FnOnce(Process, &Reading, u64) -> SharedWord,
+    ) -> Result<Arc<Engine>, Error> {
+        let source = self.source()?;
+        let reading = source.read();
+        let (_, tick) = pace::wall(&self.layout.shape, &reading).map_err(GenerateError::new)?;
+        let (word, observer) =
+            (word(source.process, &reading, tick), Observer::new(self.handler.clone()));
+        Ok(Arc::new(Engine::new(self.layout, word, source, self.policy, observer)))
     }
 
     fn source(&self) -> Result<Source<CpuCounter>, Error> {
@@ -225,6 +278,8 @@ impl fmt::Debug for Builder {
             .field("policy", &self.policy)
             .field("ticker", &self.ticker)
             .field("clock", &self.clock_kind)
+            .field("store", &self.store)
+            .field("lease", &self.wishes)
             .finish_non_exhaustive()
     }
 }

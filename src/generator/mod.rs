@@ -1,6 +1,7 @@
 //! The public face of the engine: building, waiting and reporting.
 
 mod builder;
+mod leasing;
 mod local;
 mod registry;
 mod status;
@@ -16,9 +17,10 @@ use crate::{
     batch,
     clock::{millis, unix_ms},
     engine::{Engine, Miss, patience::Patience, rollback::Rollback},
-    error::{Error, GenerateError},
+    error::{Error, GenerateError, Reason},
     id::Id,
     layout::Layout,
+    lease::keeper::Keeper,
     observer::Count,
 };
 
@@ -40,6 +42,7 @@ use crate::{
 #[derive(Clone)]
 pub struct Generator {
     pub(crate) engine: Arc<Engine>,
+    keeper: Option<Arc<Keeper>>,
 }
 
 impl Generator {
@@ -165,14 +168,49 @@ impl Generator {
         };
         let on_time = shape.tick_at(now_ms).is_ok()
             && shape.start_ms(reached).saturating_sub(now_ms) <= allowed_ms;
+        let lease_left = self
+            .keeper
+            .as_ref()
+            .map(|_| if usable { self.engine.grant_left() } else { Duration::ZERO });
+        // A forked child must not touch the keeper's lock.
+        let keeper = self.keeper.as_ref().filter(|_| usable);
         Status {
             node: shape.node(last),
-            ready: usable && on_time,
+            ready: usable
+                && on_time
+                && keeper.is_none_or(|keeper| lease_left >= Some(keeper.terms.horizon / 3)),
             lead: Duration::from_millis(lead_ms),
             rollbacks: observer.get(Count::Rollbacks),
             full_ticks: observer.get(Count::FullTicks),
             refusals: observer.get(Count::Refusals),
+            lease_left,
+            store_error: keeper.and_then(|keeper| keeper.error()),
         }
+    }
+
+    /// Stops this generator, its clones and its `Local`s for good, and releases its lease.
+    ///
+    /// Dropping the last handle releases the lease too, but cannot report a failure. Both wait for
+    /// at most the store's time-out.
+    ///
+    /// # Errors
+    ///
+    /// If the store fails. The generator is closed all the same, and the lease runs out by itself.
+    ///
+    /// ```
+    /// let ids = rimeid::Generator::new(rimeid::Layout::DEFAULT, 4)?;
+    /// ids.close()?;
+    /// assert_eq!(ids.next_id().unwrap_err().kind(), rimeid::ErrorKind::Closed);
+    /// # Ok::<(), rimeid::Error>(())
+    /// ```
+    pub fn close(&self) -> Result<(), Error> {
+        if !self.engine.source.process.is_current() {
+            return Err(GenerateError::new(Reason::Forked).into());
+        }
+        self.engine.close();
+        let released = self.keeper.as_ref().map_or(Ok(()), |keeper| keeper.close());
+        self.engine.source.outwait_windows();
+        released
     }
 
     /// Repeats a try, sleeping in between, until it works or patience runs out.

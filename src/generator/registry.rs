@@ -1,14 +1,12 @@
 //! One word for each layout and fixed node in the process, kept for as long as it runs.
 
-use std::{
-    collections::HashMap,
-    sync::{Mutex, PoisonError},
-};
+use std::{collections::HashMap, sync::Mutex};
 
 use crate::{
     engine::word::SharedWord,
     fork::{PerProcess, Process},
     layout::shape::Shape,
+    thread::lock,
 };
 
 type Words = Mutex<HashMap<(Shape, u64), SharedWord>>;
@@ -22,6 +20,6 @@ pub(super) fn join(
     static WORDS: PerProcess<Words> = PerProcess::new();
     // Layouts that differ only in what they call the other bits can still make the same IDs.
     let key = (Shape { node_mask: 0, tag_mask: 0, ..*shape }, node_bits);
-    let mut words = WORDS.get(process).lock().unwrap_or_else(PoisonError::into_inner);
+    let mut words = lock(WORDS.get(process));
     words.entry(key).or_insert_with(create).clone()
 }

@@ -1,5 +1,7 @@
 use std::time::Duration;
 
+use crate::error::Error;
+
 /// A generator's state at one moment, from [`Generator::status`](crate::Generator::status).
 ///
 /// The counts run from when the generator was built, and cover its clones and `Local`s.
@@ -26,4 +28,8 @@ pub struct Status {
     pub full_ticks: u64,
     /// How often a try failed for any other reason.
     pub refusals: u64,
+    /// How long IDs can still be made if the lease is never renewed. `None` without a store.
+    pub lease_left: Option<Duration>,
+    /// Why the latest try at renewing the lease failed, if it did.
+    pub store_error: Option<Error>,
 }

@@ -1,0 +1,72 @@
+//! The builder's options for a leased node.
+
+use std::{ops::RangeInclusive, time::Duration};
+
+use super::builder::Builder;
+use crate::{error::Error, store::Store};
+
+impl Builder {
+    /// Leases a node from this [`Store`], or from the one at this URL.
+    ///
+    /// Generators that share a store and a namespace never repeat an ID, whatever happens to
+    /// processes, clocks or the network, as long as the store loses no write that it acknowledged.
+    /// A background thread renews the lease; making an ID never waits for it.
+    ///
+    /// ```
+    /// use rimeid::{Generator, Layout};
+    ///
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let url = format!("file:{}", folder.path().display());
+    /// let ids = Generator::builder(Layout::TWITTER).store(url).nodes(512..=1023).build()?;
+    /// assert_eq!(Layout::TWITTER.decode(ids.next_id()?)?.node(), 512);
+    /// ids.close()?;
+    /// # Ok::<(), rimeid::Error>(())
+    /// ```
+    pub fn store(mut self, store: impl TryInto<Store, Error: Into<Error>>) -> Self {
+        self.store = Some(store.try_into().map_err(Into::into));
+        self
+    }
+
+    /// Leases within this namespace; the default is `default`. IDs are unique within one
+    /// namespace, not between two.
+    ///
+    /// A name is 1 to 128 characters, and does not start with `_`.
+    pub fn namespace(mut self, namespace: impl Into<String>) -> Self {
+        self.wishes.namespace = Some(namespace.into());
+        self
+    }
+
+    /// Leases only these nodes, leaving the rest to services on fixed nodes and to backfills. The
+    /// default is all. Every generator in a namespace must give the same range.
+    pub fn nodes(mut self, nodes: RangeInclusive<u64>) -> Self {
+        self.wishes.nodes = Some(nodes);
+        self
+    }
+
+    /// How far ahead a lease reaches, from 10 ms to a day. The default is 60 s, or 5 s on a file.
+    ///
+    /// It is renewed when a third has gone. So a generator outlasts an outage of the store of
+    /// about two thirds of the horizon, and a crash blocks its node for up to the whole.
+    pub fn horizon(mut self, horizon: Duration) -> Self {
+        self.wishes.horizon = Some(horizon);
+        self
+    }
+
+    /// How long `build` waits for a node to come free.
+    ///
+    /// The default outwaits a crashed holder: the horizon, the allowed skew, any borrowing, a tick
+    /// and 5 s.
+    pub fn claim_timeout(mut self, timeout: Duration) -> Self {
+        self.wishes.claim_timeout = Some(timeout);
+        self
+    }
+
+    /// How far this host's clock may be from the store's; the default is 15 s.
+    ///
+    /// Beyond it, claims and renewals are refused. Uniqueness does not need this: it keeps a wrong
+    /// clock from blocking a node for a long time.
+    pub fn max_skew(mut self, skew: Duration) -> Self {
+        self.wishes.max_skew = Some(skew);
+        self
+    }
+}

@@ -1,0 +1,54 @@
+//! A segment's counter as a versioned record, for stores that have nothing better.
+
+use std::{ops::Range, thread, time::Duration};
+
+use super::{
+    backend::{Backend, Counter, Reservation},
+    sealed::{self, field},
+};
+use crate::{
+    error::{Error, ErrorKind},
+    random,
+};
+
+const NAMESPACE: &str = "_segments";
+const MAX_CONFLICTS: u64 = 40;
+
+pub(super) fn reserve(
+    backend: &(impl Backend + ?Sized),
+    key: &str,
+    reservation: &Reservation,
+) -> Result<Range<u64>, Error> {
+    for conflicts in 1..=MAX_CONFLICTS {
+        let record = backend.get(NAMESPACE, key)?;
+        let counter = match &record {
+            Some(record) => sealed::open(
+                "counter",
+                &record.value,
+                format_args!("the counter of {key:?}"),
+                read,
+            )?,
+            None => reservation.initial(key)?,
+        };
+        let range = reservation.range(counter)?;
+        let value =
+            sealed::seal("counter", format_args!("next={} step={}", range.end, counter.step));
+        // An error gives the range up. A second look could not tell our write from another's.
+        if backend
+            .compare_and_set(NAMESPACE, key, record.map(|record| record.version), &value)?
+            .is_some()
+        {
+            return Ok(range);
+        }
+        thread::sleep(Duration::from_micros(random::below(2000 * conflicts)));
+    }
+    let message = format_args!(
+        "the counter of {key:?} was locked or changed by others {MAX_CONFLICTS} times in a row"
+    );
+    Err(Error::new(ErrorKind::Store, message))
+}
+
+fn read(mut body: &str) -> Option<Counter> {
+    let counter = Counter { next: field(&mut body, "next")?, step: field(&mut body, "step")? };
+    body.is_empty().then_some(counter)
+}

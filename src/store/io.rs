@@ -1,0 +1,57 @@
+//! A private tokio runtime, which gives async drivers a blocking face and a time-out.
+
+use std::{fmt::Display, thread, time::Duration};
+
+use tokio::runtime::{Builder, Handle, Runtime};
+
+use crate::error::{Error, ErrorKind};
+
+pub(super) struct Io {
+    /// `None` only while this is dropped.
+    runtime: Option<Runtime>,
+    pub(super) timeout: Duration,
+}
+
+impl Io {
+    /// The runtime has no thread of its own, unless `builder` gives it one.
+    pub(super) fn new(mut builder: Builder, timeout: Duration) -> Result<Self, Error> {
+        let runtime = builder.enable_all().thread_name("rimeid-io").build();
+        let runtime = runtime.map_err(|error| {
+            Error::new(ErrorKind::System, format_args!("cannot start a runtime: {error}"))
+        })?;
+        Ok(Self { runtime: Some(runtime), timeout })
+    }
+
+    pub(super) fn run<T: Send>(
+        &self,
+        work: impl AsyncFnOnce() -> Result<T, Error> + Send,
+    ) -> Result<T, Error> {
+        let runtime = self.runtime.as_ref().ok_or_else(|| failed("the store is closed"))?;
+        let timeout = self.timeout;
+        let block = move || {
+            let outcome = runtime.block_on(async { tokio::time::timeout(timeout, work()).await });
+            outcome.unwrap_or_else(|_| Err(failed(format_args!("no answer within {timeout:?}"))))
+        };
+        if Handle::try_current().is_err() {
+            return block();
+        }
+        // A thread that belongs to one runtime may not block on another.
+        thread::scope(|scope| {
+            let thread = thread::Builder::new().spawn_scoped(scope, block).map_err(failed)?;
+            thread.join().unwrap_or_else(|_| Err(failed("the driver panicked")))
+        })
+    }
+}
+
+impl Drop for Io {
+    /// A plain drop panics inside another runtime.
+    fn drop(&mut self) {
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
+    }
+}
+
+pub(super) fn failed(cause: impl Display) -> Error {
+    Error::new(ErrorKind::Store, cause)
+}

@@ -1,0 +1,184 @@
+//! Where leases and segment counters are kept, and how to add a store of your own.
+
+mod backend;
+mod counter;
+mod file;
+#[cfg(any(feature = "postgres", feature = "mysql", feature = "zookeeper"))]
+mod io;
+pub(crate) mod names;
+mod options;
+pub(crate) mod sealed;
+#[cfg(any(feature = "postgres", feature = "mysql"))]
+mod sql;
+pub(crate) mod worker;
+#[cfg(feature = "zookeeper")]
+mod zookeeper;
+
+use std::{
+    fmt,
+    ops::Range,
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::{Arc, OnceLock},
+    time::{Duration, SystemTime},
+};
+
+pub(crate) use self::backend::MAX_COUNTER;
+use self::worker::Worker;
+pub use self::{
+    backend::{Backend, Counter, Record, Reservation},
+    options::StoreOptions,
+};
+use crate::{
+    error::{Error, ErrorKind},
+    fork::Uninherited,
+};
+
+const MAX_VALUE_BYTES: usize = 1024;
+
+/// A store for leases and segments. Clones share its connections.
+///
+/// | URL | Feature |
+/// |---|---|
+/// | `file:PATH`, a folder on a local disk | `std`, the default |
+/// | `postgres://USER:PASSWORD@HOST/DATABASE?sslmode=verify-full` | `postgres` |
+/// | `mysql://USER:PASSWORD@HOST/DATABASE?ssl-mode=verify_identity`, for MariaDB too | `mysql` |
+/// | `zk://HOST:PORT[,HOST:PORT]/PATH` | `zookeeper` |
+///
+/// Nothing is opened until the store is used. A child of `fork` must open its own.
+///
+/// ```
+/// use rimeid::{Generator, Layout, Store};
+///
+/// # let folder = tempfile::tempdir().unwrap();
+/// # let url = format!("file:{}", folder.path().display());
+/// let store = Store::open(&url)?;
+/// let ids = Generator::builder(Layout::DEFAULT).store(&store).build()?;
+/// assert_eq!(store.leases("default")?[0].node, ids.status().node);
+/// # Ok::<(), rimeid::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Store(Arc<Inner>);
+
+struct Inner {
+    /// What to call the store in messages. It holds no password.
+    label: String,
+    timeout: Duration,
+    horizon: Duration,
+    live: Uninherited<Live>,
+}
+
+struct Live {
+    backend: Box<dyn Backend>,
+    worker: OnceLock<Result<Worker, Error>>,
+}
+
+impl Store {
+    /// The store at this URL, with the default [`StoreOptions`].
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidConfig`](ErrorKind::InvalidConfig) if the URL is malformed or needs a feature that
+    /// is off.
+    pub fn open(url: &str) -> Result<Self, Error> {
+        StoreOptions::new().open(url)
+    }
+
+    fn new(backend: impl Backend, label: String, timeout: Duration, horizon: Duration) -> Self {
+        let live = Uninherited::new(Live { backend: Box::new(backend), worker: OnceLock::new() });
+        Self(Arc::new(Inner { label, timeout, horizon, live }))
+    }
+
+    /// The time-out of one call.
+    pub(crate) fn timeout(&self) -> Duration {
+        self.0.timeout
+    }
+
+    pub(crate) fn default_horizon(&self) -> Duration {
+        self.0.horizon
+    }
+
+    /// Starts the thread on first use. After that it takes no lock.
+    pub(crate) fn worker(&self) -> Result<&Worker, Error> {
+        self.0.live.get()?.worker.get_or_init(Worker::start).as_ref().map_err(Error::clone)
+    }
+
+    pub(crate) fn unresponsive(&self, waited: Duration) -> Error {
+        Error::new(ErrorKind::Store, format_args!("{}: no answer within {waited:?}", self.0.label))
+    }
+
+    fn call<T>(
+        &self,
+        names: &[(&str, &str)],
+        call: impl FnOnce(&dyn Backend) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        names.iter().try_for_each(|(what, name)| names::check(what, name))?;
+        let backend = &*self.0.live.get()?.backend;
+        // A panic is a failure with an unknown outcome. It must not end a background thread.
+        catch_unwind(AssertUnwindSafe(|| call(backend)))
+            .unwrap_or_else(|_| Err(Error::new(ErrorKind::Store, "the back end panicked")))
+            .map_err(|error| Error::new(error.kind(), format_args!("{}: {error}", self.0.label)))
+    }
+}
+
+/// Direct calls, which block. They let a back end of your own wrap a built-in one.
+impl Backend for Store {
+    fn get(&self, namespace: &str, key: &str) -> Result<Option<Record>, Error> {
+        self.call(&[("namespace", namespace), ("key", key)], |backend| backend.get(namespace, key))
+    }
+
+    fn list(&self, namespace: &str) -> Result<Vec<(String, Record)>, Error> {
+        self.call(&[("namespace", namespace)], |backend| backend.list(namespace))
+    }
+
+    fn compare_and_set(
+        &self,
+        namespace: &str,
+        key: &str,
+        expected: Option<u64>,
+        value: &str,
+    ) -> Result<Option<u64>, Error> {
+        if value.len() > MAX_VALUE_BYTES {
+            let len = value.len();
+            return Err(Error::config(format_args!(
+                "the value has {len} bytes (at most {MAX_VALUE_BYTES})"
+            )));
+        }
+        self.call(&[("namespace", namespace), ("key", key)], |backend| {
+            backend.compare_and_set(namespace, key, expected, value)
+        })
+    }
+
+    fn now(&self) -> Result<Option<SystemTime>, Error> {
+        self.call(&[], Backend::now)
+    }
+
+    fn reserve(&self, key: &str, reservation: &Reservation) -> Result<Range<u64>, Error> {
+        self.call(&[("key", key)], |backend| backend.reserve(key, reservation))
+    }
+}
+
+impl fmt::Debug for Store {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Store").field(&self.0.label).finish()
+    }
+}
+
+impl From<&Store> for Store {
+    fn from(store: &Store) -> Self {
+        store.clone()
+    }
+}
+
+macro_rules! from_url {
+    ($($text:ty),*) => {$(
+        impl TryFrom<$text> for Store {
+            type Error = Error;
+
+            fn try_from(url: $text) -> Result<Self, Error> {
+                Self::open(url.as_ref())
+            }
+        }
+    )*};
+}
+
+from_url!(&str, &String, String);

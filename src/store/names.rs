@@ -1,0 +1,44 @@
+//! Namespaces and keys: their limits, and their spelling in a path.
+
+use crate::error::Error;
+
+/// The length of `biz_tag` in Leaf's table.
+const MAX_CHARS: usize = 128;
+
+pub(crate) fn check(what: &str, name: &str) -> Result<(), Error> {
+    if name.is_empty() || name.chars().nth(MAX_CHARS).is_some() {
+        let len = name.len();
+        return Err(Error::config(format_args!(
+            "a {what} is 1 to {MAX_CHARS} characters long, not {len} bytes"
+        )));
+    }
+    // MySQL compares as if trailing spaces were not there.
+    if name.contains(char::is_control) || name.trim() != name {
+        return Err(Error::config(format_args!(
+            "the {what} {name:?} has a control character, or a space at one end"
+        )));
+    }
+    Ok(())
+}
+
+/// Spells all but `a-z`, `0-9`, `_` and `-` as `%XX`, so that no two names meet in one path, even
+/// on a file system that ignores case.
+pub(super) fn escape(name: &str) -> String {
+    let spell = |byte| match byte {
+        b'a'..=b'z' | b'0'..=b'9' | b'_' | b'-' => char::from(byte).to_string(),
+        _ => format!("%{byte:02X}"),
+    };
+    name.bytes().map(spell).collect()
+}
+
+/// The name that [`escape`] spells this way, if there is one.
+pub(super) fn unescape(text: &str) -> Option<String> {
+    let mut pieces = text.split('%');
+    let mut bytes = pieces.next()?.as_bytes().to_vec();
+    for piece in pieces {
+        let (hex, rest) = piece.split_at_checked(2)?;
+        bytes.push(u8::from_str_radix(hex, 16).ok()?);
+        bytes.extend(rest.bytes());
+    }
+    String::from_utf8(bytes).ok().filter(|name| escape(name) == text)
+}

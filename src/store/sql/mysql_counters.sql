@@ -1,0 +1,7 @@
+CREATE TABLE IF NOT EXISTS leaf_alloc (
+    biz_tag     VARCHAR(128) NOT NULL PRIMARY KEY,
+    max_id      BIGINT       NOT NULL DEFAULT 1,
+    step        INT          NOT NULL,
+    description VARCHAR(256),
+    update_time TIMESTAMP    NOT NULL DEFAULT CURRENT_TIMESTAMP ON UPDATE CURRENT_TIMESTAMP
+) ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_bin;
