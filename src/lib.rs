@@ -32,6 +32,8 @@ mod observer;
 #[cfg(feature = "std")]
 mod random;
 #[cfg(feature = "std")]
+mod segment;
+#[cfg(feature = "std")]
 pub mod store;
 #[cfg(feature = "std")]
 mod sync;
@@ -48,5 +50,6 @@ pub use crate::{
     event::Event,
     generator::{Builder, Generator, Local, Status},
     lease::record::Lease,
+    segment::{Segment, SegmentBuilder, SegmentStatus},
     store::Store,
 };

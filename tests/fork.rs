@@ -6,7 +6,7 @@ mod support;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use rimeid::{ErrorKind, Generator, Id, Layout};
+use rimeid::{ErrorKind, Generator, Id, Layout, Segment};
 use support::*;
 
 fn in_child(work: impl FnOnce()) {
@@ -26,6 +26,29 @@ fn a_child_cannot_use_what_it_inherits_and_starts_afresh() {
     for ticker in [false, true] {
         inherited_generators_fail(ticker);
     }
+    inherited_leases_and_segments_stay_the_parent_s();
+}
+
+fn inherited_leases_and_segments_stay_the_parent_s() {
+    let site = stores::Site::file();
+    let store = site.open();
+    let mut ids = Some(Generator::builder(Layout::WIDE).store(&store).build().unwrap());
+    let segment = Segment::builder(&store, "key").create(1).build().unwrap();
+    assert_eq!(segment.next_id(), Ok(1));
+    in_child(|| {
+        assert_eq!(ids.take().unwrap().close().unwrap_err().kind(), ErrorKind::Forked);
+        assert_eq!(
+            [segment.next_id(), segment.try_next_id()].map(|id| id.unwrap_err().kind()),
+            [ErrorKind::Forked; 2]
+        );
+        assert_eq!(Segment::new(&store, "key").unwrap_err().kind(), ErrorKind::Forked);
+        assert_eq!(
+            Generator::builder(Layout::WIDE).store(&site.url).build().unwrap().status().node,
+            1
+        );
+    });
+    assert!(!store.leases("default").unwrap()[0].released);
+    assert!(ids.unwrap().next_id().is_ok() && segment.next_id() == Ok(2));
 }
 
 fn inherited_generators_fail(ticker: bool) {

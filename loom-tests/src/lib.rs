@@ -25,6 +25,8 @@ mod layout;
 mod name;
 #[path = "../../src/observer.rs"]
 mod observer;
+#[path = "../../src/segment/ranges.rs"]
+mod ranges;
 #[path = "../../src/thread.rs"]
 mod thread;
 

@@ -12,7 +12,7 @@ use crate::{
 };
 
 const NAMESPACE: &str = "_segments";
-const MAX_CONFLICTS: u64 = 40;
+const MAX_CONFLICTS: u64 = 50;
 
 pub(super) fn reserve(
     backend: &(impl Backend + ?Sized),
@@ -40,7 +40,7 @@ pub(super) fn reserve(
         {
             return Ok(range);
         }
-        thread::sleep(Duration::from_micros(random::below(2000 * conflicts)));
+        thread::sleep(Duration::from_micros(random::below(1 << conflicts.min(16))));
     }
     let message = format_args!(
         "the counter of {key:?} was locked or changed by others {MAX_CONFLICTS} times in a row"

@@ -1,12 +1,18 @@
 //! The one thread on which all of a store's segments fetch their ranges.
 
 use std::{
-    sync::mpsc::{self, Receiver, Sender, TryRecvError},
+    sync::{
+        Arc, Mutex,
+        atomic::{
+            AtomicBool,
+            Ordering::{Acquire, Release},
+        },
+    },
     thread::{self, Thread},
     time::Instant,
 };
 
-use crate::error::Error;
+use crate::{error::Error, thread::lock};
 
 /// Work that is looked at whenever the thread wakes.
 pub(crate) type Job = Box<dyn FnMut() -> Next + Send>;
@@ -18,67 +24,66 @@ pub(crate) enum Next {
 }
 
 pub(crate) struct Worker {
-    jobs: Option<Sender<Job>>,
+    inbox: Arc<Inbox>,
     thread: Thread,
+}
+
+struct Inbox {
+    /// New jobs, or `None` once the store is gone.
+    jobs: Mutex<Option<Vec<Job>>>,
+    /// `unpark` alone could be swallowed by a back end that parks. Release and Acquire show the
+    /// jobs whatever their waker had changed.
+    woken: AtomicBool,
 }
 
 impl Worker {
     pub(super) fn start() -> Result<Self, Error> {
-        let (jobs, inbox) = mpsc::channel();
-        Ok(Self {
-            jobs: Some(jobs),
-            thread: crate::thread::spawn("rimeid-segments", move || run(&inbox))?,
-        })
+        let inbox =
+            Arc::new(Inbox { jobs: Mutex::new(Some(Vec::new())), woken: AtomicBool::new(false) });
+        let theirs = inbox.clone();
+        Ok(Self { inbox, thread: crate::thread::spawn("rimeid-segments", move || run(&theirs))? })
     }
 
     pub(crate) fn add(&self, job: Job) {
-        if let Some(jobs) = &self.jobs {
-            // The thread listens for as long as the sender lives.
-            let _ = jobs.send(job);
-        }
+        lock(&self.inbox.jobs).get_or_insert_default().push(job);
         self.wake();
     }
 
     /// Takes no lock, and does not wait.
     pub(crate) fn wake(&self) {
+        self.inbox.woken.swap(true, Release);
         self.thread.unpark();
     }
 }
 
 impl Drop for Worker {
     fn drop(&mut self) {
-        self.jobs = None;
+        *lock(&self.inbox.jobs) = None;
         self.wake();
     }
 }
 
-fn run(inbox: &Receiver<Job>) {
-    let mut jobs: Vec<Job> = Vec::new();
+fn run(inbox: &Inbox) {
+    let mut jobs = Vec::new();
     loop {
-        let mut due: Option<Instant> = None;
-        loop {
-            match inbox.try_recv() {
-                Ok(job) => jobs.push(job),
-                Err(TryRecvError::Empty) => break,
-                Err(TryRecvError::Disconnected) => return,
-            }
+        match &mut *lock(&inbox.jobs) {
+            Some(new) => jobs.append(new),
+            None => return,
         }
-        let mut worked = false;
-        jobs.retain_mut(|job| match job() {
-            Next::WhenWoken => true,
-            Next::At(at) => {
+        let mut due: Option<Instant> = None;
+        jobs.retain_mut(|job| {
+            let next = job();
+            if let Next::At(at) = next {
                 due = Some(due.map_or(at, |due| due.min(at)));
-                true
             }
-            Next::Never => {
-                worked = true;
-                false
-            }
+            !matches!(next, Next::Never)
         });
-        match due {
-            _ if worked => {}
-            Some(due) => thread::park_timeout(due.saturating_duration_since(Instant::now())),
-            None => thread::park(),
+        while !inbox.woken.swap(false, Acquire) {
+            match due.map(|due| due.checked_duration_since(Instant::now())) {
+                Some(Some(left)) => thread::park_timeout(left),
+                Some(None) => break,
+                None => thread::park(),
+            }
         }
     }
 }

@@ -2,4 +2,6 @@
 //! compiles those modules too.
 
 mod counter;
+mod simulation;
+mod sizing;
 mod step;

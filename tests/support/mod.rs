@@ -1,6 +1,8 @@
 //! Helpers for the integration tests. Each test file uses some of them.
 #![allow(dead_code)]
 
+pub mod stores;
+
 use std::{
     sync::{Arc, Mutex},
     time::{Duration, Instant, UNIX_EPOCH},

@@ -1,5 +1,7 @@
 mod callers;
+mod grants;
 mod rig;
+mod segments;
 mod window;
 
 use std::panic::catch_unwind;

@@ -1,0 +1,108 @@
+//! A lease's thread against running callers. Ticks up to a floor belong to an earlier holder.
+
+use super::{
+    assert_increasing, models,
+    rig::{Rig, SHAPE},
+};
+use crate::{
+    engine::{block::Block, rollback::Rollback},
+    error::ErrorKind,
+};
+
+models! {
+    installing_a_first_grant, 4;
+    claiming_the_same_node_again, 4, SplitCas => "another holder";
+    changing_node, 4, SplitCas => "another holder";
+    a_renewal_extends_the_grant, 4;
+    closing, 4, SplitCas => "released";
+}
+
+fn place(id: u64) -> (u64, u64) {
+    (SHAPE.node(id), SHAPE.tick(id))
+}
+
+fn installing_a_first_grant() {
+    let rig = Rig::new(Rollback::default(), 0);
+    rig.engine.word.install(&SHAPE, 0, 0, 0);
+    rig.set_time(12);
+    let caller = rig.spawn(|rig| rig.calls(2));
+    rig.engine.word.install(&SHAPE, SHAPE.node_bits(1), 12, 20);
+    rig.set_time(13);
+    let ids = [caller.join().unwrap(), vec![rig.next().unwrap()]].concat();
+    for &id in &ids {
+        assert_eq!(place(id), (1, 13), "in the span of another holder");
+    }
+    assert_increasing(&ids);
+}
+
+fn claiming_the_same_node_again() {
+    move_on_from_a_live_grant(0);
+}
+
+fn changing_node() {
+    move_on_from_a_live_grant(1);
+}
+
+/// The old grant, on node 0, reaches to tick 11. The new one is on `node`, above tick 12.
+fn move_on_from_a_live_grant(node: u64) {
+    let rig = Rig::new(Rollback::default(), 1);
+    rig.engine.word.extend(&SHAPE, SHAPE.node_bits(0), 11);
+    rig.set_time(11);
+    let caller = rig.spawn(|rig| rig.calls(2));
+    rig.set_time(12);
+    rig.engine.word.install(&SHAPE, SHAPE.node_bits(node), 12, 20);
+    let mut ids = caller.join().unwrap();
+    ids.extend(rig.calls(1));
+    rig.set_time(13);
+    ids.extend(rig.calls(1));
+    for &id in &ids {
+        assert!(
+            [(0, 11), (node, 13)].contains(&place(id)),
+            "{:?} is in the span of another holder",
+            place(id)
+        );
+    }
+    assert_eq!(
+        ids.last().copied().map(place),
+        Some((node, 13)),
+        "stuck in the span of another holder"
+    );
+    assert_increasing(&ids);
+}
+
+fn a_renewal_extends_the_grant() {
+    let rig = Rig::new(Rollback::default(), 1);
+    rig.engine.word.extend(&SHAPE, SHAPE.node_bits(0), 10);
+    rig.set_time(12);
+    let caller = rig.spawn(Rig::next);
+    rig.engine.word.extend(&SHAPE, SHAPE.node_bits(0), 12);
+    let raced = caller.join().unwrap().map(place).map_err(|error| error.kind());
+    assert!([Ok((0, 12)), Err(ErrorKind::LeaseExpired)].contains(&raced), "{raced:?}");
+    assert_eq!(rig.next().map(place), Ok((0, 12)));
+    rig.set_time(13);
+    assert_eq!(rig.next().unwrap_err().kind(), ErrorKind::LeaseExpired);
+}
+
+fn closing() {
+    let rig = Rig::new(Rollback::Reject, 1);
+    rig.set_time(11);
+    let caller = rig.spawn(|rig| {
+        let mut block = Block::EMPTY;
+        [rig.next(), rig.next_local(&mut block)]
+    });
+    rig.engine.close();
+    let last_tick = rig.engine.word.seal(&SHAPE);
+    // A claim that was under way when the word was sealed does not reopen it.
+    rig.engine.word.install(&SHAPE, SHAPE.node_bits(1), 11, 20);
+    for result in caller.join().unwrap() {
+        match result {
+            Ok(id) => assert!(SHAPE.tick(id) <= last_tick, "tick {} was released", SHAPE.tick(id)),
+            Err(error) => assert_eq!(error.kind(), ErrorKind::Closed),
+        }
+    }
+    assert_eq!(
+        rig.next().map_err(|error| error.kind()),
+        Err(ErrorKind::Closed),
+        "after it was released"
+    );
+}

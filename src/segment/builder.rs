@@ -1,0 +1,149 @@
+use std::{
+    fmt,
+    sync::{Arc, PoisonError},
+    time::{Duration, Instant},
+};
+
+use super::{Segment, fetcher::Fetcher, stock::Stock};
+use crate::{
+    error::Error,
+    event::Event,
+    fork::Process,
+    observer::{Handler, Observer},
+    store::{Counter, MAX_COUNTER, Store, names, worker::Next},
+    thread::lock,
+};
+
+/// The step that a new counter is stored with, unless a floor is given.
+const NEW_STEP: u64 = 1000;
+const DEFAULT_CAP: u64 = 100_000_000;
+
+/// The options of a [`Segment`], from [`Segment::builder`].
+///
+/// ```
+/// use rimeid::{Segment, Store};
+///
+/// # let folder = tempfile::tempdir().unwrap();
+/// # let store = Store::open(&format!("file:{}", folder.path().display()))?;
+/// let invoices = Segment::builder(&store, "invoices").create(50_001).min_step(10).max_step(500).build()?;
+/// assert_eq!(invoices.next_id()?, 50_001);
+/// assert_eq!(invoices.status().step, 10);
+/// # Ok::<(), rimeid::Error>(())
+/// ```
+#[derive(Clone)]
+#[must_use = "a builder does nothing until `build` is called"]
+pub struct SegmentBuilder {
+    store: Store,
+    key: String,
+    start: Option<u64>,
+    floor: Option<u64>,
+    cap: Option<u64>,
+    max_wait: Duration,
+    handler: Option<Handler>,
+}
+
+impl Segment {
+    /// Starts on a segment with options. A key is 1 to 128 characters.
+    pub fn builder(store: &Store, key: impl Into<String>) -> SegmentBuilder {
+        let (store, key, max_wait) = (store.clone(), key.into(), store.timeout() * 2);
+        SegmentBuilder { store, key, start: None, floor: None, cap: None, max_wait, handler: None }
+    }
+}
+
+impl SegmentBuilder {
+    /// Creates the key if it does not exist, with `start` as its first value.
+    ///
+    /// To take over from an auto-increment column, start above its greatest value. If the key
+    /// exists and is still below `start`, `build` fails.
+    pub fn create(mut self, start: u64) -> Self {
+        self.start = Some(start);
+        self
+    }
+
+    /// The least length of a range. The default is the counter's stored step.
+    ///
+    /// A new counter is stored with this step, or with 1,000 if none is given.
+    pub fn min_step(mut self, step: u64) -> Self {
+        self.floor = Some(step);
+        self
+    }
+
+    /// The greatest length of a range; the default is 100 million.
+    ///
+    /// Ranges grow only with demand. A crash leaves a gap of less than twice this.
+    pub fn max_step(mut self, step: u64) -> Self {
+        self.cap = Some(step);
+        self
+    }
+
+    /// How long a call, or `build`, waits for a range. The default is twice the store's time-out.
+    pub fn max_wait(mut self, wait: Duration) -> Self {
+        self.max_wait = wait;
+        self
+    }
+
+    /// Calls `handler` with each [`Event`], on the thread that fetches for all of the store's keys.
+    pub fn on_event(mut self, handler: impl Fn(&Event) + Send + Sync + 'static) -> Self {
+        self.handler = Some(Arc::new(handler));
+        self
+    }
+
+    /// Builds the segment, and waits for its first range.
+    ///
+    /// # Errors
+    ///
+    /// [`UnknownKey`](crate::ErrorKind::UnknownKey) if the key does not exist and is not to be
+    /// created; [`InvalidConfig`](crate::ErrorKind::InvalidConfig) for a bad key or option; and
+    /// whatever the store fails with.
+    pub fn build(self) -> Result<Segment, Error> {
+        let (segment, mut fetcher) = self.unstarted()?;
+        let (stock, weak) = (&segment.stock, Arc::downgrade(&segment.stock));
+        let job =
+            move || weak.upgrade().map_or(Next::Never, |stock| fetcher.poll(&stock, Instant::now));
+        stock.store.worker()?.add(Box::new(job));
+
+        let waited = stock
+            .changed
+            .wait_timeout_while(lock(&stock.news), stock.max_wait, |_| stock.is_awaited());
+        let news = waited.unwrap_or_else(PoisonError::into_inner).0;
+        if stock.ranges.left() == 0 {
+            return Err(news
+                .error
+                .clone()
+                .unwrap_or_else(|| stock.store.unresponsive(stock.max_wait)));
+        }
+        drop(news);
+        Ok(segment)
+    }
+
+    /// An empty segment, and the fetcher that is to feed it.
+    pub(crate) fn unstarted(self) -> Result<(Segment, Fetcher), Error> {
+        names::check("key", &self.key)?;
+        let least = self.floor.unwrap_or(1);
+        let cap = self.cap.unwrap_or(DEFAULT_CAP.max(least));
+        if least == 0 || least > cap || cap > MAX_COUNTER {
+            let message = format_args!(
+                "the steps are {least} to {cap}, and must be in order from 1 to {MAX_COUNTER}"
+            );
+            return Err(Error::config(message));
+        }
+        let create = self.start.map(|next| Counter { next, step: self.floor.unwrap_or(NEW_STEP) });
+        let stock = Stock::new(
+            Process::current()?,
+            self.store,
+            self.key,
+            self.max_wait,
+            Observer::new(self.handler),
+        );
+        Ok((Segment { stock: Arc::new(stock) }, Fetcher::new(self.floor, cap, create)))
+    }
+}
+
+impl fmt::Debug for SegmentBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SegmentBuilder")
+            .field("store", &self.store)
+            .field("key", &self.key)
+            .finish_non_exhaustive()
+    }
+}

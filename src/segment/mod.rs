@@ -1,0 +1,177 @@
+//! Values with no clock in them: ranges reserved from a counter in a store.
+
+mod builder;
+pub(crate) mod fetcher;
+mod ranges;
+pub(crate) mod sizing;
+mod status;
+mod stock;
+
+use std::{
+    fmt,
+    ops::Range,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use self::stock::Stock;
+pub use self::{builder::SegmentBuilder, status::SegmentStatus};
+use crate::{
+    batch,
+    clock::millis,
+    error::{Error, ErrorKind, GenerateError, Reason},
+    observer::Count,
+    store::Store,
+    thread::lock,
+};
+
+/// Unique, increasing numbers for one key, from ranges reserved in a [`Store`].
+///
+/// The values are plain `u64`s, below `i64::MAX`, that hold no time. They are unique across
+/// processes and restarts, and increase within a segment and its clones. Values that a process has
+/// reserved and not used are skipped.
+///
+/// Taking a value and switching to the next range are lock-free. All keys of a store share one
+/// thread, which fetches each next range before the current one ends. On SQL stores the counter is
+/// a row of Leaf's `leaf_alloc` table, and Leaf servers can use it at the same time.
+///
+/// ```
+/// use rimeid::{Segment, Store};
+///
+/// # let folder = tempfile::tempdir().unwrap();
+/// # let url = format!("file:{}", folder.path().display());
+/// let store = Store::open(&url)?;
+/// let orders = Segment::builder(&store, "orders").create(1).build()?;
+/// assert_eq!((orders.next_id()?, orders.next_id()?), (1, 2));
+///
+/// let mut batch = [0; 3];
+/// Segment::new(&store, "orders")?.fill(&mut batch)?;
+/// assert_eq!(batch, [1001, 1002, 1003]);
+/// # Ok::<(), rimeid::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Segment {
+    pub(crate) stock: Arc<Stock>,
+}
+
+impl Segment {
+    /// A segment for a key that exists, with the default options.
+    ///
+    /// # Errors
+    ///
+    /// As for [`SegmentBuilder::build`].
+    pub fn new(store: &Store, key: impl Into<String>) -> Result<Self, Error> {
+        Self::builder(store, key).build()
+    }
+
+    /// The next value. If none is in hand, this waits for the store, for a bounded time.
+    ///
+    /// # Errors
+    ///
+    /// [`TimedOut`](ErrorKind::TimedOut) after [`max_wait`](SegmentBuilder::max_wait), and those
+    /// of [`try_next_id`](Self::try_next_id) other than `SegmentEmpty`.
+    #[inline]
+    pub fn next_id(&self) -> Result<u64, GenerateError> {
+        self.take_quickly().or_else(|lost| self.next_id_slowly(lost))
+    }
+
+    #[cold]
+    fn next_id_slowly(&self, lost: bool) -> Result<u64, GenerateError> {
+        self.patiently(1, lost).map(|range| range.start)
+    }
+
+    /// The next value, without waiting.
+    ///
+    /// # Errors
+    ///
+    /// If none is in hand: [`SegmentEmpty`](ErrorKind::SegmentEmpty) while a range is on its way,
+    /// or the kind that fetching keeps failing with. [`Forked`](ErrorKind::Forked) in a child.
+    #[inline]
+    pub fn try_next_id(&self) -> Result<u64, GenerateError> {
+        self.take_quickly().or_else(|lost| self.stock.take(1, lost).map(|range| range.start))
+    }
+
+    /// Fills the buffer with increasing values, at one compare-and-swap for each range.
+    ///
+    /// # Errors
+    ///
+    /// As for [`next_id`](Self::next_id). [`GenerateError::written`] tells how far it got.
+    pub fn fill(&self, buffer: &mut [u64]) -> Result<(), GenerateError> {
+        batch::fill(buffer, |rest| Ok(write(self.patiently(rest.len() as u64, false)?, rest)))
+    }
+
+    /// Fills as much of the buffer as it can without waiting, and says how much that was.
+    ///
+    /// # Errors
+    ///
+    /// As for [`try_next_id`](Self::try_next_id), if not one value could be had.
+    pub fn try_fill(&self, buffer: &mut [u64]) -> Result<usize, GenerateError> {
+        batch::try_fill(buffer, |rest| self.take_into(rest))
+    }
+
+    /// What is in hand, the counts and the store's last error.
+    pub fn status(&self) -> SegmentStatus {
+        let Stock { ranges, observer, news, process, .. } = &*self.stock;
+        let (left, step, store_error) = if process.is_current() {
+            let news = lock(news);
+            (ranges.left(), news.step, news.error.clone())
+        } else {
+            (0, 0, Some(GenerateError::new(Reason::Forked).into()))
+        };
+        let (fetches, shortages) = (observer.get(Count::Fetches), observer.get(Count::Shortages));
+        SegmentStatus { left, step, fetches, shortages, store_error }
+    }
+
+    #[inline]
+    fn take_quickly(&self) -> Result<u64, bool> {
+        if self.stock.process.is_current() { self.stock.ranges.take_quickly() } else { Err(false) }
+    }
+
+    pub(crate) fn take_into(&self, buffer: &mut [u64]) -> Result<usize, GenerateError> {
+        Ok(write(self.stock.take(buffer.len() as u64, false)?, buffer))
+    }
+
+    /// How much longer a call may wait after `error`, or the error to give up with.
+    pub(crate) fn patience(
+        &self,
+        since: &mut Option<Instant>,
+        error: GenerateError,
+    ) -> Result<Duration, GenerateError> {
+        if error.kind() != ErrorKind::SegmentEmpty {
+            return Err(error);
+        }
+        let limit = self.stock.max_wait;
+        let left = limit.checked_sub(since.get_or_insert_with(Instant::now).elapsed());
+        left.ok_or_else(|| GenerateError::new(Reason::SegmentLate { limit_ms: millis(limit) }))
+    }
+
+    fn patiently(&self, count: u64, mut lost: bool) -> Result<Range<u64>, GenerateError> {
+        let (stock, mut since) = (&*self.stock, None);
+        loop {
+            let left = match stock.take(count, std::mem::take(&mut lost)) {
+                Ok(range) => return Ok(range),
+                Err(error) => self.patience(&mut since, error)?,
+            };
+            // One wait, not a loop: a caller that is passed over must count as missed again.
+            let news = lock(&stock.news);
+            if stock.is_awaited() {
+                drop(stock.changed.wait_timeout(news, left));
+            }
+        }
+    }
+}
+
+fn write(range: Range<u64>, buffer: &mut [u64]) -> usize {
+    let len = usize::try_from(range.end - range.start).unwrap_or(buffer.len());
+    batch::count_up(&mut buffer[..len], range.start, 1);
+    len
+}
+
+impl fmt::Debug for Segment {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Segment")
+            .field("key", &self.stock.key)
+            .field("status", &self.status())
+            .finish()
+    }
+}

@@ -1,0 +1,114 @@
+//! The lock-free part of a segment: the range in use, a spare, and the switch between them.
+
+use std::{
+    ops::Range,
+    sync::atomic::Ordering::{Acquire, Relaxed, Release},
+};
+
+use crossbeam_utils::CachePadded;
+
+use crate::sync::{AtomicU64, Contention};
+
+/// The next range is asked for when this part of the current one is used, as in Leaf.
+const PREFETCH_PART: u64 = 10;
+
+/// All five values only grow, and each range starts at or after the end of the one before.
+///
+/// A value goes to the thread whose compare-and-swap moved `next` past it, so none is given twice.
+/// A switch raises `next` to the spare's start *before* it raises `end` (Release), and a taker
+/// loads `end` or `mark` (Acquire) before `next`, so no value between two ranges is given. Any
+/// thread can finish a switch that another has begun.
+#[derive(Default)]
+pub(crate) struct Ranges {
+    next: CachePadded<AtomicU64>,
+    /// Where the fast path stops: first at the point of prefetch, then at `end`.
+    mark: AtomicU64,
+    end: AtomicU64,
+    spare_start: AtomicU64,
+    /// Equal to `end` when there is no spare.
+    spare_end: AtomicU64,
+}
+
+impl Ranges {
+    /// The fast path: one try at a value. The error says whether it was lost to another thread.
+    #[inline]
+    pub(crate) fn take_quickly(&self) -> Result<u64, bool> {
+        let mark = self.mark.load(Acquire);
+        let next = self.next.load(Relaxed);
+        if next >= mark {
+            return Err(false);
+        }
+        self.next.compare_exchange_weak(next, next + 1, Relaxed, Relaxed).map_err(|_| true)
+    }
+
+    /// Takes 1 to `count` values, if there are any. Calls `prefetch` if a spare is now wanted.
+    pub(crate) fn take(
+        &self,
+        count: u64,
+        mut lost: bool,
+        prefetch: impl FnOnce(),
+    ) -> Option<Range<u64>> {
+        let contention = Contention::default();
+        loop {
+            if lost {
+                contention.pause();
+            }
+            let end = self.end.load(Acquire);
+            let next = self.next.load(Relaxed);
+            let taken = if next < end {
+                let to = next.saturating_add(count).min(end);
+                lost = self.next.compare_exchange_weak(next, to, Relaxed, Relaxed).is_err();
+                if lost {
+                    continue;
+                }
+                Some(next..to)
+            } else if self.switch(end) {
+                continue;
+            } else {
+                None
+            };
+            let past_mark = taken.as_ref().is_none_or(|taken| taken.end > self.mark.load(Relaxed));
+            if past_mark && self.mark.fetch_max(end, Release) < end {
+                prefetch();
+            }
+            return taken;
+        }
+    }
+
+    /// Moves on from the used-up range that ends at `end`. `false` means that there is no spare.
+    fn switch(&self, end: u64) -> bool {
+        let spare_end = self.spare_end.load(Acquire);
+        if spare_end <= end {
+            return false;
+        }
+        // If this is the start of a still later spare, then Acquire shows that `end` has moved.
+        let start = self.spare_start.load(Acquire);
+        if self.end.load(Relaxed) == end {
+            self.next.fetch_max(start, Relaxed);
+            self.end.fetch_max(spare_end, Release);
+            self.mark.fetch_max(start + (spare_end - start) / PREFETCH_PART, Release);
+        }
+        true
+    }
+
+    /// Whether there is no spare, and the range in use is past its point of prefetch.
+    pub(crate) fn wants_spare(&self) -> bool {
+        // `mark` never passes `end`, so if it has reached the spare's end then so has `end`.
+        // Acquire makes that visible to whoever sees the next spare.
+        self.mark.load(Acquire) >= self.spare_end.load(Relaxed)
+    }
+
+    /// Only one thread may call this, and only when [`wants_spare`](Self::wants_spare) is true.
+    pub(crate) fn put_spare(&self, range: Range<u64>) {
+        self.spare_start.store(range.start, Release);
+        self.spare_end.store(range.end, Release);
+    }
+
+    /// How many values are in hand. While others are taking, it is an estimate.
+    pub(crate) fn left(&self) -> u64 {
+        let [next, end, start, spare_end] =
+            [&*self.next, &self.end, &self.spare_start, &self.spare_end]
+                .map(|value| value.load(Relaxed));
+        end.saturating_sub(next) + if spare_end > end { spare_end.saturating_sub(start) } else { 0 }
+    }
+}

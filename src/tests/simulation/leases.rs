@@ -1,0 +1,228 @@
+//! Five holders on two nodes.
+
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc, Mutex, Weak,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use super::world::{Actors, World};
+use crate::{
+    Clock, Layout, ManualClock, Rollback,
+    clock::{source::Source, unix_ms},
+    engine::{Engine, Miss, step::Policy, word::Word},
+    fork::Process,
+    lease::{holder::Holder, terms::Wishes},
+    observer::Observer,
+};
+
+const LAYOUTS: [Layout; 3] = [
+    crate::layout!("time:30,node:1,seq:1,epoch=0"),
+    crate::layout!("time:30,seq:1,node:1,epoch=0"),
+    crate::layout!("time:30,node:1,seq:2,epoch=7,tick=4ms"),
+];
+const HORIZON_MS: u64 = 24;
+const HOSTS: usize = 5;
+
+/// A machine. Its clock outlives the processes on it.
+struct Host {
+    clock: ManualClock,
+    /// Locked while its lease thread is inside a store call. Its callers run regardless.
+    holder: Mutex<Option<Holder>>,
+    callers: Mutex<Option<Callers>>,
+}
+
+struct Callers {
+    engine: Arc<Engine>,
+    life: u64,
+    last: u64,
+    sealed_at: Option<u64>,
+}
+
+struct Fleet {
+    seed: u64,
+    layout: Layout,
+    world: Arc<World>,
+    true_time: ManualClock,
+    hosts: [Host; HOSTS],
+    lives: AtomicU64,
+    /// Which process used each tick of each node.
+    owners: Mutex<HashMap<u64, u64>>,
+}
+
+impl Actors for Fleet {
+    fn act(&self) {
+        let (world, host) = (&self.world, &self.hosts[self.world.index(HOSTS)]);
+        match world.below(20) {
+            0..=6 => drop(self.call(host)),
+            7..=12 => self.run_lease_thread(host),
+            13..=15 => {
+                self.pass(if world.fault(8) { world.below(3 * HORIZON_MS) } else { world.below(3) })
+            }
+            16 => world.land_one(),
+            17 => host.clock.set(
+                unix_ms(self.true_time.now()) + world.below(3 * HORIZON_MS) - HORIZON_MS * 3 / 2,
+            ),
+            18 => self.close(host),
+            _ => self.crash(host),
+        }
+    }
+}
+
+impl Fleet {
+    fn new(seed: u64) -> Arc<Self> {
+        Arc::new_cyclic(|fleet: &Weak<Self>| {
+            let world = World::new(seed, fleet.clone());
+            let host = |_| Host {
+                clock: ManualClock::new(1000),
+                holder: Mutex::default(),
+                callers: Mutex::default(),
+            };
+            let (layout, hosts) = (LAYOUTS[world.index(LAYOUTS.len())], std::array::from_fn(host));
+            Self {
+                seed,
+                layout,
+                world,
+                true_time: ManualClock::new(1000),
+                hosts,
+                lives: 0.into(),
+                owners: Mutex::default(),
+            }
+        })
+    }
+
+    fn pass(&self, ms: u64) {
+        let clocks = self.hosts.iter().map(|host| &host.clock).chain([&self.true_time]);
+        clocks.for_each(|clock| clock.advance(Duration::from_millis(ms)));
+    }
+
+    fn start(&self, host: &Host) -> Holder {
+        let (world, shape) = (&self.world, &self.layout.shape);
+        let rollback = [Rollback::default(), Rollback::default(), Rollback::Reject][world.index(3)];
+        let policy =
+            Policy { rollback, borrow_ticks: world.below(2) * 3, spread: world.below(2) == 0 };
+        let process = Process::current().unwrap();
+        let source =
+            Source { clock: Arc::new(host.clock.clone()), counter: None, ticker: None, process };
+        let word = Word::shared(shape, shape.seq_mask, 0, &source.read());
+        let engine = Arc::new(Engine::new(self.layout, word, source, policy, Observer::new(None)));
+        let life = self.lives.fetch_add(1, Relaxed);
+        *host.callers.lock().unwrap() =
+            Some(Callers { engine: engine.clone(), life, last: 0, sealed_at: None });
+
+        let wishes =
+            Wishes { horizon: Some(Duration::from_millis(HORIZON_MS)), ..Wishes::default() };
+        let pinned = world.fault(4).then(|| world.below(2));
+        let terms = wishes.settle(world.store(), &self.layout, pinned, Duration::ZERO).unwrap();
+        Holder::new(terms, engine, [world.below(u64::MAX), world.below(u64::MAX)])
+    }
+
+    fn run_lease_thread(&self, host: &Host) {
+        let Ok(mut slot) = host.holder.try_lock() else { return };
+        let holder = slot.get_or_insert_with(|| self.start(host));
+        let sealed_at = host.callers.lock().unwrap().as_ref().and_then(|callers| callers.sealed_at);
+        if let Some(last_tick) = sealed_at {
+            let _ = holder.release(last_tick);
+            *slot = None;
+        } else if holder.is_due() {
+            let _ = holder.advance();
+        }
+    }
+
+    fn close(&self, host: &Host) {
+        if let Some(callers) = host.callers.lock().unwrap().as_mut().filter(|_| self.world.fault(3))
+        {
+            // The sealed word alone must stop the callers, so the generator is not marked closed.
+            callers.sealed_at.get_or_insert_with(|| callers.engine.word.seal(&self.layout.shape));
+        }
+    }
+
+    /// The lease thread dies. The callers go on until the restart, like a process that is cut off.
+    fn crash(&self, host: &Host) {
+        if let Ok(mut holder) = host.holder.try_lock()
+            && self.world.fault(4)
+        {
+            *holder = None;
+        }
+    }
+
+    /// Takes a few IDs, checks them, and says whether there were any.
+    fn call(&self, host: &Host) -> Option<()> {
+        let mut callers = host.callers.lock().unwrap();
+        let (callers, shape, seed) = (callers.as_mut()?, &self.layout.shape, self.seed);
+        let mut any = None;
+        for _ in 0..=self.world.below(6) {
+            let Ok((run, _)) = callers.engine.take(1 + self.world.below(3), Miss::Slow) else {
+                break;
+            };
+            assert!(run.first > callers.last, "seed {seed}: out of order");
+            callers.last = run.last;
+            // Stricter than comparing IDs: two processes may not even share a tick.
+            let owner = *self
+                .owners
+                .lock()
+                .unwrap()
+                .entry(run.first & !shape.seq_mask)
+                .or_insert(callers.life);
+            assert_eq!(
+                owner, callers.life,
+                "seed {seed}: two holders used the tick of {}",
+                run.first
+            );
+            any = Some(());
+        }
+        any
+    }
+
+    /// With the faults over and two hosts left, both get IDs again, and keep getting them.
+    fn assert_recovery(&self) {
+        self.world.faulty.store(false, Relaxed);
+        let left = &self.hosts[..2];
+        for host in left {
+            host.clock.set(unix_ms(self.true_time.now()));
+            let mut holder = host.holder.lock().unwrap();
+            // Two holders pinned to one node could not both run.
+            holder.take_if(|holder| holder.terms.pinned.is_some());
+        }
+        for round in 0..10 * HORIZON_MS / 4 {
+            self.pass(4);
+            self.world.land_one();
+            for host in left {
+                (0..3).for_each(|_| self.run_lease_thread(host));
+                let served = self.call(host).is_some();
+                assert!(served || round < 8 * HORIZON_MS / 4, "seed {}: no recovery", self.seed);
+            }
+        }
+        let now_ms = unix_ms(self.true_time.now());
+        for lease in crate::lease::record::list(&self.world.store(), "default").unwrap() {
+            // A clock was ahead by up to 1.5 horizons, and a burst may borrow half of one.
+            assert!(
+                lease.0.until_unix_ms <= now_ms + 4 * HORIZON_MS,
+                "seed {}: the lease ran away",
+                self.seed
+            );
+        }
+    }
+}
+
+#[test]
+fn leases_never_overlap_and_recover_when_the_faults_stop() {
+    let (mut handovers, mut late_landings) = (0, 0);
+    for seed in super::seeds() {
+        let fleet = Fleet::new(seed);
+        (0..600).for_each(|_| fleet.act());
+        fleet.assert_recovery();
+        let owners: std::collections::HashSet<u64> =
+            fleet.owners.lock().unwrap().values().copied().collect();
+        handovers += owners.len() as u64;
+        late_landings += fleet.world.late_landings.load(Relaxed);
+    }
+    let seeds = super::seeds().end;
+    assert!(
+        handovers > 5 * seeds && late_landings > seeds,
+        "too tame: {handovers}, {late_landings}"
+    );
+}

@@ -1,0 +1,13 @@
+//! A seeded simulation of the real lease and segment code, on one thread.
+//!
+//! Each store call lets other actors run before it reaches the store and before its reply comes
+//! back, which is how actors are paused. It may also fail, lose its reply, or land much later.
+//! `RIMEID_SEEDS` sets the number of seeds.
+
+mod leases;
+mod segments;
+mod world;
+
+fn seeds() -> std::ops::Range<u64> {
+    0..std::env::var("RIMEID_SEEDS").map_or(1000, |seeds| seeds.parse().unwrap())
+}

@@ -1,0 +1,89 @@
+//! A process for the tests to stop, kill and lie to.
+
+use std::{
+    env,
+    error::Error,
+    io::{Write, stdin, stdout},
+    thread,
+    time::Duration,
+};
+
+use rimeid::{Generator, Id, Rollback, Segment, Store, store::StoreOptions};
+
+type Outcome = Result<(), Box<dyn Error>>;
+
+fn main() -> Outcome {
+    let args: Vec<String> = env::args().skip(1).collect();
+    let open = |url| StoreOptions::new().timeout(Duration::from_millis(700)).open(url);
+    match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["answer", policy, clock] => answer(policy, clock == "ticker"),
+        ["ids", url, namespace] => ids(&open(url)?, namespace),
+        ["segment", url, key] => segment(&open(url)?, key),
+        _ => Err("usage: worker answer POLICY CLOCK | ids URL NAMESPACE | segment URL KEY".into()),
+    }
+}
+
+/// Answers each line with the count of rollbacks, and an ID or an error.
+fn answer(policy: &str, ticker: bool) -> Outcome {
+    let rollback = match policy {
+        "wait" => Rollback::Wait(Duration::from_secs(2)),
+        "reject" => Rollback::Reject,
+        _ => Rollback::default(),
+    };
+    let builder = Generator::builder(rimeid::Layout::DEFAULT).node(1).rollback(rollback);
+    let ids = if ticker { builder.ticker() } else { builder }.build()?;
+    for _ in stdin().lines() {
+        let answer = ids.next_id().map_or_else(|error| error.to_string(), |id| id.to_string());
+        println!("{} {answer}", ids.status().rollbacks);
+    }
+    Ok(())
+}
+
+/// Fills every tick of one of three nodes, so that any overlap of two leases repeats an ID.
+fn ids(store: &Store, namespace: &str) -> Outcome {
+    let builder = Generator::builder(rimeid::layout!("time:41,node:2,seq:10,epoch=1577836800000"))
+        .store(store)
+        .namespace(namespace)
+        .nodes(0..=2)
+        .horizon(Duration::from_millis(600))
+        .borrow(Duration::from_millis(20));
+    let ids = persist(|| builder.clone().build());
+    let mut batch = [Id::default(); 256];
+    emit(|values| {
+        values.extend(ids.next_id().map(Id::get));
+        let written = ids.fill(&mut batch).map_or_else(|error| error.written(), |()| batch.len());
+        values.extend(batch[..written].iter().map(|id| id.get()));
+    })
+}
+
+fn segment(store: &Store, key: &str) -> Outcome {
+    let segment =
+        persist(|| Segment::builder(store, key).create(1).min_step(100).max_step(5000).build());
+    emit(|values| {
+        values.extend((0..500).map_while(|_| segment.next_id().ok()));
+        thread::sleep(Duration::from_millis(1));
+    })
+}
+
+fn persist<T>(mut build: impl FnMut() -> Result<T, rimeid::Error>) -> T {
+    loop {
+        match build() {
+            Ok(built) => return built,
+            Err(error) if error.kind() == rimeid::ErrorKind::BadRecord => panic!("{error}"),
+            Err(_) => thread::sleep(Duration::from_millis(50)),
+        }
+    }
+}
+
+/// Writes values as little-endian bytes, until the process is killed or the pipe is closed.
+fn emit(mut take: impl FnMut(&mut Vec<u64>)) -> Outcome {
+    let (mut out, mut values) = (stdout().lock(), Vec::new());
+    loop {
+        take(&mut values);
+        if values.is_empty() {
+            thread::sleep(Duration::from_millis(5));
+        }
+        out.write_all(&values.drain(..).flat_map(u64::to_le_bytes).collect::<Vec<_>>())?;
+        out.flush()?;
+    }
+}

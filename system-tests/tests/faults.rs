@@ -1,0 +1,192 @@
+//! Real processes under every fault at once. It is a program of its own because it kills servers.
+//!
+//! `RIMEID_FAULT_IDS` is how many IDs to collect on each store; each fault is applied regardless.
+#![cfg(target_os = "linux")]
+
+#[path = "system/process.rs"]
+mod process;
+#[path = "../../tests/support/mod.rs"]
+mod support;
+
+use std::{
+    io::{BufReader, Read},
+    process::Command,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
+    },
+    thread::{self, JoinHandle},
+};
+
+use process::Worker;
+use rimeid::store::Backend;
+use support::{stores::Site, *};
+
+on_servers!([postgres mysql zookeeper] nothing_repeats_under_faults);
+
+#[test]
+#[ignore = "needs libfaketime"]
+fn nothing_repeats_under_faults_on_files() {
+    nothing_repeats_under_faults(&Site::file());
+}
+
+#[test]
+#[ignore = "needs libfaketime"]
+fn the_comparison_finds_repeats_when_two_fleets_share_no_namespace() {
+    let site = Site::file();
+    let [mut one, mut other] =
+        ["one", "other"].map(|namespace| Fleet::new("ids", &site.url, namespace, 1));
+    for _ in 0..50 {
+        one.wait_for_more();
+        other.wait_for_more();
+    }
+    assert!(repeats([one.finish(), other.finish()].concat()) > 0);
+}
+
+/// Workers of one kind, and all that they have ever written.
+struct Fleet {
+    args: [String; 3],
+    workers: Vec<Worker>,
+    readers: Vec<JoinHandle<Vec<u64>>>,
+    count: Arc<AtomicUsize>,
+}
+
+impl Fleet {
+    fn new(kind: &str, url: &str, name: &str, size: usize) -> Self {
+        let args = [kind, url, name].map(str::to_owned);
+        let mut fleet =
+            Self { args, workers: Vec::new(), readers: Vec::new(), count: Arc::default() };
+        (0..size).for_each(|_| fleet.add(0.0));
+        fleet
+    }
+
+    fn add(&mut self, offset_s: f64) {
+        let mut worker = Worker::start(&self.args.each_ref().map(String::as_str), offset_s);
+        let (mut output, count) =
+            (BufReader::new(worker.child.stdout.take().unwrap()), self.count.clone());
+        self.workers.push(worker);
+        self.readers.push(thread::spawn(move || {
+            let (mut values, mut bytes) = (Vec::new(), [0; 8]);
+            while output.read_exact(&mut bytes).is_ok() {
+                values.push(u64::from_le_bytes(bytes));
+                if values.len() % 1000 == 0 {
+                    count.fetch_add(1000, SeqCst);
+                }
+            }
+            values
+        }));
+    }
+
+    fn signal(&self, signal: &str, workers: usize) {
+        let pids = self.workers[..workers].iter().map(|worker| worker.child.id().to_string());
+        assert!(Command::new("kill").arg(signal).args(pids).status().unwrap().success());
+    }
+
+    fn wait_for_more(&mut self) {
+        let before = self.count.load(SeqCst);
+        eventually("more values", || (self.count.load(SeqCst) > before + 10_000).then_some(()));
+        assert!(
+            self.workers.iter_mut().all(|worker| worker.child.try_wait().unwrap().is_none()),
+            "a worker died"
+        );
+    }
+
+    fn finish(self) -> Vec<u64> {
+        drop(self.workers);
+        let each = self.readers.into_iter().map(|reader| reader.join().unwrap());
+        each.inspect(|values| assert!(values.is_sorted_by(|a, b| a < b), "one process went back"))
+            .flatten()
+            .collect()
+    }
+}
+
+fn repeats(mut values: Vec<u64>) -> usize {
+    values.sort();
+    values.windows(2).filter(|pair| pair[0] == pair[1]).count()
+}
+
+/// Kills the server in the middle of a stream of writes, none of which may be lost.
+fn crash_server(site: &Site) {
+    let (store, done) = (site.open(), AtomicBool::new(false));
+    let key = format!("probe{}", now_ms());
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            let mut acknowledged = None;
+            while !done.load(SeqCst) {
+                let Ok(record) = store.get("probes", &key) else {
+                    thread::sleep(ms(20));
+                    continue;
+                };
+                let version = record.map(|record| record.version);
+                assert!(version >= acknowledged, "the server lost an acknowledged write");
+                acknowledged = store
+                    .compare_and_set("probes", &key, version, "")
+                    .ok()
+                    .flatten()
+                    .or(acknowledged);
+            }
+        });
+        thread::sleep(ms(200));
+        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../scripts/servers");
+        let crashed = Command::new(script).args(["crash", site.kind]).status();
+        thread::sleep(ms(300));
+        done.store(true, SeqCst);
+        assert!(crashed.unwrap().success());
+    });
+}
+
+fn nothing_repeats_under_faults(site: &Site) {
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+    let _turn = ONE_AT_A_TIME.lock();
+    let wanted =
+        std::env::var("RIMEID_FAULT_IDS").map_or(1_000_000, |count| count.parse().unwrap());
+    let proxy = (site.kind != "file").then(|| site.proxy());
+    let url = proxy.as_ref().map_or(&site.url, |(_, url)| url);
+    // Five processes for three nodes, so that a free node is taken at once.
+    let mut fleets =
+        [Fleet::new("ids", url, &site.name, 5), Fleet::new("segment", url, &site.name, 3)];
+    let (random, mut rounds) = (&mut fastrand::Rng::with_seed(6), 0);
+
+    while rounds == 0 || fleets[0].count.load(SeqCst) < wanted {
+        rounds += 1;
+        for fault in ["step", "kill", "stop", "swallow", "step", "kill", "cut", "crash", "kill"] {
+            fleets.iter_mut().for_each(|fleet| {
+                fleet.wait_for_more();
+                random.shuffle(&mut fleet.workers);
+            });
+            match (fault, &proxy) {
+                ("step", _) => fleets[0]
+                    .workers
+                    .iter()
+                    .for_each(|worker| worker.step_clock(random.f64() * 3.0 - 1.5)),
+                ("kill", _) => fleets.iter_mut().for_each(|fleet| {
+                    fleet.workers.drain(..2);
+                    (0..2).for_each(|_| fleet.add(-random.f64()));
+                }),
+                ("stop", _) => {
+                    fleets.iter().for_each(|fleet| fleet.signal("-STOP", 2));
+                    thread::sleep(ms(1200));
+                    fleets.iter().for_each(|fleet| fleet.signal("-CONT", 2));
+                }
+                ("crash", Some(_)) => crash_server(site),
+                (_, Some((proxy, _))) => {
+                    let switch = if fault == "cut" { &proxy.cut } else { &proxy.swallow };
+                    switch.store(true, SeqCst);
+                    thread::sleep(ms(900));
+                    switch.store(false, SeqCst);
+                }
+                (_, None) => {}
+            }
+            thread::sleep(ms(400));
+        }
+    }
+    fleets.iter_mut().for_each(Fleet::wait_for_more);
+    let [ids, values] = fleets.map(Fleet::finish);
+    println!(
+        "{}: {} IDs and {} segment values in {rounds} rounds of faults",
+        site.kind,
+        ids.len(),
+        values.len()
+    );
+    assert_eq!((repeats(ids), repeats(values)), (0, 0));
+}

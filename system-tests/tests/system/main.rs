@@ -1,0 +1,10 @@
+//! rimeid among real processes, servers and drivers.
+#![cfg(target_os = "linux")]
+
+#[path = "../../../tests/support/mod.rs"]
+mod support;
+
+mod clock_steps;
+mod outages;
+mod process;
+mod sql_stores;

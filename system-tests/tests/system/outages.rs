@@ -1,0 +1,82 @@
+//! Servers that refuse, hang and crash.
+
+use std::{net::TcpListener, sync::atomic::Ordering::SeqCst};
+
+use rimeid::{
+    ErrorKind, Generator, Layout, Segment,
+    store::{Backend, StoreOptions},
+};
+
+use crate::support::{stores::Site, *};
+
+crate::on_servers!([postgres mysql zookeeper]
+    a_server_that_hangs_or_hangs_up_gives_an_error_and_then_recovers,
+    a_refused_connection_is_named,
+    building_closing_and_dropping_work_inside_any_runtime,
+);
+
+fn a_server_that_hangs_or_hangs_up_gives_an_error_and_then_recovers(site: &Site) {
+    let (proxy, url) = site.proxy();
+    let store = StoreOptions::new().timeout(ms(1500)).open(&url).unwrap();
+    let builder = Generator::builder(Layout::JS).store(&store).namespace(&site.name);
+    let ids = builder.clone().horizon(ms(500)).build().unwrap();
+    for fault in [&proxy.swallow, &proxy.cut] {
+        fault.store(true, SeqCst);
+        let segment = Segment::builder(&store, &site.name).create(1);
+        for error in [builder.clone().build().unwrap_err(), segment.build().unwrap_err()] {
+            assert!(
+                error.kind() == ErrorKind::Store && error.to_string().contains("://127.0.0.1:"),
+                "{error}"
+            );
+        }
+        eventually("the lease to end", || ids.next_id().err().and(ids.status().store_error));
+        fault.store(false, SeqCst);
+        eventually("recovery", || ids.next_id().ok());
+    }
+}
+
+fn a_refused_connection_is_named(site: &Site) {
+    // The port of a connection of our own: reserved for us, and nobody listens on it.
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let holder = std::net::TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+    let closed = holder.local_addr().unwrap();
+    let scheme = site.url.split(':').next().unwrap();
+    let user = if scheme == "zk" { "" } else { "user:s3cret@" };
+    let error = Generator::builder(Layout::JS)
+        .store(format!("{scheme}://{user}{closed}/ids"))
+        .build()
+        .unwrap_err();
+    let message = error.to_string();
+    assert!(message.starts_with(&format!("{scheme}://{closed}/ids: ")), "{message}");
+    assert!(message.contains("refused") || message.contains("cannot connect"), "{message}");
+}
+
+fn building_closing_and_dropping_work_inside_any_runtime(site: &Site) {
+    use tokio::runtime::Builder;
+
+    for mut runtime in [Builder::new_current_thread(), Builder::new_multi_thread()] {
+        runtime.build().unwrap().block_on(async {
+            let build = || {
+                Generator::builder(Layout::JS)
+                    .store(&site.url)
+                    .namespace(&site.name)
+                    .build()
+                    .unwrap()
+            };
+            let (closed, dropped) = (build(), build());
+            assert_ne!(closed.next_id().unwrap(), dropped.next_id().unwrap());
+            closed.close().unwrap();
+            drop(dropped);
+            assert!(site.open().leases(&site.name).unwrap().iter().all(|lease| lease.released));
+            assert!(site.open().now().unwrap().is_some());
+            assert!(
+                Segment::builder(&site.open(), &site.name)
+                    .create(1)
+                    .build()
+                    .unwrap()
+                    .next_id()
+                    .is_ok()
+            );
+        });
+    }
+}

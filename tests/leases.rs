@@ -1,0 +1,288 @@
+//! The life of a lease, on a store that can be made to fail.
+
+mod support;
+
+use std::{
+    sync::{Arc, OnceLock, atomic::Ordering::SeqCst},
+    time::UNIX_EPOCH,
+};
+
+use rimeid::{Builder, Clock, ErrorKind, Event, Generator, Layout, ManualClock, Store};
+use support::{
+    stores::{Site, switched},
+    *,
+};
+
+/// The lease's thread then looks at its clock every 10 ms.
+const HORIZON: u64 = 100;
+
+fn leased(store: &Store, clock: &ManualClock) -> Builder {
+    Generator::builder(Layout::JS).store(store).clock(clock.clone()).horizon(ms(HORIZON))
+}
+
+fn until(site: &Site, node: usize) -> u64 {
+    site.open().leases("default").unwrap()[node].until_unix_ms - T0
+}
+
+#[test]
+fn a_lease_is_renewed_when_a_third_has_gone_and_ids_do_no_io() {
+    let (site, clock) = (Site::file(), ManualClock::new(T0));
+    let (store, switches) = switched(&site, ms(5000));
+    let ids = leased(&store, &clock).build().unwrap();
+    let calls = switches.calls.load(SeqCst);
+    batch(&ids, 34 * 128);
+    std::thread::sleep(ms(50));
+    assert_eq!((switches.calls.load(SeqCst), ids.status().lease_left), (calls, Some(ms(68))));
+
+    clock.advance(ms(1));
+    eventually("the renewal", || (ids.status().lease_left == Some(ms(101))).then_some(()));
+    assert_eq!((until(&site, 0), switches.calls.load(SeqCst)), (34 + HORIZON, calls + 1));
+}
+
+#[test]
+fn a_lease_keeps_ahead_of_ids_that_are_ahead_of_the_clock() {
+    let (site, clock) = (Site::file(), ManualClock::new(T0));
+    let ids = leased(&site.open(), &clock).build().unwrap();
+    ids.next_id().unwrap();
+    clock.set(T0 - 5000);
+    batch(&ids, 50 * 128);
+    eventually("a renewal", || (until(&site, 0) >= 34 + HORIZON).then_some(()));
+    assert!(until(&site, 0) <= 50 + HORIZON);
+}
+
+#[test]
+fn with_the_store_down_readiness_fails_first_then_ids_and_both_recover() {
+    let (site, clock, events) = (Site::file(), ManualClock::new(T0), Events::default());
+    let (store, switches) = switched(&site, ms(5000));
+    let ids = leased(&store, &clock).on_event(events.handler()).build().unwrap();
+    switches.down.store(true, SeqCst);
+    clock.set(T0 + 67);
+    let error = eventually("a failure", || ids.status().store_error);
+    assert_eq!((&*error.to_string(), ids.status().ready), ("the store: down", true));
+
+    clock.set(T0 + 68);
+    assert!(!ids.status().ready);
+    clock.set(T0 + HORIZON);
+    let error = ids.fill(&mut [rimeid::Id::default(); 200]).unwrap_err();
+    assert_eq!(
+        (error.kind(), error.written(), error.retry_after()),
+        (ErrorKind::LeaseExpired, 128, Some(ms(100)))
+    );
+    assert!(error.to_string().contains("node 0 ends at Unix ms 1700000000101"), "{error}");
+
+    switches.down.store(false, SeqCst);
+    eventually("recovery", || (events.texts().last()? == "recovered").then_some(()));
+    assert_eq!(place(&ids, ids.next_id().unwrap()), (101, 0));
+    assert_eq!((ids.status().ready, ids.status().store_error), (true, None));
+    let mut texts = events.texts();
+    texts.dedup();
+    assert_eq!(
+        texts,
+        ["claimed node 0", "could not renew the lease: the store: down", "recovered"]
+    );
+}
+
+#[test]
+fn a_holder_that_was_stopped_past_its_lease_moves_to_another_node() {
+    let (site, events) = (Site::file(), Events::default());
+    let (slow, fast) = (ManualClock::new(T0), ManualClock::new(T0 + HORIZON + 1));
+    let first = leased(&site.open(), &slow).on_event(events.handler()).build().unwrap();
+    let second = leased(&site.open(), &fast).build().unwrap();
+    assert_eq!([first.status().node, second.status().node], [0, 0]);
+
+    let mut ids = batch(&first, 128);
+    slow.set(T0 + HORIZON + 1);
+    ids.extend((0..128).map(|_| eventually("an ID", || first.next_id().ok())));
+    assert_increasing(&ids);
+    assert_distinct([ids, batch(&second, 128)].concat());
+    eventually("the events", || (events.texts().len() == 4).then_some(()));
+    let claimed = format!("claimed node {}", first.status().node);
+    assert_eq!(
+        events.texts(),
+        ["claimed node 0", "lost node 0 to another holder", &claimed, "recovered"]
+    );
+}
+
+#[test]
+fn a_pinned_holder_that_lost_its_node_waits_for_it() {
+    let (site, slow, fast) = (Site::file(), ManualClock::new(T0), ManualClock::new(T0 + 200));
+    let first = leased(&site.open(), &slow).node(3).build().unwrap();
+    let second = leased(&site.open(), &fast).node(3).build().unwrap();
+    slow.set(T0 + 201);
+    assert_eq!(
+        eventually("a failure", || first.status().store_error).kind(),
+        ErrorKind::NoFreeNode
+    );
+    assert_eq!(first.next_id().unwrap_err().kind(), ErrorKind::LeaseExpired);
+
+    let last = second.next_id().unwrap();
+    drop(second);
+    assert!(eventually("an ID", || first.next_id().ok()) > last);
+    assert_eq!(first.status().node, 3);
+}
+
+#[test]
+fn a_restart_five_seconds_earlier_outwaits_the_crashed_holder() {
+    let site = Site::file();
+    let start = |clock| {
+        Generator::builder(Layout::JS).store(&site.url).node(1).clock(clock).build().unwrap()
+    };
+    let crashed = start(ManualClock::new(T0));
+    let last = crashed.next_id().unwrap();
+    std::mem::forget(crashed);
+
+    let clock = ManualClock::new(T0 - 5000);
+    let restarted = start(clock.clone());
+    let id = restarted.try_next_id().unwrap();
+    assert!(id > last);
+    assert_eq!((place(&restarted, id), clock.monotonic()), ((5001, 0), ms(10_001)));
+}
+
+#[test]
+fn a_claim_gives_up_at_its_time_out_and_says_when_a_node_may_be_free() {
+    let (site, clock) = (Site::file(), ManualClock::new(T0));
+    let _held = leased(&site.open(), &ManualClock::new(T0)).nodes(4..=4).build().unwrap();
+    let error = leased(&site.open(), &clock).nodes(4..=4).claim_timeout(ms(0)).build().unwrap_err();
+    assert_eq!(
+        error.to_string(),
+        "all of the nodes 4..=4 are held in namespace \"default\"; one may come free in 101ms, unless its holder renews"
+    );
+    assert_eq!(clock.now(), UNIX_EPOCH + ms(T0));
+}
+
+#[test]
+fn a_lost_reply_costs_neither_the_node_nor_the_release() {
+    let (site, clock) = (Site::file(), ManualClock::new(T0));
+    let (store, switches) = switched(&site, ms(5000));
+    drop(leased(&store, &clock).node(1).build().unwrap());
+    switches.lost_replies.store(2, SeqCst);
+    let ids = leased(&store, &clock).node(0).claim_timeout(ms(0)).build().unwrap();
+
+    switches.lost_replies.store(u64::MAX, SeqCst);
+    clock.set(T0 + 500);
+    eventually("a write", || (until(&site, 0) == 500 + HORIZON).then_some(()));
+    assert_eq!(ids.next_id().unwrap_err().kind(), ErrorKind::LeaseExpired);
+    switches.lost_replies.store(0, SeqCst);
+    eventually("an ID", || ids.next_id().ok());
+    assert_eq!((ids.close(), until(&site, 0)), (Ok(()), 500));
+}
+
+#[test]
+fn the_lease_ends_with_the_last_handle_or_with_close() {
+    let site = Site::file();
+    let released = || site.open().leases("default").unwrap().iter().all(|lease| lease.released);
+    let build = || Generator::builder(Layout::WIDE).store(&site.url).ticker().build().unwrap();
+    let mut local = build().local();
+    assert!(local.next_id().is_ok() && !released());
+    drop(local);
+    assert!(released());
+
+    let ids = build();
+    let (clone, mut local) = (ids.clone(), ids.local());
+    (0..1000).for_each(|_| assert!(local.next_id().is_ok()));
+    assert_eq!((ids.close(), ids.close(), released()), (Ok(()), Ok(()), true));
+    assert_eq!(
+        [local.next_id(), clone.next_id()].map(|id| id.unwrap_err().kind()),
+        [ErrorKind::Closed; 2]
+    );
+    assert_eq!(
+        (ids.status().ready, ids.status().lease_left, ids.status().lead),
+        (false, Some(ms(0)), ms(0))
+    );
+}
+
+#[test]
+fn closing_a_fixed_node_leaves_other_generators_on_it_running() {
+    let [closed, other] =
+        [(); 2].map(|()| Generator::builder(Layout::WIDE).node(1).ticker().build().unwrap());
+    let mut local = closed.local();
+    let last = (0..1000).map(|_| local.next_id().unwrap()).last().unwrap();
+    closed.close().unwrap();
+    assert!(other.next_id().unwrap() > last);
+    assert_eq!(
+        [closed.next_id(), local.next_id()].map(|id| id.unwrap_err().kind()),
+        [ErrorKind::Closed; 2]
+    );
+}
+
+#[test]
+fn an_event_handler_can_close_its_own_generator() {
+    let (site, clock, slot) =
+        (Site::file(), ManualClock::new(T0), Arc::new(OnceLock::<Generator>::new()));
+    let (store, switches) = switched(&site, ms(60_000));
+    let own = slot.clone();
+    let close = move |event: &Event| {
+        if let Event::RenewalFailed { .. } = event {
+            own.wait().close().unwrap();
+        }
+    };
+    slot.set(leased(&store, &clock).on_event(close).build().unwrap()).unwrap();
+    switches.lost_replies.store(1, SeqCst);
+    clock.advance(ms(50));
+    eventually("the release", || site.open().leases("default").unwrap()[0].released.then_some(()));
+}
+
+#[test]
+fn a_store_that_is_down_or_hung_gives_an_error_in_time() {
+    let (site, clock) = (Site::file(), ManualClock::new(T0));
+    let (store, switches) = switched(&site, ms(400));
+    let ids = leased(&store, &clock).build().unwrap();
+    switches.down.store(true, SeqCst);
+    assert_eq!(leased(&store, &clock).build().unwrap_err().to_string(), "the store: down");
+
+    switches.hung.store(true, SeqCst);
+    for error in
+        [leased(&store, &clock).build().err(), store.leases("default").err(), ids.close().err()]
+    {
+        assert!(error.unwrap().to_string().starts_with("the store: no answer within"));
+    }
+    assert_eq!(ids.next_id().unwrap_err().kind(), ErrorKind::Closed);
+    switches.hung.store(false, SeqCst);
+}
+
+#[test]
+fn a_clock_far_from_the_store_s_is_refused() {
+    let site = Site::file();
+    let (store, switches) = switched(&site, ms(5000));
+    *switches.clock.lock().unwrap() = Some(UNIX_EPOCH + ms(T0));
+    let build = |clock: &ManualClock| leased(&store, clock).max_skew(ms(1000)).build();
+    for (at, side) in [(T0 + 1001, "ahead of"), (T0 - 1001, "behind")] {
+        let message = format!("this host's clock is 1001 ms {side} the store's (at most 1000 ms)");
+        assert_eq!(build(&ManualClock::new(at)).unwrap_err().to_string(), message);
+    }
+    let clock = ManualClock::new(T0 + 1000);
+    let ids = build(&clock).unwrap();
+    clock.set(T0 + 86_400_000);
+    assert_eq!(eventually("a failure", || ids.status().store_error).kind(), ErrorKind::ClockSkew);
+    assert_eq!(
+        (ids.next_id().unwrap_err().kind(), until(&site, 0)),
+        (ErrorKind::LeaseExpired, 1000 + HORIZON)
+    );
+    clock.set(T0 + 1000);
+    assert_eq!(place(&ids, ids.next_id().unwrap()), (1000, 0));
+}
+
+#[test]
+fn options_that_cannot_work_are_refused() {
+    let (site, clock) = (Site::file(), ManualClock::new(T0));
+    let builder = || leased(&site.open(), &clock);
+    let node_first =
+        Generator::builder(rimeid::layout!("node:5,time:41,seq:7,epoch=0")).store(&site.url);
+    for (builder, message) in [
+        (builder().nodes(0..=32), "node 32 does not fit in 5 bits"),
+        (builder().nodes(std::ops::RangeInclusive::new(3, 2)), "is empty"),
+        (builder().nodes(8..=15).node(7), "node 7 is not among the leasable nodes, 8..=15"),
+        (builder().horizon(ms(9)), "must be from 10 ms to a day"),
+        (builder().borrow(ms(51)), "at most half the horizon"),
+        (builder().namespace("_segments"), "kept for rimeid's own use"),
+        (builder().namespace(""), "1 to 128 characters"),
+        (node_first.clone(), "pin a node"),
+        (Generator::builder(Layout::JS).node(1).namespace("orders"), "but no .store(..)"),
+        (Generator::builder(Layout::JS).store("redis://localhost"), "starts with file:"),
+    ] {
+        let error = builder.build().unwrap_err().to_string();
+        assert!(error.contains(message), "{error}");
+    }
+    builder().borrow(ms(50)).namespace("other").build().unwrap();
+    node_first.node(1).build().unwrap();
+}

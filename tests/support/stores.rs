@@ -1,0 +1,205 @@
+//! Stores to test on: the four real ones, and one that can be made to fail.
+
+use std::{
+    io::{Read, Write},
+    net::{Shutdown, TcpListener, TcpStream},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, AtomicU64, Ordering::SeqCst},
+    },
+    thread,
+    time::{Duration, SystemTime},
+};
+
+use rimeid::{
+    Error, ErrorKind, Store,
+    store::{Backend, Record, StoreOptions},
+};
+
+/// Makes each function, which takes a [`Site`], into a test for each store.
+#[macro_export]
+macro_rules! on_every_store {
+    ($($test:ident),* $(,)?) => {
+        mod file {
+            $(#[test] fn $test() { super::$test(&$crate::support::stores::Site::file()) })*
+        }
+        $crate::on_servers!([postgres mysql zookeeper] $($test),*);
+    };
+}
+
+/// Makes each function, which takes a [`Site`], into a test for each of these servers.
+#[macro_export]
+macro_rules! on_servers {
+    ([] $($test:ident),* $(,)?) => {};
+    ([$server:ident $($others:ident)*] $($test:ident),* $(,)?) => {
+        mod $server {$(
+            #[test]
+            #[ignore = "needs a server: scripts/servers run cargo test --workspace -- --ignored"]
+            fn $test() { super::$test(&$crate::support::stores::Site::server(stringify!($server))) }
+        )*}
+        $crate::on_servers!([$($others)*] $($test),*);
+    };
+}
+
+/// A store, and a name that no other test uses in it.
+pub struct Site {
+    pub kind: &'static str,
+    pub url: String,
+    pub name: String,
+    pub folder: tempfile::TempDir,
+}
+
+impl Site {
+    pub fn file() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let url = format!("file:{}", folder.path().join("store").display());
+        Self { kind: "file", url, name: "test".to_owned(), folder }
+    }
+
+    pub fn server(kind: &'static str) -> Self {
+        let variable = format!("RIMEID_TEST_{}", kind.to_uppercase());
+        let url = std::env::var(&variable).unwrap_or_else(|_| panic!("{variable} is not set"));
+        Self { kind, url, name: format!("t{:x}", fastrand::u64(..)), ..Self::file() }
+    }
+
+    pub fn open(&self) -> Store {
+        Store::open(&self.url).unwrap()
+    }
+
+    /// A proxy in front of the server, and the URL that leads through it.
+    pub fn proxy(&self) -> (Arc<Proxy>, String) {
+        let address = &self.url[self.url.find("127.0.0.1:").expect("a server on loopback")..];
+        let address = address.split('/').next().unwrap().to_owned();
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = self.url.replace(&address, &listener.local_addr().unwrap().to_string());
+        let proxy = Arc::<Proxy>::default();
+        let shared = proxy.clone();
+        thread::spawn(move || {
+            for client in listener.incoming().flatten() {
+                if let Some(Ok(server)) =
+                    (!shared.cut.load(SeqCst)).then(|| TcpStream::connect(&address))
+                {
+                    shared.clone().pump(
+                        client.try_clone().unwrap(),
+                        server.try_clone().unwrap(),
+                        false,
+                    );
+                    shared.clone().pump(server, client, true);
+                }
+            }
+        });
+        (proxy, url)
+    }
+}
+
+/// Passes requests on, but can treat the replies badly.
+#[derive(Default)]
+pub struct Proxy {
+    /// Close a connection instead of passing a reply on, and close new ones at once.
+    pub cut: AtomicBool,
+    /// Drop a reply, and all later ones on its connection.
+    pub swallow: AtomicBool,
+}
+
+impl Proxy {
+    fn pump(self: Arc<Self>, mut from: TcpStream, mut to: TcpStream, replies: bool) {
+        thread::spawn(move || {
+            let (mut buffer, mut deaf) = ([0; 16_384], false);
+            let _ = to.set_nodelay(true);
+            while let Ok(len @ 1..) = from.read(&mut buffer) {
+                deaf |= replies && self.swallow.load(SeqCst);
+                if replies && self.cut.load(SeqCst)
+                    || !deaf && to.write_all(&buffer[..len]).is_err()
+                {
+                    break;
+                }
+            }
+            let _ = (from.shutdown(Shutdown::Both), to.shutdown(Shutdown::Both));
+        });
+    }
+}
+
+/// A store's records, behind switches.
+pub struct Switches {
+    store: Store,
+    pub down: AtomicBool,
+    /// Calls wait until this is off again.
+    pub hung: AtomicBool,
+    /// This many writes land and report a failure.
+    pub lost_replies: AtomicU64,
+    pub delay_ms: AtomicU64,
+    pub calls: AtomicU64,
+    pub clock: Mutex<Option<SystemTime>>,
+    running: AtomicU64,
+    /// Whether two calls were ever under way at once.
+    pub overlapped: AtomicBool,
+}
+
+struct Switched(Arc<Switches>);
+
+pub fn switched(site: &Site, timeout: Duration) -> (Store, Arc<Switches>) {
+    let switches = Arc::new(Switches {
+        store: site.open(),
+        down: false.into(),
+        hung: false.into(),
+        lost_replies: 0.into(),
+        delay_ms: 0.into(),
+        calls: 0.into(),
+        clock: Mutex::default(),
+        running: 0.into(),
+        overlapped: false.into(),
+    });
+    (StoreOptions::new().timeout(timeout).custom(Switched(switches.clone())), switches)
+}
+
+impl Switched {
+    fn call<T>(&self, call: impl FnOnce(&Store) -> Result<T, Error>) -> Result<T, Error> {
+        let switches = &self.0;
+        switches.calls.fetch_add(1, SeqCst);
+        switches.overlapped.fetch_or(switches.running.fetch_add(1, SeqCst) > 0, SeqCst);
+        thread::sleep(super::ms(switches.delay_ms.load(SeqCst)));
+        while switches.hung.load(SeqCst) {
+            thread::sleep(super::ms(1));
+        }
+        let down = switches.down.load(SeqCst);
+        let outcome =
+            if down { Err(Error::new(ErrorKind::Store, "down")) } else { call(&switches.store) };
+        switches.running.fetch_sub(1, SeqCst);
+        outcome
+    }
+}
+
+impl Backend for Switched {
+    fn get(&self, namespace: &str, key: &str) -> Result<Option<Record>, Error> {
+        self.call(|store| store.get(namespace, key))
+    }
+
+    fn list(&self, namespace: &str) -> Result<Vec<(String, Record)>, Error> {
+        self.call(|store| store.list(namespace))
+    }
+
+    fn compare_and_set(
+        &self,
+        namespace: &str,
+        key: &str,
+        expected: Option<u64>,
+        value: &str,
+    ) -> Result<Option<u64>, Error> {
+        let written = self.call(|store| store.compare_and_set(namespace, key, expected, value))?;
+        if self.0.lost_replies.load(SeqCst) > 0 {
+            self.0.lost_replies.fetch_sub(1, SeqCst);
+            return Err(Error::new(ErrorKind::Store, "reply lost"));
+        }
+        Ok(written)
+    }
+
+    fn now(&self) -> Result<Option<SystemTime>, Error> {
+        Ok(*self.0.clock.lock().unwrap())
+    }
+}
+
+/// Replaces a record, whatever it holds.
+pub fn overwrite(store: &Store, namespace: &str, key: &str, value: &str) {
+    let version = || store.get(namespace, key).unwrap().map(|record| record.version);
+    while store.compare_and_set(namespace, key, version(), value).unwrap().is_none() {}
+}
