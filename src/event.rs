@@ -57,6 +57,21 @@ pub enum Event {
     Recovered,
 }
 
+impl Event {
+    /// A fixed name for the kind of event, to use as a label: `rollback`, `claimed`,
+    /// `renewal_failed`, `lost`, `fetch_failed` or `recovered`.
+    pub const fn name(&self) -> &'static str {
+        match self {
+            Self::Rollback { .. } => "rollback",
+            Self::Claimed { .. } => "claimed",
+            Self::RenewalFailed { .. } => "renewal_failed",
+            Self::Lost { .. } => "lost",
+            Self::FetchFailed { .. } => "fetch_failed",
+            Self::Recovered => "recovered",
+        }
+    }
+}
+
 impl fmt::Display for Event {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -5,7 +5,7 @@ use std::{
     ptr,
     sync::atomic::{
         AtomicBool, AtomicPtr, AtomicU64,
-        Ordering::{AcqRel, Acquire, Relaxed, Release},
+        Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst},
     },
 };
 
@@ -16,6 +16,11 @@ static FORKS: AtomicU64 = AtomicU64::new(0);
 
 /// The ticker's beat; see `clock::ticker`. It lives here because a fork has to change it.
 pub(crate) static BEAT: AtomicU64 = AtomicU64::new(1 << 63);
+
+/// Forks under way, and live [`Delay`]s. Each side raises its own count and then reads the other's,
+/// which takes `SeqCst`.
+static FORKING: AtomicU64 = AtomicU64::new(0);
+static DELAYS: AtomicU64 = AtomicU64::new(0);
 
 /// The process that a value was made in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,15 +54,26 @@ fn watch() -> std::io::Result<()> {
         fn pthread_atfork(prepare: Handler, parent: Handler, child: Handler) -> std::ffi::c_int;
     }
 
+    extern "C" fn before() {
+        FORKING.fetch_add(1, SeqCst);
+        wait_for_zero(&DELAYS);
+    }
+
+    extern "C" fn in_parent() {
+        FORKING.fetch_sub(1, SeqCst);
+    }
+
     extern "C" fn in_child() {
         FORKS.fetch_add(1, Relaxed);
+        FORKING.store(0, Relaxed);
+        DELAYS.store(0, Relaxed);
         // The next even beat: no ticker runs, and no window of the parent's is open.
         BEAT.store((BEAT.load(Relaxed) | 1) + 1, Relaxed);
     }
 
-    // SAFETY: the declaration is POSIX's, and the handler touches atomics only, which is allowed
+    // SAFETY: the declaration is POSIX's, and the child's handler touches atomics only, which is allowed
     // in the child of a threaded process.
-    match unsafe { pthread_atfork(None, None, Some(in_child)) } {
+    match unsafe { pthread_atfork(Some(before), Some(in_parent), Some(in_child)) } {
         0 => Ok(()),
         code => Err(std::io::Error::from_raw_os_error(code)),
     }
@@ -68,15 +84,17 @@ fn watch() -> std::io::Result<()> {
     Ok(())
 }
 
-/// A static that starts afresh in each child, where the parent's may be locked for ever.
+/// A static that starts afresh in each child, where the parent's may be locked for ever. Unlike a
+/// `OnceLock`, it has no lock of its own for a fork to catch.
 pub(crate) struct PerProcess<T>(AtomicPtr<(Process, T)>);
 
-impl<T: Default + Send + Sync> PerProcess<T> {
+impl<T: Send + Sync> PerProcess<T> {
     pub(crate) const fn new() -> Self {
         Self(AtomicPtr::new(ptr::null_mut()))
     }
 
-    pub(crate) fn get(&'static self, process: Process) -> &'static T {
+    pub(crate) fn get(&'static self, make: impl Fn() -> T) -> &'static T {
+        let process = Process(FORKS.load(Relaxed));
         loop {
             // Acquire pairs with the exchange below, which publishes the value.
             let seen = self.0.load(Acquire);
@@ -85,8 +103,8 @@ impl<T: Default + Send + Sync> PerProcess<T> {
             match unsafe { seen.as_ref() } {
                 Some((owner, value)) if *owner == process => return value,
                 _ => {
-                    // A thread that loses this race leaks one empty value.
-                    let fresh = Box::into_raw(Box::new((process, T::default())));
+                    // A thread that loses this race leaks its value.
+                    let fresh = Box::into_raw(Box::new((process, make())));
                     let _ = self.0.compare_exchange(seen, fresh, AcqRel, Acquire);
                 }
             }
@@ -120,5 +138,33 @@ impl<T> Drop for Uninherited<T> {
         if self.process.as_ref().is_ok_and(|process| !process.is_current()) {
             std::mem::forget(self.value.take());
         }
+    }
+}
+
+/// Holds `fork` back, for up to a second, while a file is open that a child must not inherit.
+pub(crate) struct Delay(());
+
+impl Delay {
+    pub(crate) fn new() -> Self {
+        loop {
+            wait_for_zero(&FORKING);
+            DELAYS.fetch_add(1, SeqCst);
+            let delay = Self(());
+            if FORKING.load(SeqCst) == 0 {
+                return delay;
+            }
+        }
+    }
+}
+
+impl Drop for Delay {
+    fn drop(&mut self) {
+        DELAYS.fetch_sub(1, SeqCst);
+    }
+}
+
+fn wait_for_zero(count: &AtomicU64) {
+    for _ in (0..1000).take_while(|_| count.load(SeqCst) > 0) {
+        std::thread::sleep(std::time::Duration::from_millis(1));
     }
 }

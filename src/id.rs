@@ -16,6 +16,7 @@ use crate::error::{Problem, ValueError};
 /// # Ok::<(), rimeid::ValueError>(())
 /// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "diesel", derive(diesel::expression::AsExpression, diesel::deserialize::FromSqlRow), diesel(sql_type = diesel::sql_types::BigInt))]
 #[repr(transparent)]
 pub struct Id(pub(crate) u64);
 

@@ -2,15 +2,24 @@
 #![cfg_attr(not(feature = "std"), no_std)]
 
 mod error;
+mod external;
 mod id;
 mod layout;
 mod name;
 mod text;
+mod typed;
 
+#[doc(hidden)]
+pub use crate::external::private as __private;
+#[cfg(feature = "serde")]
+pub use crate::external::serde::as_number;
+#[cfg(feature = "jiff")]
+pub use crate::text::Dated;
 pub use crate::{
     error::{ErrorKind, ValueError},
     id::Id,
     layout::{Field, Layout, Parts, Role, Tags},
+    text::Text,
 };
 
 #[cfg(feature = "std")]

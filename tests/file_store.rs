@@ -6,7 +6,7 @@ use std::fs::{self, File};
 
 use rimeid::{
     ErrorKind, Generator, Layout, Store,
-    store::{Backend, StoreOptions},
+    store::{Backend, Counter, Reservation, StoreOptions},
 };
 use support::{stores::Site, *};
 
@@ -63,6 +63,19 @@ fn a_stopped_process_that_holds_a_lock_blocks_one_node_only() {
     assert_ne!(builder.clone().build().unwrap().status().node, 0);
     let error = builder.node(0).claim_timeout(ms(0)).build().unwrap_err();
     assert!(error.to_string().contains("a stopped process may hold a lock"), "{error}");
+}
+
+#[test]
+fn a_locked_counter_is_an_error_after_a_few_tries() {
+    let site = Site::file();
+    let (store, switches) = support::stores::switched(&site, ms(5000));
+    let reserve =
+        || store.reserve("k", &Reservation::new(1..=1, Some(Counter { next: 1, step: 1 })));
+    reserve().unwrap();
+    let lock = File::open(site.folder.path().join("store/ns-_segments/lock-k")).unwrap();
+    lock.lock().unwrap();
+    assert!(reserve().unwrap_err().to_string().contains("stays locked"));
+    assert_eq!(switches.calls.load(std::sync::atomic::Ordering::SeqCst), 2 + 2 * 5 + 1);
 }
 
 #[test]

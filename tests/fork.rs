@@ -27,6 +27,28 @@ fn a_child_cannot_use_what_it_inherits_and_starts_afresh() {
         inherited_generators_fail(ticker);
     }
     inherited_leases_and_segments_stay_the_parent_s();
+    #[cfg(target_os = "linux")]
+    no_child_inherits_a_lock_file();
+}
+
+/// If its parent died in the middle of that write, such a child would keep the record locked.
+#[cfg(target_os = "linux")]
+fn no_child_inherits_a_lock_file() {
+    use rimeid::store::Backend;
+
+    let site = stores::Site::file();
+    let store = site.open();
+    let writer = std::thread::spawn(move || {
+        (0..300).fold(None, |version, _| store.compare_and_set("n", "k", version, "").unwrap())
+    });
+    while !writer.is_finished() {
+        in_child(|| {
+            for file in std::fs::read_dir("/proc/self/fd").unwrap() {
+                assert!(!file.unwrap().path().read_link().unwrap().ends_with("lock-k"));
+            }
+        });
+    }
+    assert_eq!(writer.join().unwrap(), Some(299));
 }
 
 fn inherited_leases_and_segments_stay_the_parent_s() {

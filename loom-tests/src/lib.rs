@@ -23,7 +23,7 @@ mod id;
 mod layout;
 #[path = "../../src/name.rs"]
 mod name;
-#[path = "../../src/observer.rs"]
+#[path = "../../src/observer/mod.rs"]
 mod observer;
 #[path = "../../src/segment/ranges.rs"]
 mod ranges;

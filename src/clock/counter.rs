@@ -1,8 +1,14 @@
 //! The CPU's counter: quick to read, and trusted for one millisecond at a time.
 
-use std::sync::OnceLock;
+use std::sync::{
+    OnceLock,
+    atomic::{
+        AtomicBool,
+        Ordering::{Acquire, Release},
+    },
+};
 
-use crate::fork::Process;
+use crate::fork::PerProcess;
 
 pub(crate) trait Counter {
     fn read(&self) -> u64;
@@ -18,13 +24,18 @@ pub(crate) struct CpuCounter {
 impl CpuCounter {
     /// Calibrates on first use. Gives `None` in a child that was forked during its parent's
     /// calibration, whose end it would wait for in vain.
-    pub(crate) fn get(process: Process) -> Option<Self> {
-        static CALIBRATOR: OnceLock<Process> = OnceLock::new();
+    pub(crate) fn get() -> Option<Self> {
+        static STARTED: AtomicBool = AtomicBool::new(false);
+        static STARTED_HERE: PerProcess<bool> = PerProcess::new();
         static COUNTER: OnceLock<CpuCounter> = OnceLock::new();
-        if COUNTER.get().is_none() && *CALIBRATOR.get_or_init(|| process) != process {
-            return None;
+        // The answer is published (Release) before the flag is set, so it is "no" only in a child.
+        let ours = *STARTED_HERE.get(|| !STARTED.load(Acquire));
+        STARTED.store(true, Release);
+        if ours {
+            Some(COUNTER.get_or_init(Self::calibrate).clone())
+        } else {
+            COUNTER.get().cloned()
         }
-        Some(COUNTER.get_or_init(Self::calibrate).clone())
     }
 
     fn calibrate() -> Self {

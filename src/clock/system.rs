@@ -1,9 +1,7 @@
-use std::{
-    sync::LazyLock,
-    time::{Duration, Instant, SystemTime},
-};
+use std::time::{Duration, Instant, SystemTime};
 
 use super::Clock;
+use crate::fork::PerProcess;
 
 /// The system's clocks, read on every call.
 ///
@@ -26,7 +24,7 @@ impl Clock for SystemClock {
     }
 
     fn monotonic(&self) -> Duration {
-        static START: LazyLock<Instant> = LazyLock::new(Instant::now);
-        START.elapsed()
+        static START: PerProcess<Instant> = PerProcess::new();
+        START.get(Instant::now).elapsed()
     }
 }

@@ -16,7 +16,7 @@ use std::{
 use super::{rest_of_ms_us, unix_us};
 use crate::{
     error::Error,
-    fork::{BEAT, PerProcess, Process},
+    fork::{BEAT, PerProcess},
     thread::lock,
 };
 
@@ -32,9 +32,9 @@ pub(crate) struct Ticker {
 
 impl Ticker {
     /// The process's ticker, started if need be.
-    pub(crate) fn start(process: Process) -> Result<&'static Self, Error> {
+    pub(crate) fn start() -> Result<&'static Self, Error> {
         static TICKER: PerProcess<Ticker> = PerProcess::new();
-        let ticker = TICKER.get(process);
+        let ticker = TICKER.get(Self::default);
         let _one_at_a_time = lock(&ticker.starting);
         if ticker.thread.get().is_none() {
             let thread = crate::thread::spawn("rimeid-ticker", || ticker.run())?;

@@ -198,7 +198,7 @@ impl Builder {
 
     fn fixed(self, node_bits: u64) -> Result<Generator, Error> {
         let shape = &self.layout.shape;
-        let engine = self.engine(|process, reading, tick| {
+        let engine = self.engine(|reading, tick| {
             let word_at =
                 |last| Word::shared(shape, last | node_bits, shape.time_mask | node_bits, reading);
             let spent = shape.time_bits(tick) | shape.seq_mask;
@@ -206,11 +206,15 @@ impl Builder {
                 ClockKind::Manual => word_at(0),
                 ClockKind::Custom => word_at(spent),
                 ClockKind::Counter | ClockKind::System => {
-                    registry::join(process, shape, node_bits, || word_at(spent))
+                    registry::join(shape, node_bits, || word_at(spent))
                 }
             }
         })?;
-        Ok(Generator { engine, keeper: None })
+        Ok(Generator {
+            engine,
+            keeper: None,
+            on_manual_clock: self.clock_kind == ClockKind::Manual,
+        })
     }
 
     fn leased(self, store: Store) -> Result<Generator, Error> {
@@ -218,22 +222,21 @@ impl Builder {
         let borrowed = Duration::from_millis(self.policy.borrow_ticks * shape.tick_ms);
         let terms = self.wishes.clone().settle(store, &self.layout, self.node, borrowed)?;
         // Tick 0 is spent and no later one is granted, until a claim is installed.
-        let engine =
-            self.engine(|_, reading, _| Word::shared(shape, shape.seq_mask, 0, reading))?;
+        let engine = self.engine(|reading, _| Word::shared(shape, shape.seq_mask, 0, reading))?;
         let keeper = Keeper::start(terms, engine.clone())?;
-        Ok(Generator { engine, keeper: Some(Arc::new(keeper)) })
+        Ok(Generator {
+            engine,
+            keeper: Some(Arc::new(keeper)),
+            on_manual_clock: self.clock_kind == ClockKind::Manual,
+        })
     }
 
-    /// `word` is given the process, a reading of the clock, and that reading's tick.
-    fn engine(
-        &self,
-        word: impl FnOnce(Process, &Reading, u64) -> SharedWord,
-    ) -> Result<Arc<Engine>, Error> {
+    /// `word` is given a reading of the clock, and that reading's tick.
+    fn engine(&self, word: impl FnOnce(&Reading, u64) -> SharedWord) -> Result<Arc<Engine>, Error> {
         let source = self.source()?;
         let reading = source.read();
         let (_, tick) = pace::wall(&self.layout.shape, &reading).map_err(GenerateError::new)?;
-        let (word, observer) =
-            (word(source.process, &reading, tick), Observer::new(self.handler.clone()));
+        let (word, observer) = (word(&reading, tick), Observer::new(self.handler.clone()));
         Ok(Arc::new(Engine::new(self.layout, word, source, self.policy, observer)))
     }
 
@@ -246,12 +249,8 @@ impl Builder {
         let process = Process::current()?;
         Ok(Source {
             clock: self.clock.clone(),
-            counter: if self.clock_kind == ClockKind::Counter {
-                CpuCounter::get(process)
-            } else {
-                None
-            },
-            ticker: self.ticker.then(|| Ticker::start(process)).transpose()?,
+            counter: if self.clock_kind == ClockKind::Counter { CpuCounter::get() } else { None },
+            ticker: self.ticker.then(Ticker::start).transpose()?,
             process,
         })
     }

@@ -43,6 +43,9 @@ use crate::{
 pub struct Generator {
     pub(crate) engine: Arc<Engine>,
     keeper: Option<Arc<Keeper>>,
+    /// Whether an async wait advances the clock instead of sleeping.
+    #[cfg_attr(not(feature = "tokio"), expect(dead_code))]
+    pub(crate) on_manual_clock: bool,
 }
 
 impl Generator {

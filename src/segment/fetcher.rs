@@ -83,7 +83,7 @@ impl Fetcher {
             }
             (Some((last, _)), _) if range.start < last.end => {
                 format!(
-                    "the counter of {key:?} went back: {range:?} came after {last:?}; was the store restored?"
+                    "the counter of {key:?} went back: {range:?} came after {last:?}; raise it above every value in use, then build the segment again"
                 )
             }
             (None, Some(create)) if range.start < create.next => {

@@ -86,6 +86,9 @@ impl Segment {
     ///
     /// If none is in hand: [`SegmentEmpty`](ErrorKind::SegmentEmpty) while a range is on its way,
     /// or the kind that fetching keeps failing with. [`Forked`](ErrorKind::Forked) in a child.
+    ///
+    /// A segment recovers from a failing store by itself. One whose counter has gone back stays at
+    /// [`BadRecord`](ErrorKind::BadRecord), and must be built again.
     #[inline]
     pub fn try_next_id(&self) -> Result<u64, GenerateError> {
         self.take_quickly().or_else(|lost| self.stock.take(1, lost).map(|range| range.start))
@@ -142,7 +145,8 @@ impl Segment {
         }
         let limit = self.stock.max_wait;
         let left = limit.checked_sub(since.get_or_insert_with(Instant::now).elapsed());
-        left.ok_or_else(|| GenerateError::new(Reason::SegmentLate { limit_ms: millis(limit) }))
+        let late = Reason::SegmentLate { limit_ms: millis(limit) };
+        left.ok_or_else(|| GenerateError::new(late).after_writing(error.written()))
     }
 
     fn patiently(&self, count: u64, mut lost: bool) -> Result<Range<u64>, GenerateError> {

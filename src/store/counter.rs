@@ -13,14 +13,22 @@ use crate::{
 
 const NAMESPACE: &str = "_segments";
 const MAX_CONFLICTS: u64 = 50;
+const MAX_IN_VAIN: u32 = 5;
 
 pub(super) fn reserve(
     backend: &(impl Backend + ?Sized),
     key: &str,
     reservation: &Reservation,
 ) -> Result<Range<u64>, Error> {
+    let (mut seen, mut in_vain) = (None, 0);
     for conflicts in 1..=MAX_CONFLICTS {
         let record = backend.get(NAMESPACE, key)?;
+        // If nobody else has written either, the record is locked. Other keys wait for this call.
+        in_vain =
+            if seen.replace(record.clone()).as_ref() == Some(&record) { in_vain + 1 } else { 0 };
+        if in_vain == MAX_IN_VAIN {
+            break;
+        }
         let counter = match &record {
             Some(record) => sealed::open(
                 "counter",
@@ -42,9 +50,7 @@ pub(super) fn reserve(
         }
         thread::sleep(Duration::from_micros(random::below(1 << conflicts.min(16))));
     }
-    let message = format_args!(
-        "the counter of {key:?} was locked or changed by others {MAX_CONFLICTS} times in a row"
-    );
+    let message = format_args!("the counter of {key:?} stays locked, or others keep changing it");
     Err(Error::new(ErrorKind::Store, message))
 }
 

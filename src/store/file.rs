@@ -16,7 +16,10 @@ use super::{
     names::{escape, unescape},
     sealed,
 };
-use crate::error::{Error, ErrorKind};
+use crate::{
+    error::{Error, ErrorKind},
+    fork::Delay,
+};
 
 /// A lock that is held for longer counts as a conflict, so a stopped process blocks one key only.
 const LOCK_WAIT: Duration = Duration::from_millis(100);
@@ -146,10 +149,15 @@ fn failed<'a>(verb: &'a str, path: &'a Path) -> impl Fn(io::Error) -> Error + 'a
     }
 }
 
-struct Lock(File);
+/// A child that inherited the file would keep it locked if its parent died first, as a daemon's does.
+struct Lock {
+    file: File,
+    _no_fork: Delay,
+}
 
 impl Lock {
     fn take(path: &Path) -> io::Result<Option<Self>> {
+        let no_fork = Delay::new();
         let file = match File::options().write(true).create(true).truncate(false).open(path) {
             // No folder, so no record at the expected version.
             Err(error) if error.kind() == NotFound => return Ok(None),
@@ -158,7 +166,7 @@ impl Lock {
         let start = Instant::now();
         loop {
             match file.try_lock() {
-                Ok(()) => return Ok(Some(Self(file))),
+                Ok(()) => return Ok(Some(Self { file, _no_fork: no_fork })),
                 Err(TryLockError::Error(error)) => return Err(error),
                 Err(TryLockError::WouldBlock) if start.elapsed() > LOCK_WAIT => return Ok(None),
                 Err(TryLockError::WouldBlock) => thread::sleep(Duration::from_micros(500)),
@@ -168,8 +176,8 @@ impl Lock {
 }
 
 impl Drop for Lock {
-    /// Closing would not be enough: a child forked in the meantime keeps the file open.
+    /// Closing would not be enough: a program that is being spawned has the file open for a moment.
     fn drop(&mut self) {
-        let _ = self.0.unlock();
+        let _ = self.file.unlock();
     }
 }

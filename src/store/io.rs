@@ -32,10 +32,11 @@ impl Io {
             let outcome = runtime.block_on(async { tokio::time::timeout(timeout, work()).await });
             outcome.unwrap_or_else(|_| Err(failed(format_args!("no answer within {timeout:?}"))))
         };
-        if Handle::try_current().is_err() {
+        if Handle::try_current().is_err_and(|error| error.is_missing_context()) {
             return block();
         }
-        // A thread that belongs to one runtime may not block on another.
+        // A thread that belongs to one runtime may not block on another. Nor may one that is
+        // ending, and has dropped tokio's thread-local state already.
         thread::scope(|scope| {
             let thread = thread::Builder::new().spawn_scoped(scope, block).map_err(failed)?;
             thread.join().unwrap_or_else(|_| Err(failed("the driver panicked")))

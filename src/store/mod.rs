@@ -69,7 +69,7 @@ struct Inner {
 
 struct Live {
     backend: Box<dyn Backend>,
-    worker: OnceLock<Result<Worker, Error>>,
+    worker: OnceLock<Worker>,
 }
 
 impl Store {
@@ -99,7 +99,12 @@ impl Store {
 
     /// Starts the thread on first use. After that it takes no lock.
     pub(crate) fn worker(&self) -> Result<&Worker, Error> {
-        self.0.live.get()?.worker.get_or_init(Worker::start).as_ref().map_err(Error::clone)
+        let slot = &self.0.live.get()?.worker;
+        match slot.get() {
+            Some(worker) => Ok(worker),
+            // If two start at once, the loser is dropped, and its thread ends.
+            None => Worker::start().map(|worker| slot.get_or_init(|| worker)),
+        }
     }
 
     pub(crate) fn unresponsive(&self, waited: Duration) -> Error {

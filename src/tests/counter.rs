@@ -168,7 +168,7 @@ fn a_counter_that_resets_to_zero_keeps_true_time() {
 
 #[test]
 fn the_real_counter_counts_milliseconds() {
-    let counter = CpuCounter::get(Process::current().unwrap()).unwrap();
+    let counter = CpuCounter::get().unwrap();
     let outer = std::time::Instant::now();
     let start = counter.read();
     std::thread::sleep(Duration::from_millis(20));

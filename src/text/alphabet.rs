@@ -1,61 +1,110 @@
-//! Digits and their values, and the slow reader that says what is wrong with a text.
+//! Digits and their values. Each form is one [`Alphabet`], in order of ASCII so that it sorts.
 
-use crate::error::{Problem, ValueError};
+use super::buffer::Text;
+use crate::{
+    error::{Problem, ValueError},
+    id::Id,
+};
 
-/// The value of a byte that is not a digit. No digit's value has the top bit.
-pub(crate) const BAD: u8 = 0x80;
+/// The value of a byte that is not a digit. Any sum of digits that includes it has its top bit.
+const BAD: i8 = -1;
 
-pub(crate) struct Alphabet {
+pub(super) struct Alphabet<const RADIX: u64> {
     form: &'static str,
-    radix: u64,
-    values: [u8; 256],
+    values: [i8; 256],
 }
 
-impl Alphabet {
-    /// `digits` lists the digits in order of value. So does each of `aliases`, with `-` for gaps.
-    pub(crate) const fn new(form: &'static str, digits: &[u8], aliases: &[&[u8]]) -> Self {
+impl<const RADIX: u64> Alphabet<RADIX> {
+    /// Each spelling lists digits in order of value, with `-` for a gap.
+    pub(super) const fn new(form: &'static str, mut spellings: &[&[u8]]) -> Self {
         let mut values = [BAD; 256];
-        let mut row = 0;
-        while row <= aliases.len() {
-            let spelling = if row == 0 { digits } else { aliases[row - 1] };
-            let mut value = 0;
+        while let [spelling, rest @ ..] = spellings {
+            let mut value = 0_u8;
             while (value as usize) < spelling.len() {
                 if spelling[value as usize] != b'-' {
-                    values[spelling[value as usize] as usize] = value;
+                    values[spelling[value as usize] as usize] = value.cast_signed();
                 }
                 value += 1;
             }
-            row += 1;
+            spellings = rest;
         }
-        Self { form, radix: digits.len() as u64, values }
+        Self { form, values }
     }
 
+    /// Reads exactly `N` digits.
     #[inline]
-    pub(crate) fn value(&self, byte: u8) -> u8 {
-        self.values[usize::from(byte)]
+    pub(super) fn decode<const N: usize>(&self, text: &str) -> Result<Id, ValueError> {
+        match text.as_bytes().try_into().ok().and_then(|digits| self.sum::<N>(digits)) {
+            Some(value) => Ok(Id::new(value)),
+            None => self.read(text, N, N).map(Id::new),
+        }
+    }
+
+    /// Sums the two halves apart, so that neither can overflow or waits for the other.
+    #[inline]
+    fn sum<const N: usize>(&self, digits: &[u8; N]) -> Option<u64> {
+        let (mut sums, mut weights, mut bad) = ([0_u64; 2], [1_u64; 2], 0);
+        for (at, &digit) in digits.iter().enumerate().rev() {
+            let (half, value) =
+                (usize::from(at >= N / 2), i64::from(self.values[usize::from(digit)]));
+            bad |= value;
+            sums[half] = sums[half].wrapping_add(value.cast_unsigned().wrapping_mul(weights[half]));
+            weights[half] *= RADIX;
+        }
+        sums[0].checked_mul(weights[1])?.checked_add(sums[1]).filter(|_| bad >= 0)
     }
 
     /// Checks that `text` is `min` to `max` digits. It looks at no more than `max + 1` of them.
-    pub(crate) fn check(&self, text: &str, min: u8, max: u8) -> Result<(), ValueError> {
+    pub(super) fn check(&self, text: &str, min: usize, max: usize) -> Result<(), ValueError> {
         let form = self.form;
         let stray =
-            |&(_, c): &(usize, char)| u8::try_from(c).map_or(true, |b| self.value(b) == BAD);
-        if let Some((at, found)) = text.char_indices().take(usize::from(max) + 1).find(stray) {
+            |&(_, c): &(usize, char)| self.values.get(c as usize).is_none_or(|&value| value == BAD);
+        if let Some((at, found)) = text.char_indices().take(max + 1).find(stray) {
             return Err(ValueError::new(Problem::Character { form, found, at }));
         }
-        if !(usize::from(min)..=usize::from(max)).contains(&text.len()) {
+        if !(min..=max).contains(&text.len()) {
+            let [min, max] = [min, max].map(|len| len.to_le_bytes()[0]);
             return Err(ValueError::new(Problem::Length { form, len: text.len(), min, max }));
         }
         Ok(())
     }
 
-    /// Reads `min` to `max` digits, one at a time.
-    pub(crate) fn read(&self, text: &str, min: u8, max: u8) -> Result<u64, ValueError> {
+    /// Reads `min` to `max` digits one at a time, to say exactly what is wrong with them.
+    #[cold]
+    pub(super) fn read(&self, text: &str, min: usize, max: usize) -> Result<u64, ValueError> {
         self.check(text, min, max)?;
-        text.bytes().enumerate().try_fold(0_u64, |sum, (at, byte)| {
-            sum.checked_mul(self.radix)
-                .and_then(|sum| sum.checked_add(self.value(byte).into()))
+        text.bytes().enumerate().try_fold(0_u64, |sum, (at, digit)| {
+            sum.checked_mul(RADIX)
+                .and_then(|sum| {
+                    sum.checked_add(self.values[usize::from(digit)].cast_unsigned().into())
+                })
                 .ok_or_else(|| ValueError::new(Problem::Overflow { form: self.form, at }))
         })
+    }
+}
+
+/// Every pair of digits, in order of value. `PAIRS` is the radix squared.
+pub(super) struct Pairs<const PAIRS: usize>([[u8; 2]; PAIRS]);
+
+impl<const PAIRS: usize> Pairs<PAIRS> {
+    pub(super) const fn new(digits: &[u8]) -> Self {
+        let (mut pairs, mut at) = ([[0; 2]; PAIRS], 0);
+        while at < PAIRS {
+            pairs[at] = [digits[at / digits.len()], digits[at % digits.len()]];
+            at += 1;
+        }
+        Self(pairs)
+    }
+
+    /// Writes exactly `N` digits, two at a time.
+    #[inline]
+    pub(super) fn encode<const N: usize>(&self, id: Id) -> Text<N> {
+        let (mut bytes, mut rest) = ([0; N], id.get());
+        for chunk in bytes.rchunks_mut(2) {
+            let pair = self.0[usize::try_from(rest % PAIRS as u64).unwrap_or(0)];
+            chunk.copy_from_slice(&pair[2 - chunk.len()..]);
+            rest /= PAIRS as u64;
+        }
+        Text::new(bytes, N)
     }
 }

@@ -3,7 +3,7 @@ use core::{fmt, str::FromStr};
 use super::alphabet::Alphabet;
 use crate::{error::ValueError, id::Id};
 
-pub(crate) static DECIMAL: Alphabet = Alphabet::new("decimal", b"0123456789", &[]);
+pub(super) static DECIMAL: Alphabet<10> = Alphabet::new("decimal", &[b"0123456789"]);
 
 impl fmt::Display for Id {
     #[inline]

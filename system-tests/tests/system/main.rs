@@ -5,6 +5,11 @@
 mod support;
 
 mod clock_steps;
+mod diesel_columns;
+mod formats;
 mod outages;
 mod process;
 mod sql_stores;
+mod sqlx_columns;
+
+rimeid::define_id!(pub OrderId);

@@ -12,6 +12,7 @@ use crate::support::{stores::Site, *};
 crate::on_servers!([postgres mysql zookeeper]
     a_server_that_hangs_or_hangs_up_gives_an_error_and_then_recovers,
     a_refused_connection_is_named,
+    a_store_can_be_dropped_as_its_thread_ends,
     building_closing_and_dropping_work_inside_any_runtime,
 );
 
@@ -79,4 +80,12 @@ fn building_closing_and_dropping_work_inside_any_runtime(site: &Site) {
             );
         });
     }
+}
+
+fn a_store_can_be_dropped_as_its_thread_ends(site: &Site) {
+    thread_local!(static STORE: std::cell::OnceCell<rimeid::Store> = const { std::cell::OnceCell::new() });
+    // tokio's thread-local state comes later than ours here, and so goes first.
+    on_threads(1, |_| {
+        STORE.with(|store| assert!(store.get_or_init(|| site.open()).now().unwrap().is_some()))
+    });
 }

@@ -1,5 +1,10 @@
 //! Where events and counts go. The fast paths never come here.
 
+#[cfg(feature = "metrics-0_25")]
+mod metrics;
+#[cfg(feature = "tracing")]
+mod tracing;
+
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
     sync::{
@@ -25,15 +30,24 @@ pub(crate) enum Count {
 pub(crate) struct Observer {
     handler: Option<Handler>,
     counts: [AtomicU64; 5],
+    #[cfg(feature = "metrics-0_25")]
+    metrics: [::metrics::Counter; 5],
 }
 
 impl Observer {
     pub(crate) fn new(handler: Option<Handler>) -> Self {
-        Self { handler, counts: Default::default() }
+        Self {
+            handler,
+            counts: Default::default(),
+            #[cfg(feature = "metrics-0_25")]
+            metrics: metrics::register(),
+        }
     }
 
     pub(crate) fn add(&self, count: Count) {
         self.counts[count as usize].fetch_add(1, Relaxed);
+        #[cfg(feature = "metrics-0_25")]
+        self.metrics[count as usize].increment(1);
     }
 
     pub(crate) fn get(&self, count: Count) -> u64 {
@@ -41,6 +55,10 @@ impl Observer {
     }
 
     pub(crate) fn raise(&self, event: &Event) {
+        #[cfg(feature = "metrics-0_25")]
+        metrics::raise(event);
+        #[cfg(feature = "tracing")]
+        tracing::raise(event);
         if let Some(handler) = &self.handler {
             // The panic hook has reported it. It must not end a lease's thread as well.
             let _ = catch_unwind(AssertUnwindSafe(|| handler(event)));

@@ -1,0 +1,69 @@
+//! The `rimeid` command: arguments and printing only.
+
+mod args;
+mod format;
+mod inspect;
+mod layout;
+mod new;
+mod nodes;
+mod range;
+mod segment;
+mod store;
+mod time;
+
+use std::{
+    fmt::Display,
+    io::{self, BufWriter, Write},
+    process::ExitCode,
+};
+
+use clap::{CommandFactory, Parser};
+
+use crate::args::{Cli, Command};
+
+type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+type Out = BufWriter<io::StdoutLock<'static>>;
+
+fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    let outcome = run(command, &mut out);
+    let flushed = out.flush();
+    match outcome.and_then(|()| Ok(flushed?)) {
+        Ok(()) => ExitCode::SUCCESS,
+        // The reader has all that it wants.
+        Err(error)
+            if error
+                .downcast_ref::<io::Error>()
+                .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            say("error", error);
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(command: Command, out: &mut Out) -> Result {
+    match command {
+        Command::New(args) => new::run(&args, out),
+        Command::Inspect(args) => inspect::run(&args, out),
+        Command::Range(args) => range::run(&args, out),
+        Command::Layout(args) => layout::run(args, out),
+        Command::Nodes(args) => nodes::run(&args, out),
+        Command::Segment(args) => segment::run(&args, out),
+        Command::Completions { shell } => {
+            // clap_complete panics if a write fails, so it gets a buffer.
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "rimeid", &mut script);
+            Ok(out.write_all(&script)?)
+        }
+    }
+}
+
+/// A line on standard error. Unlike `eprintln!`, it does not panic if that is closed.
+fn say(level: &str, message: impl Display) {
+    let _ = io::stderr().write_all(format!("{level}: {message}\n").as_bytes());
+}

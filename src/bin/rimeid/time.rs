@@ -1,0 +1,97 @@
+//! Times, zones and durations, as the user writes and reads them.
+
+use std::{
+    fmt,
+    ops::RangeInclusive,
+    time::{Duration, UNIX_EPOCH},
+};
+
+use jiff::{
+    Timestamp,
+    fmt::{
+        StdFmtWrite,
+        temporal::{DateTimeParser, DateTimePrinter, Pieces},
+    },
+    tz::{Offset, TimeZone},
+};
+
+pub fn now_ms() -> u64 {
+    UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis().try_into().unwrap_or(u64::MAX))
+}
+
+pub fn zone(text: &str) -> Result<TimeZone, jiff::Error> {
+    match text {
+        "local" => TimeZone::try_system(),
+        "Z" | "z" | "UTC" | "utc" => Ok(TimeZone::UTC),
+        _ => DateTimeParser::new().parse_time_zone(text),
+    }
+}
+
+pub fn duration(text: &str) -> Result<Duration, jiff::Error> {
+    text.parse::<jiff::SignedDuration>()?.try_into()
+}
+
+/// An epoch is part of a layout, so neither `TZ` nor `--tz` may move it.
+pub fn epoch(text: &str) -> Result<u64, String> {
+    span(text, &TimeZone::UTC).map(|span| *span.start())
+}
+
+/// The Unix milliseconds that a text covers: a whole day for a date, and otherwise just one.
+pub fn span(text: &str, zone: &TimeZone) -> Result<RangeInclusive<u64>, String> {
+    if let Some(unix_ms) = text.parse().ok().or_else(|| (text == "now").then(now_ms)) {
+        return Ok(unix_ms..=unix_ms);
+    }
+    let bounds = || -> Result<[i64; 2], jiff::Error> {
+        let pieces = Pieces::parse(text)?;
+        let named = pieces.to_time_zone()?;
+        let zone = pieces
+            .to_numeric_offset()
+            .map(Offset::to_time_zone)
+            .or(named)
+            .unwrap_or_else(|| zone.clone());
+        let start_of = |date: jiff::civil::Date| {
+            zone.to_timestamp(date.at(0, 0, 0, 0)).map(Timestamp::as_millisecond)
+        };
+        match pieces.time() {
+            // A time that a zone's clocks skip or show twice is refused.
+            Some(time) => Ok([zone
+                .to_ambiguous_timestamp(pieces.date().to_datetime(time))
+                .unambiguous()?
+                .as_millisecond(); 2]),
+            None => Ok([start_of(pieces.date())?, start_of(pieces.date().tomorrow()?)? - 1]),
+        }
+    };
+    let bounds = bounds().map_err(|error| {
+        format!(
+            "{text:?} is not a time such as 2024-05-01, 2024-05-01T12:00:00Z or Unix ms: {error}"
+        )
+    })?;
+    match bounds.map(u64::try_from) {
+        [Ok(first), Ok(last)] => Ok(first..=last),
+        _ => Err(format!("{text:?} is before 1970")),
+    }
+}
+
+/// A time that displays in RFC 3339 form, with milliseconds.
+pub struct Shown(Timestamp, Offset);
+
+/// `None` after the year 9999.
+pub fn show(unix_ms: u64, zone: &TimeZone) -> Option<Shown> {
+    let time = Timestamp::from_millisecond(unix_ms.try_into().ok()?).ok()?;
+    Some(Shown(time, zone.to_offset(time)))
+}
+
+pub fn show_always(unix_ms: u64, zone: &TimeZone) -> String {
+    show(unix_ms, zone).map_or_else(|| "after the year 9999".to_owned(), |time| time.to_string())
+}
+
+impl fmt::Display for Shown {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const PRINTER: DateTimePrinter = DateTimePrinter::new().precision(Some(3));
+        let printed = match self.1 {
+            Offset::UTC => PRINTER.print_timestamp(&self.0, StdFmtWrite(f)),
+            offset => PRINTER.print_timestamp_with_offset(&self.0, offset, StdFmtWrite(f)),
+        };
+        printed.map_err(|_| fmt::Error)
+    }
+}

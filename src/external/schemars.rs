@@ -1,0 +1,49 @@
+//! JSON Schema: an ID is a string, and so is a layout.
+
+use std::borrow::Cow;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+
+use crate::{id::Id, layout::Layout};
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __with_schemars {
+    ($name:ident) => {
+        const _: () = {
+            use $crate::__private::{Cow, DESCRIPTION, EXAMPLE, PATTERN, schemars};
+
+            impl schemars::JsonSchema for $name {
+                fn schema_name() -> Cow<'static, str> {
+                    Cow::Borrowed(::core::stringify!($name))
+                }
+
+                fn schema_id() -> Cow<'static, str> {
+                    Cow::Borrowed(::core::any::type_name::<Self>())
+                }
+
+                fn inline_schema() -> bool {
+                    true
+                }
+
+                fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                    schemars::json_schema!({
+                        "type": "string", "pattern": PATTERN, "description": DESCRIPTION, "examples": [EXAMPLE],
+                    })
+                }
+            }
+        };
+    };
+}
+
+__with_schemars!(Id);
+
+impl JsonSchema for Layout {
+    fn schema_name() -> Cow<'static, str> {
+        "IdLayout".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "type": "string", "description": "A rimeid layout", "examples": [Self::DEFAULT.to_string()] })
+    }
+}

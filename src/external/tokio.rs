@@ -1,0 +1,179 @@
+//! Async forms of the calls that may wait. They need a tokio runtime with its timer enabled.
+
+use std::time::Duration;
+
+use tokio::{sync::oneshot, task::yield_now, time::sleep};
+
+use crate::{
+    engine::patience::Patience,
+    error::{Error, ErrorKind, GenerateError},
+    generator::{Builder, Generator, Local},
+    id::Id,
+    segment::{Segment, SegmentBuilder},
+};
+
+/// How often a task looks whether a segment's range has come.
+const SEGMENT_POLL: Duration = Duration::from_millis(1);
+
+impl Generator {
+    /// [`next_id`](Self::next_id), waiting on tokio's timer. It is safe to cancel.
+    ///
+    /// # Errors
+    ///
+    /// As for `next_id`.
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> Result<(), rimeid::Error> {
+    /// let ids = rimeid::Generator::builder(rimeid::Layout::DEFAULT).node(1).build_async().await?;
+    /// assert!(ids.next_id_async().await? < ids.next_id_async().await?);
+    /// ids.close_async().await
+    /// # }
+    /// ```
+    pub async fn next_id_async(&self) -> Result<Id, GenerateError> {
+        let mut patience = Patience::default();
+        loop {
+            match self.try_next_id() {
+                Ok(id) => return Ok(id),
+                Err(error) => self.pause(&mut patience, error).await?,
+            }
+        }
+    }
+
+    /// [`fill`](Self::fill), waiting on tokio's timer.
+    ///
+    /// It is safe to cancel: the IDs written by then are not given out again.
+    ///
+    /// # Errors
+    ///
+    /// As for `fill`.
+    pub async fn fill_async(&self, buffer: &mut [Id]) -> Result<(), GenerateError> {
+        let (mut written, mut patience) = (0, Patience::default());
+        while written < buffer.len() {
+            match self.try_fill(&mut buffer[written..]) {
+                Ok(len) => (written, patience) = (written + len, Patience::default()),
+                Err(error) => self
+                    .pause(&mut patience, error)
+                    .await
+                    .map_err(|error| error.after_writing(written))?,
+            }
+        }
+        Ok(())
+    }
+
+    /// [`close`](Self::close), without blocking. Once polled, it goes on even if it is cancelled.
+    ///
+    /// # Errors
+    ///
+    /// As for `close`.
+    pub async fn close_async(&self) -> Result<(), Error> {
+        let generator = self.clone();
+        off_thread(move || generator.close()).await
+    }
+
+    async fn pause(
+        &self,
+        patience: &mut Patience,
+        error: GenerateError,
+    ) -> Result<(), GenerateError> {
+        let pause = patience.pause(&self.engine, error)?;
+        if self.on_manual_clock {
+            self.engine.source.clock.sleep(pause);
+            yield_now().await;
+        } else {
+            sleep(pause).await;
+        }
+        Ok(())
+    }
+}
+
+impl Local {
+    /// [`next_id`](Self::next_id), waiting on tokio's timer. It is safe to cancel.
+    ///
+    /// # Errors
+    ///
+    /// As for `next_id`.
+    pub async fn next_id_async(&mut self) -> Result<Id, GenerateError> {
+        let mut patience = Patience::default();
+        loop {
+            match self.try_next_id() {
+                Ok(id) => return Ok(id),
+                Err(error) => self.generator.pause(&mut patience, error).await?,
+            }
+        }
+    }
+}
+
+impl Builder {
+    /// [`build`](Self::build), without blocking. If it is cancelled, a node that it goes on to
+    /// claim is released.
+    ///
+    /// # Errors
+    ///
+    /// As for `build`.
+    pub async fn build_async(self) -> Result<Generator, Error> {
+        off_thread(|| self.build()).await
+    }
+}
+
+impl Segment {
+    /// [`next_id`](Self::next_id), waiting on tokio's timer. It is safe to cancel.
+    ///
+    /// # Errors
+    ///
+    /// As for `next_id`.
+    pub async fn next_id_async(&self) -> Result<u64, GenerateError> {
+        let mut since = None;
+        loop {
+            match self.try_next_id() {
+                Ok(value) => return Ok(value),
+                Err(error) => sleep(self.patience(&mut since, error)?.min(SEGMENT_POLL)).await,
+            }
+        }
+    }
+
+    /// [`fill`](Self::fill), waiting on tokio's timer.
+    ///
+    /// It is safe to cancel: the values written by then are not given out again.
+    ///
+    /// # Errors
+    ///
+    /// As for `fill`.
+    pub async fn fill_async(&self, buffer: &mut [u64]) -> Result<(), GenerateError> {
+        let (mut written, mut since) = (0, None);
+        while written < buffer.len() {
+            match self.take_into(&mut buffer[written..]) {
+                Ok(len) => (written, since) = (written + len, None),
+                Err(error) => {
+                    sleep(
+                        self.patience(&mut since, error.after_writing(written))?.min(SEGMENT_POLL),
+                    )
+                    .await
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl SegmentBuilder {
+    /// [`build`](Self::build), without blocking.
+    ///
+    /// # Errors
+    ///
+    /// As for `build`.
+    pub async fn build_async(self) -> Result<Segment, Error> {
+        off_thread(|| self.build()).await
+    }
+}
+
+/// Not `spawn_blocking`: a runtime that shuts down would wait for a claim to time out.
+async fn off_thread<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Error> + Send + 'static,
+) -> Result<T, Error> {
+    let (sender, outcome) = oneshot::channel();
+    crate::thread::spawn("rimeid-async", || drop(sender.send(work())))?;
+    outcome
+        .await
+        .unwrap_or_else(|_| Err(Error::new(ErrorKind::System, "a background thread panicked")))
+}

@@ -1,0 +1,17 @@
+//! Events as `tracing` events, with the target `rimeid`.
+
+use tracing::{error, info, warn};
+
+use crate::event::Event;
+
+pub(super) fn raise(event: &Event) {
+    let kind = event.name();
+    match event {
+        Event::Claimed { node } => info!(target: "rimeid", kind, node, "{event}"),
+        Event::Recovered => info!(target: "rimeid", kind, "{event}"),
+        Event::Lost { node } => error!(target: "rimeid", kind, node, "{event}"),
+        Event::Rollback { .. } | Event::RenewalFailed { .. } | Event::FetchFailed { .. } => {
+            warn!(target: "rimeid", kind, "{event}");
+        }
+    }
+}

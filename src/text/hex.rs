@@ -1,0 +1,36 @@
+use super::{
+    alphabet::{Alphabet, Pairs},
+    buffer::Text,
+};
+use crate::{error::ValueError, id::Id};
+
+const DIGITS: &[u8] = b"0123456789abcdef";
+static ALPHABET: Alphabet<16> = Alphabet::new("hex", &[DIGITS, b"0123456789ABCDEF"]);
+static PAIRS: Pairs<{ 16 * 16 }> = Pairs::new(DIGITS);
+
+impl Id {
+    /// 16 hexadecimal digits, in lower case.
+    ///
+    /// ```
+    /// assert_eq!(rimeid::Id::new(48879).to_hex(), "000000000000beef");
+    /// ```
+    #[inline]
+    pub fn to_hex(self) -> Text<16> {
+        PAIRS.encode(self)
+    }
+
+    /// The reverse of [`to_hex`](Self::to_hex). It reads either case.
+    ///
+    /// # Errors
+    ///
+    /// For a bad character, a length other than 16 or an overflow, with its position.
+    ///
+    /// ```
+    /// assert_eq!(rimeid::Id::from_hex("000000000000BEEF")?.get(), 48879);
+    /// # Ok::<(), rimeid::ValueError>(())
+    /// ```
+    #[inline]
+    pub fn from_hex(text: &str) -> Result<Self, ValueError> {
+        ALPHABET.decode::<16>(text)
+    }
+}

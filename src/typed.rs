@@ -1,0 +1,160 @@
+//! ID types of the user's own.
+
+/// Defines a type that is an [`Id`](crate::Id) in all but name, so that an order's ID cannot be
+/// passed for a user's.
+///
+/// It has `Id`'s constructors, text forms and conversions, and each integration (serde, sqlx and
+/// so on) that is switched on in rimeid. The calling crate needs no features and no other
+/// dependency. It converts to and from `Id` with `into`.
+///
+/// ```
+/// rimeid::define_id!(
+///     /// The primary key of `orders`.
+///     pub OrderId
+/// );
+///
+/// let ids = rimeid::Generator::new(rimeid::Layout::DEFAULT, 1)?;
+/// let order: OrderId = ids.next_id()?.into();
+/// assert_eq!(OrderId::from_base62(&order.to_base62())?, order);
+/// assert_eq!(ids.layout().decode(order.id())?.node(), 1);
+/// # Ok::<(), rimeid::Error>(())
+/// ```
+///
+/// Two such types do not mix:
+///
+/// ```compile_fail,E0308
+/// rimeid::define_id!(OrderId);
+/// rimeid::define_id!(UserId);
+/// let user: UserId = OrderId::new(1);
+/// ```
+#[macro_export]
+macro_rules! define_id {
+    ($(#[$attribute:meta])* $visibility:vis $name:ident) => {
+        $(#[$attribute])*
+        #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[repr(transparent)]
+        $visibility struct $name($crate::Id);
+
+        #[allow(dead_code)]
+        impl $name {
+            /// Wraps a number.
+            pub const fn new(value: u64) -> Self {
+                Self($crate::Id::new(value))
+            }
+
+            /// The number.
+            pub const fn get(self) -> u64 {
+                self.0.get()
+            }
+
+            /// The plain ID, for decoding.
+            pub const fn id(self) -> $crate::Id {
+                self.0
+            }
+
+            /// Big-endian bytes, which sort like the number.
+            pub const fn to_be_bytes(self) -> [u8; 8] {
+                self.0.to_be_bytes()
+            }
+
+            /// The reverse of `to_be_bytes`.
+            pub const fn from_be_bytes(bytes: [u8; 8]) -> Self {
+                Self($crate::Id::from_be_bytes(bytes))
+            }
+
+            $crate::__text_form!(to_base32, from_base32, 13);
+            $crate::__text_form!(to_base62, from_base62, 11);
+            $crate::__text_form!(to_hex, from_hex, 16);
+        }
+
+        const _: () = {
+            use ::core::{convert::{From, TryFrom}, fmt, result::Result, str::FromStr};
+
+            impl fmt::Display for $name {
+                fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                    fmt::Display::fmt(&self.0, f)
+                }
+            }
+
+            impl fmt::Debug for $name {
+                fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                    f.debug_tuple(::core::stringify!($name)).field(&self.get()).finish()
+                }
+            }
+
+            impl FromStr for $name {
+                type Err = $crate::ValueError;
+
+                fn from_str(text: &str) -> Result<Self, $crate::ValueError> {
+                    text.parse().map(Self)
+                }
+            }
+
+            impl From<$crate::Id> for $name {
+                fn from(id: $crate::Id) -> Self {
+                    Self(id)
+                }
+            }
+
+            impl From<$name> for $crate::Id {
+                fn from(id: $name) -> Self {
+                    id.0
+                }
+            }
+
+            impl From<u64> for $name {
+                fn from(value: u64) -> Self {
+                    Self::new(value)
+                }
+            }
+
+            impl From<$name> for u64 {
+                fn from(id: $name) -> Self {
+                    id.get()
+                }
+            }
+
+            impl TryFrom<i64> for $name {
+                type Error = $crate::ValueError;
+
+                fn try_from(value: i64) -> Result<Self, $crate::ValueError> {
+                    $crate::Id::try_from(value).map(Self)
+                }
+            }
+
+            impl TryFrom<$name> for i64 {
+                type Error = $crate::ValueError;
+
+                fn try_from(id: $name) -> Result<Self, $crate::ValueError> {
+                    Self::try_from(id.0)
+                }
+            }
+        };
+
+        $crate::__private::with_diesel!($name);
+        $crate::__private::with_schemars!($name);
+        $crate::__private::with_serde!($name);
+        $crate::__private::with_sqlx!($name);
+        $crate::__private::with_utoipa!($name);
+    };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __text_form {
+    ($to:ident, $from:ident, $len:literal) => {
+        #[doc = ::core::concat!("As `rimeid::Id::", ::core::stringify!($to), "`.")]
+        pub fn $to(self) -> $crate::Text<$len> {
+            self.0.$to()
+        }
+
+        #[doc = ::core::concat!("As `rimeid::Id::", ::core::stringify!($from), "`.")]
+        ///
+        /// # Errors
+        ///
+        /// For a bad character, a wrong length or an overflow.
+        pub fn $from(text: &str) -> ::core::result::Result<Self, $crate::ValueError> {
+            $crate::Id::$from(text).map(Self)
+        }
+    };
+}
