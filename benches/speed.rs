@@ -1,90 +1,111 @@
 //! The time of one call, beside the peers and the floors.
 
 use std::{
+    cell::RefCell,
     hint::{black_box, spin_loop},
     thread::yield_now,
 };
 
 use rimeid::{Id, Layout};
 use rimeid_benches::{
+    chart,
     contenders::*,
-    race::{Race, VERSUS, assert_distinct},
+    race::{Race, Results, VERSUS, assert_distinct},
     report, timing,
 };
 
 const SPINNING: &str = "ferroid atomic, spinning";
 const YIELDING: &str = "ferroid atomic, yielding";
+const COUNTER_FLOOR: &str = "floor: counter read and CAS";
+const BURSTS: &str = "1 thread, in bursts";
+const ALONE: &str = "1 thread";
 
 fn main() {
-    let race = &mut Race::default();
-    let mut rows = default_clock(race);
-    rows.extend(one_thread(race));
-    rows.extend(contended(race));
-    rows.push(fill(race));
+    let (one, many) = (one_thread(), contended());
+    let mut rows = Vec::from(
+        ["snowid", "snowflake_me", "snowflaked", "textbook", COUNTER_FLOOR]
+            .map(|peer| one.versus("default, 1 thread", BURSTS, "fixed node", peer)),
+    );
+    rows.extend([
+        one.versus("leased node, 1 thread", BURSTS, "leased", "fixed node"),
+        one.versus("ticker, 1 thread", ALONE, "ticker", "ferroid atomic"),
+        one.versus("ticker, 1 thread", ALONE, "ticker", "floor: bare CAS"),
+        one.versus("`Local`, ticker, 1 thread", ALONE, "local", "ferroid basic"),
+    ]);
+    for (ours, threads) in [("default", 2), ("ticker", 2), ("ticker", 8), ("`Local`, ticker", 2)] {
+        let group = format!("{threads} threads");
+        rows.extend(
+            [SPINNING, YIELDING]
+                .map(|peer| many.versus(&format!("{ours}, {group}"), &group, ours, peer)),
+        );
+    }
+    rows.push(fill().versus("`fill`, 2,048 IDs", "fill", "rimeid", "`slice::fill`"));
     report::table("speed", &VERSUS, &rows);
+
+    let bars = [
+        ("rimeid Local, ticker", one.ns(ALONE, "local")),
+        ("ferroid basic (one thread only)", one.ns(ALONE, "ferroid basic")),
+        ("rimeid, ticker", one.ns(ALONE, "ticker")),
+        ("ferroid atomic (ticker)", one.ns(ALONE, "ferroid atomic")),
+        ("rimeid", one.ns(BURSTS, "fixed node")),
+        ("snowid", one.ns(BURSTS, "snowid")),
+        ("snowflaked", one.ns(BURSTS, "snowflaked")),
+        ("snowflake_me", one.ns(BURSTS, "snowflake_me")),
+        ("mutex and system clock", one.ns(BURSTS, "textbook")),
+    ];
+    chart::bars("speed", "Time for one ID on one thread", "nanoseconds (less is better)", &bars);
 }
 
-fn default_clock(race: &mut Race) -> Vec<Vec<String>> {
-    let group = "bursts";
-    race.bursts(group, "rimeid", rimeid(builder(Layout::DEFAULT)));
-    race.bursts(group, "floor: counter read and CAS", counter_and_cas());
-    race.bursts(group, "snowid", snowid());
-    race.bursts(group, "snowflake_me", snowflake_me());
-    race.bursts(group, "snowflaked", snowflaked());
-    race.bursts(group, "textbook", textbook());
-    ["snowid", "snowflake_me", "snowflaked", "textbook", "floor: counter read and CAS"]
-        .map(|peer| race.versus("default, 1 thread", group, "rimeid", peer))
-        .into()
+fn one_thread() -> Results {
+    let (folder, mut race) = (tempfile::tempdir().unwrap(), Race::default());
+    let store = format!("file:{}", folder.path().display());
+    race.bursts(BURSTS, "leased", rimeid(builder(Layout::DEFAULT).store(store)));
+    race.bursts(BURSTS, "fixed node", rimeid(builder(Layout::DEFAULT)));
+    race.bursts(BURSTS, COUNTER_FLOOR, counter_and_cas());
+    race.bursts(BURSTS, "snowid", snowid());
+    race.bursts(BURSTS, "snowflake_me", snowflake_me());
+    race.bursts(BURSTS, "snowflaked", snowflaked());
+    race.bursts(BURSTS, "textbook", textbook());
+    race.alone(ALONE, "ferroid atomic", ferroid_atomic(spin_loop));
+    race.alone(ALONE, "ticker", rimeid(builder(ROOMY).ticker()));
+    race.alone(ALONE, "floor: bare CAS", bare_cas());
+    race.alone(ALONE, "local", rimeid_local(builder(ROOMY).ticker()));
+    race.alone(ALONE, "ferroid basic", ferroid_basic());
+    race.run()
 }
 
-fn one_thread(race: &mut Race) -> Vec<Vec<String>> {
-    let group = "1 thread";
-    race.alone(group, "ticker", rimeid(builder(ROOMY).ticker()));
-    race.alone(group, "ferroid atomic", ferroid_atomic(spin_loop));
-    race.alone(group, "floor: bare CAS", bare_cas());
-    race.alone(group, "local", rimeid_local(builder(ROOMY).ticker()));
-    race.alone(group, "ferroid basic", ferroid_basic());
-    vec![
-        race.versus("ticker, 1 thread", group, "ticker", "ferroid atomic"),
-        race.versus("ticker, 1 thread", group, "ticker", "floor: bare CAS"),
-        race.versus("`Local`, ticker, 1 thread", group, "local", "ferroid basic"),
-    ]
-}
-
-fn contended(race: &mut Race) -> Vec<Vec<String>> {
-    let mut rows = Vec::new();
+fn contended() -> Results {
+    let mut race = Race::default();
+    race.threads("2 threads", "default", 2, rimeid(builder(ROOMY)));
+    race.threads("2 threads", "`Local`, ticker", 2, rimeid_local(builder(ROOMY).ticker()));
     for threads in [2, 8] {
         let group = &format!("{threads} threads");
-        race.threads(group, "default", threads, rimeid(builder(ROOMY)));
-        race.threads(group, "ticker", threads, rimeid(builder(ROOMY).ticker()));
-        race.threads(group, "`Local`, ticker", threads, rimeid_local(builder(ROOMY).ticker()));
         race.threads(group, SPINNING, threads, ferroid_atomic(spin_loop));
+        race.threads(group, "ticker", threads, rimeid(builder(ROOMY).ticker()));
         race.threads(group, YIELDING, threads, ferroid_atomic(yield_now));
-        for ours in ["default", "ticker", "`Local`, ticker"] {
-            let work = format!("{ours}, {group}");
-            rows.extend([SPINNING, YIELDING].map(|peer| race.versus(&work, group, ours, peer)));
-        }
     }
-    rows
+    race.run()
 }
 
-fn fill(race: &mut Race) -> Vec<String> {
+fn fill() -> Results {
     // Even 22 bits of seq would cap `fill`, so this layout has 30, and began yesterday.
     let now_ms = std::time::UNIX_EPOCH.elapsed().unwrap().as_millis() as u64;
     let layout = rimeid::layout!("time:33,seq:30,epoch=0").with_epoch(now_ms - 86_400_000).unwrap();
-    let ids = builder(layout).build().unwrap();
-    let mut buffer = vec![Id::new(0); 2048];
-
+    let (ids, buffer) = (builder(layout).build().unwrap(), RefCell::new(vec![Id::new(0); 2048]));
     let batch = |_| {
-        ids.fill(&mut buffer).unwrap();
-        buffer.iter().map(|id| id.get()).collect::<Vec<_>>()
+        ids.fill(&mut buffer.borrow_mut()).unwrap();
+        buffer.borrow().iter().map(|id| id.get()).collect::<Vec<_>>()
     };
     assert_distinct("fill", (0..200).flat_map(batch).collect());
+
+    let mut race = Race::default();
     race.time("fill", "rimeid", |count| {
-        timing::flat_out(&mut || ids.fill(black_box(&mut buffer)).unwrap(), count)
+        let buffer = &mut buffer.borrow_mut()[..];
+        timing::flat_out(&mut || ids.fill(black_box(buffer)).unwrap(), count)
     });
     race.time("fill", "`slice::fill`", |count| {
-        timing::flat_out(&mut || black_box(&mut buffer[..]).fill(black_box(Id::new(7))), count)
+        let buffer = &mut buffer.borrow_mut()[..];
+        timing::flat_out(&mut || black_box(&mut *buffer).fill(black_box(Id::new(7))), count)
     });
-    race.versus("`fill`, 2,048 IDs", "fill", "rimeid", "`slice::fill`")
+    race.run()
 }

@@ -62,9 +62,9 @@ macro_rules! define_id {
                 Self($crate::Id::from_be_bytes(bytes))
             }
 
-            $crate::__text_form!(to_base32, from_base32, 13);
-            $crate::__text_form!(to_base62, from_base62, 11);
-            $crate::__text_form!(to_hex, from_hex, 16);
+            $crate::__text_form!(to_base32, from_base32);
+            $crate::__text_form!(to_base62, from_base62);
+            $crate::__text_form!(to_hex, from_hex);
         }
 
         const _: () = {
@@ -142,9 +142,9 @@ macro_rules! define_id {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __text_form {
-    ($to:ident, $from:ident, $len:literal) => {
+    ($to:ident, $from:ident) => {
         #[doc = ::core::concat!("As `rimeid::Id::", ::core::stringify!($to), "`.")]
-        pub fn $to(self) -> $crate::Text<$len> {
+        pub fn $to(self) -> $crate::Text<16> {
             self.0.$to()
         }
 

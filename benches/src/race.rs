@@ -1,4 +1,7 @@
-//! A criterion run that keeps each result, so that they can be compared as ratios.
+//! Contenders that are measured side by side.
+//!
+//! criterion measures one after another, and a shared machine drifts by more than some of the
+//! differences here. So for the tables they then take short turns, round and round.
 
 use std::{collections::HashMap, time::Duration};
 
@@ -6,77 +9,106 @@ use criterion::{Criterion, SamplingMode};
 
 use crate::{contenders::Contender, timing};
 
-const SAMPLES: usize = 20;
+const ROUNDS: usize = 41;
+const TURN: Duration = Duration::from_millis(30);
 /// How many IDs of each thread are checked for repeats, apart from the timed calls.
 const CHECKED: usize = 300_000;
 
-pub struct Race {
-    criterion: Criterion,
-    medians_ns: HashMap<String, f64>,
-}
+/// Gives the time that a number of calls took.
+type Timer<'a> = Box<dyn FnMut(u64) -> Duration + 'a>;
 
-impl Default for Race {
-    fn default() -> Self {
-        let criterion = Criterion::default()
-            .sample_size(SAMPLES)
-            .nresamples(2000)
-            .warm_up_time(Duration::from_millis(300))
-            .measurement_time(Duration::from_millis(1500));
-        Self { criterion: criterion.configure_from_args(), medians_ns: HashMap::new() }
-    }
-}
+#[derive(Default)]
+pub struct Race<'a>(Vec<(String, String, Timer<'a>)>);
 
-impl Race {
-    /// Measures with `time`, which gives the time that a number of calls took.
-    pub fn time(&mut self, group: &str, name: &str, mut time: impl FnMut(u64) -> Duration) {
-        let mut samples = Vec::new();
-        let mut benches = self.criterion.benchmark_group(group);
-        benches.sampling_mode(SamplingMode::Flat).bench_function(name, |bencher| {
-            bencher.iter_custom(|count| {
-                let spent = time(count);
-                samples.push(spent.as_secs_f64() * 1e9 / count as f64);
-                spent
-            });
-        });
-        benches.finish();
-        // What comes before the last samples is the warm-up.
-        if let Some(samples) = samples.last_chunk_mut::<SAMPLES>() {
-            samples.sort_by(f64::total_cmp);
-            self.medians_ns.insert(format!("{group}/{name}"), samples[SAMPLES / 2]);
-        }
+/// The time of one call in each round, in ns, by group and name.
+pub struct Results(HashMap<(String, String), Vec<f64>>);
+
+impl<'a> Race<'a> {
+    pub fn time(&mut self, group: &str, name: &str, time: impl FnMut(u64) -> Duration + 'a) {
+        self.0.push((group.to_owned(), name.to_owned(), Box::new(time)));
     }
 
-    pub fn bursts(&mut self, group: &str, name: &str, mut next: impl FnMut() -> u64) {
+    pub fn bursts(&mut self, group: &str, name: &str, mut next: impl FnMut() -> u64 + 'a) {
         assert_distinct(name, (0..CHECKED).map(|_| next()).collect());
-        self.time(group, name, |count| timing::in_bursts(&mut next, count));
+        self.time(group, name, move |count| timing::in_bursts(&mut next, count));
     }
 
-    pub fn alone(&mut self, group: &str, name: &str, mut next: impl FnMut() -> u64) {
+    pub fn alone(&mut self, group: &str, name: &str, mut next: impl FnMut() -> u64 + 'a) {
         assert_distinct(name, (0..CHECKED).map(|_| next()).collect());
-        self.time(group, name, |count| timing::flat_out(&mut next, count));
+        self.time(group, name, move |count| timing::flat_out(&mut next, count));
     }
 
-    pub fn threads(&mut self, group: &str, name: &str, threads: u64, contender: impl Contender) {
+    pub fn threads(
+        &mut self,
+        group: &str,
+        name: &str,
+        threads: u64,
+        contender: impl Contender + 'a,
+    ) {
         let collect = |next: &mut _| std::iter::repeat_with(next).take(CHECKED).collect::<Vec<_>>();
         assert_distinct(name, timing::on_threads(&contender, threads, collect).concat());
-        self.time(group, name, |count| timing::contended(&contender, threads, count));
+        self.time(group, name, move |count| timing::contended(&contender, threads, count));
+    }
+
+    pub fn run(self) -> Results {
+        let criterion =
+            Criterion::default().sample_size(10).nresamples(2000).warm_up_time(TURN * 4);
+        let mut criterion = criterion.measurement_time(TURN * 10).configure_from_args();
+        let mut entrants = Vec::new();
+        for (group, name, mut time) in self.0 {
+            // criterion's last sample tells how many calls fill a turn, unless its filter skips this.
+            let mut calls = None;
+            criterion.benchmark_group(&group).sampling_mode(SamplingMode::Flat).bench_function(
+                &name,
+                |bencher| {
+                    bencher.iter_custom(|count| time(*calls.insert(count)));
+                },
+            );
+            entrants.extend(calls.map(|calls| ((group, name), time, calls)));
+        }
+        let mut results = HashMap::<_, Vec<_>>::new();
+        for _ in 0..ROUNDS {
+            for (key, time, calls) in &mut entrants {
+                results
+                    .entry(key.clone())
+                    .or_default()
+                    .push(time(*calls).as_secs_f64() * 1e9 / *calls as f64);
+            }
+        }
+        Results(results)
+    }
+}
+
+impl Results {
+    fn rounds(&self, group: &str, name: &str) -> impl Iterator<Item = f64> {
+        self.0.get(&(group.to_owned(), name.to_owned())).into_iter().flatten().copied()
     }
 
     /// The median time of a call, or NaN if the command line's filter left it out.
     pub fn ns(&self, group: &str, name: &str) -> f64 {
-        self.medians_ns.get(&format!("{group}/{name}")).copied().unwrap_or(f64::NAN)
+        median(self.rounds(group, name))
     }
 
-    /// A table row that compares two results of one group.
+    /// A table row that compares two results of one group, by the median of their ratios.
     pub fn versus(&self, work: &str, group: &str, ours: &str, theirs: &str) -> Vec<String> {
-        let (our_ns, their_ns) = (self.ns(group, ours), self.ns(group, theirs));
-        let (ratio, our_ns) = (format!("{:.2}x", their_ns / our_ns), format!("{our_ns:.2}"));
-        vec![work.to_owned(), our_ns, theirs.to_owned(), format!("{their_ns:.2}"), ratio]
+        let ratio = median(
+            self.rounds(group, theirs)
+                .zip(self.rounds(group, ours))
+                .map(|(theirs, ours)| theirs / ours),
+        );
+        let [our_ns, their_ns] = [ours, theirs].map(|name| format!("{:.2}", self.ns(group, name)));
+        vec![work.to_owned(), our_ns, theirs.to_owned(), their_ns, format!("{ratio:.2}x")]
     }
 }
 
-/// The head of a table of [`Race::versus`] rows.
+/// The head of a table of [`Results::versus`] rows.
 pub const VERSUS: [&str; 5] = ["Work", "rimeid, ns", "Against", "Theirs, ns", "rimeid's speed"];
+
+pub fn median(values: impl Iterator<Item = f64>) -> f64 {
+    let mut values: Vec<_> = values.collect();
+    values.sort_by(f64::total_cmp);
+    values.get(values.len() / 2).copied().unwrap_or(f64::NAN)
+}
 
 pub fn assert_distinct(name: &str, mut ids: Vec<u64>) {
     ids.sort_unstable();

@@ -6,7 +6,7 @@ use crate::{
     id::Id,
 };
 
-/// The value of a byte that is not a digit. Any sum of digits that includes it has its top bit.
+/// The value of a byte that is not a digit: all ones, however far it is widened.
 const BAD: i8 = -1;
 
 pub(super) struct Alphabet<const RADIX: u64> {
@@ -45,13 +45,20 @@ impl<const RADIX: u64> Alphabet<RADIX> {
     fn sum<const N: usize>(&self, digits: &[u8; N]) -> Option<u64> {
         let (mut sums, mut weights, mut bad) = ([0_u64; 2], [1_u64; 2], 0);
         for (at, &digit) in digits.iter().enumerate().rev() {
-            let (half, value) =
-                (usize::from(at >= N / 2), i64::from(self.values[usize::from(digit)]));
-            bad |= value;
-            sums[half] = sums[half].wrapping_add(value.cast_unsigned().wrapping_mul(weights[half]));
+            let (half, value) = (
+                usize::from(at >= N / 2),
+                i64::from(self.values[usize::from(digit)]).cast_unsigned(),
+            );
+            let term = value.wrapping_mul(weights[half]);
+            if RADIX.is_power_of_two() {
+                // Digits do not overlap here, and the sum itself keeps the top bit of a bad one.
+                sums[half] |= term;
+            } else {
+                (sums[half], bad) = (sums[half].wrapping_add(term), bad | value);
+            }
             weights[half] *= RADIX;
         }
-        sums[0].checked_mul(weights[1])?.checked_add(sums[1]).filter(|_| bad >= 0)
+        sums[0].checked_mul(weights[1])?.checked_add(sums[1]).filter(|_| (bad | sums[1]) >> 63 == 0)
     }
 
     /// Checks that `text` is `min` to `max` digits. It looks at no more than `max + 1` of them.
@@ -98,13 +105,14 @@ impl<const PAIRS: usize> Pairs<PAIRS> {
 
     /// Writes exactly `N` digits, two at a time.
     #[inline]
-    pub(super) fn encode<const N: usize>(&self, id: Id) -> Text<N> {
-        let (mut bytes, mut rest) = ([0; N], id.get());
-        for chunk in bytes.rchunks_mut(2) {
+    pub(super) fn encode<const N: usize>(&self, id: Id) -> Text<16> {
+        // The digits are gathered in registers, since `as_str` reads them back a word at a time.
+        let (mut digits, mut rest) = (0_u128, id.get());
+        for _ in 0..N.div_ceil(2) {
             let pair = self.0[usize::try_from(rest % PAIRS as u64).unwrap_or(0)];
-            chunk.copy_from_slice(&pair[2 - chunk.len()..]);
+            digits = digits << 16 | u128::from(u16::from_le_bytes(pair));
             rest /= PAIRS as u64;
         }
-        Text::new(bytes, N)
+        Text::new((digits >> (N % 2 * 8)).to_le_bytes(), N)
     }
 }

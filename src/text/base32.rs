@@ -16,8 +16,8 @@ impl Id {
     /// assert_eq!(rimeid::Id::new(38390726480144748).to_base32(), "0123456789ABC");
     /// ```
     #[inline]
-    pub fn to_base32(self) -> Text<13> {
-        PAIRS.encode(self)
+    pub fn to_base32(self) -> Text<16> {
+        PAIRS.encode::<13>(self)
     }
 
     /// The reverse of [`to_base32`](Self::to_base32). It reads either case, O as 0, and I and L as 1.

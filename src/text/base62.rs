@@ -15,8 +15,8 @@ impl Id {
     /// assert_eq!(rimeid::Id::new(266300479548424192).to_base62(), "0JferHIEYZk");
     /// ```
     #[inline]
-    pub fn to_base62(self) -> Text<11> {
-        PAIRS.encode(self)
+    pub fn to_base62(self) -> Text<16> {
+        PAIRS.encode::<11>(self)
     }
 
     /// The reverse of [`to_base62`](Self::to_base62).

@@ -10,6 +10,7 @@ use core::{cmp::Ordering, fmt, ops::Deref};
 /// assert_eq!(format!("/orders/{text}").len(), 8 + text.len());
 /// ```
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[repr(C, align(8))]
 pub struct Text<const N: usize> {
     /// Zero from `len` on.
     bytes: [u8; N],
@@ -31,7 +32,8 @@ impl<const N: usize> Text<N> {
     /// The text.
     #[inline]
     pub fn as_str(&self) -> &str {
-        str::from_utf8(self.as_bytes()).unwrap_or_default()
+        // Checking all of an aligned buffer is quicker than checking a part of it.
+        str::from_utf8(&self.bytes).ok().and_then(|text| text.get(..self.len)).unwrap_or_default()
     }
 }
 

@@ -16,7 +16,7 @@ impl Id {
     /// ```
     #[inline]
     pub fn to_hex(self) -> Text<16> {
-        PAIRS.encode(self)
+        PAIRS.encode::<16>(self)
     }
 
     /// The reverse of [`to_hex`](Self::to_hex). It reads either case.

@@ -1,0 +1,192 @@
+//! What a mean hides: the tail, each thread's share, and the whole process's CPU.
+//!
+//! Each measurement runs in a process of its own, since a peer's ticker thread never stops.
+
+use std::{
+    env,
+    hint::black_box,
+    process::Command,
+    thread,
+    time::{Duration, Instant},
+};
+
+use cpu_time::ProcessTime;
+use hdrhistogram::Histogram;
+use rimeid::Layout;
+use rimeid_benches::{chart, contenders::*, race::median, report, timing::on_threads};
+
+const SPAN: Duration = Duration::from_secs(1);
+const CONTENDERS: [&str; 8] = [
+    "rimeid",
+    "rimeid, ticker",
+    "ferroid, spinning",
+    "ferroid, yielding",
+    "snowid",
+    "snowflake_me",
+    "snowflaked",
+    "textbook",
+];
+const THREADS: [u64; 4] = [1, 2, 8, 32];
+const RATES: [u64; 4] = [1000, 100_000, 1_000_000, 4_000_000];
+
+fn main() {
+    if let [_, contender, kind, amount] = &env::args().collect::<Vec<_>>()[..] {
+        return child(contender, kind, amount.parse().unwrap());
+    }
+    tails();
+    cpu();
+    cap();
+}
+
+/// Measures in a new process, three times, and gives the median of each figure.
+fn measure(contender: &str, kind: &str, amount: u64) -> Vec<f64> {
+    let runs = [(); 3].map(|()| {
+        let output = Command::new(env::current_exe().unwrap())
+            .args([contender, kind, &amount.to_string()])
+            .output()
+            .unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout)
+            .unwrap()
+            .lines()
+            .map(|figure| figure.parse().unwrap())
+            .collect::<Vec<f64>>()
+    });
+    (0..runs[0].len()).map(|at| median(runs.iter().map(|run| run[at]))).collect()
+}
+
+fn tails() {
+    let (mut rows, mut series) = (Vec::new(), CONTENDERS.map(|name| (name, Vec::new())));
+    for threads in THREADS {
+        for (name, points) in &mut series {
+            let figures = measure(name, "latency", threads);
+            let share = format!("{:.0}% to {:.0}%", figures[4], figures[5]);
+            let times = figures[..3]
+                .iter()
+                .map(|ns| format!("{ns:.0}"))
+                .chain([format!("{:.0}", figures[3] / 1000.0)]);
+            rows.push(
+                [threads.to_string(), name.to_string()]
+                    .into_iter()
+                    .chain(times)
+                    .chain([share])
+                    .collect(),
+            );
+            points.push(figures[2]);
+        }
+    }
+    report::table(
+        "latency",
+        &["Threads", "Generator", "p50, ns", "p99, ns", "p99.9, ns", "Maximum, µs", "Shares"],
+        &rows,
+    );
+    let steps = THREADS.map(|threads| threads.to_string());
+    chart::lines(
+        "latency",
+        ["99.9th percentile of one call", "threads, flat out", "nanoseconds"],
+        &steps,
+        &series,
+        true,
+    );
+}
+
+fn cpu() {
+    let steps = ["1,000", "100,000", "1 million", "4 million"].map(str::to_owned);
+    let at_each_rate = |name| (name, RATES.map(|rate| measure(name, "rate", rate)[0]).to_vec());
+    let series: Vec<_> = CONTENDERS.into_iter().chain(["no generator"]).map(at_each_rate).collect();
+    let row = |(name, loads): &(&str, Vec<f64>)| {
+        [name.to_string()]
+            .into_iter()
+            .chain(loads.iter().map(|load| format!("{load:.2}%")))
+            .collect()
+    };
+    let head = [&["IDs a second".to_owned()], &steps[..]].concat();
+    report::table("cpu", &head, &series.iter().map(row).collect::<Vec<_>>());
+    chart::lines(
+        "cpu",
+        ["CPU of the whole process", "IDs a second", "per cent of a core"],
+        &steps,
+        &series[..CONTENDERS.len()],
+        true,
+    );
+}
+
+fn cap() {
+    let row = |work: &str, name, threads| {
+        let figures = measure(name, "cap", threads);
+        vec![work.to_owned(), format!("{:.1}%", figures[0]), format!("{:.1}%", figures[1])]
+    };
+    let idle = vec![
+        "an idle ticker".to_owned(),
+        "none".to_owned(),
+        format!("{:.3}%", measure("rimeid, ticker", "idle", 0)[0]),
+    ];
+    let rows =
+        [row("`next_id`, 1 thread", "capped", 1), row("16 `Local`s", "capped locals", 16), idle];
+    report::table("cap", &["Work", "Share of the cap", "Share of a core"], &rows);
+}
+
+fn child(contender: &str, kind: &str, amount: u64) {
+    match contender {
+        "rimeid" => run(rimeid(builder(ROOMY)), kind, amount),
+        "rimeid, ticker" => run(rimeid(builder(ROOMY).ticker()), kind, amount),
+        "capped" => run(rimeid(builder(Layout::DEFAULT)), kind, amount),
+        "capped locals" => run(rimeid_local(builder(Layout::DEFAULT)), kind, amount),
+        "ferroid, yielding" => run(ferroid_atomic(thread::yield_now), kind, amount),
+        "ferroid, spinning" => run(ferroid_atomic(std::hint::spin_loop), kind, amount),
+        "snowid" => run(snowid(), kind, amount),
+        "snowflake_me" => run(snowflake_me(), kind, amount),
+        "snowflaked" => run(snowflaked(), kind, amount),
+        "textbook" => run(textbook(), kind, amount),
+        _ => run(|| 0, kind, amount),
+    }
+}
+
+fn run(mut next: impl Contender, kind: &str, amount: u64) {
+    let clock = quanta::Clock::new();
+    next();
+    let (start, cpu) = (Instant::now(), ProcessTime::now());
+    let load = || 100.0 * cpu.elapsed().as_secs_f64() / start.elapsed().as_secs_f64();
+    let figures = match kind {
+        "latency" => latency(&next, amount, &clock),
+        "rate" => {
+            for ms in 1..=SPAN.as_millis() as u64 {
+                (0..amount / 1000).for_each(|_| _ = black_box(next()));
+                thread::sleep(Duration::from_millis(ms).saturating_sub(start.elapsed()));
+            }
+            vec![load()]
+        }
+        "cap" => {
+            let ids = 2 * 4_096_000;
+            on_threads(&next, amount, |next| (0..ids / amount).for_each(|_| _ = black_box(next())));
+            vec![100.0 * 2.0 / start.elapsed().as_secs_f64(), load()]
+        }
+        _ => {
+            thread::sleep(2 * SPAN);
+            vec![load()]
+        }
+    };
+    figures.iter().for_each(|figure| println!("{figure}"));
+}
+
+/// p50, p99, p99.9 and the maximum in ns; then the least and greatest share, of a fair one.
+fn latency(contender: &impl Contender, threads: u64, clock: &quanta::Clock) -> Vec<f64> {
+    let end = clock.raw() + (1 << 30) * SPAN.as_nanos() as u64 / clock.delta_as_nanos(0, 1 << 30);
+    let each = on_threads(contender, threads, |next| {
+        let mut histogram = Histogram::<u64>::new_with_max(1 << 36, 2).unwrap();
+        loop {
+            let before = clock.raw();
+            black_box(next());
+            let after = clock.raw();
+            histogram.saturating_record(after.saturating_sub(before));
+            if after > end {
+                return histogram;
+            }
+        }
+    });
+    let all: Histogram<u64> = each.iter().cloned().sum();
+    let shares = || each.iter().map(|one| 100.0 * (one.len() * threads) as f64 / all.len() as f64);
+    let times = [0.5, 0.99, 0.999, 1.0]
+        .map(|part| clock.delta_as_nanos(0, all.value_at_quantile(part)) as f64);
+    [&times[..], &[shares().fold(f64::MAX, f64::min), shares().fold(0.0, f64::max)]].concat()
+}

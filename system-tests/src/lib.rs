@@ -1,0 +1,19 @@
+//! The manual's Rust examples, as doctests. This crate has every feature that they use.
+
+macro_rules! pages {
+    ($($module:ident $path:literal)*) => {$(
+        #[cfg(doctest)]
+        #[doc = include_str!(concat!("../../", $path))]
+        mod $module {}
+    )*};
+}
+
+pages! {
+    readme "README.md"
+    readme_in_chinese "README.zh-CN.md"
+    choosing "docs/choosing.md"
+    clocks "docs/clocks.md"
+    integrations "docs/integrations.md"
+    migrating "docs/migrating.md"
+    stores "docs/stores.md"
+}
