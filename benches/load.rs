@@ -15,7 +15,7 @@ use hdrhistogram::Histogram;
 use rimeid::Layout;
 use rimeid_benches::{chart, contenders::*, race::median, report, timing::on_threads};
 
-const SPAN: Duration = Duration::from_secs(1);
+const SPAN: Duration = Duration::from_millis(500);
 const CONTENDERS: [&str; 8] = [
     "rimeid",
     "rimeid, ticker",
@@ -38,9 +38,9 @@ fn main() {
     cap();
 }
 
-/// Measures in a new process, three times, and gives the median of each figure.
+/// Measures in a new process, five times, and gives the median of each figure.
 fn measure(contender: &str, kind: &str, amount: u64) -> Vec<f64> {
-    let runs = [(); 3].map(|()| {
+    let runs = [(); 5].map(|()| {
         let output = Command::new(env::current_exe().unwrap())
             .args([contender, kind, &amount.to_string()])
             .output()
@@ -162,7 +162,7 @@ fn run(mut next: impl Contender, kind: &str, amount: u64) {
             vec![100.0 * 2.0 / start.elapsed().as_secs_f64(), load()]
         }
         _ => {
-            thread::sleep(2 * SPAN);
+            thread::sleep(4 * SPAN);
             vec![load()]
         }
     };

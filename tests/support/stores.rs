@@ -203,3 +203,31 @@ pub fn overwrite(store: &Store, namespace: &str, key: &str, value: &str) {
     let version = || store.get(namespace, key).unwrap().map(|record| record.version);
     while store.compare_and_set(namespace, key, version(), value).unwrap().is_none() {}
 }
+
+/// Checks a store that was loaded from `tests/fixtures/format-1`, and goes on using it.
+pub fn assert_opens_format_1(store: &Store) {
+    const UNTIL_MS: u64 = 1_798_174_465_758;
+    let leases = store.leases("default").unwrap();
+    let found: Vec<_> = leases
+        .iter()
+        .map(|it| (it.node, it.until_unix_ms, it.released, it.pid, &*it.host))
+        .collect();
+    assert_eq!(
+        found,
+        [(512, 1_798_174_460_753, true, 28_502, "pod-1"), (513, UNTIL_MS, false, 28_504, "pod-1")]
+    );
+
+    let builder = rimeid::Generator::builder(rimeid::Layout::TWITTER)
+        .store(store)
+        .nodes(512..=1023)
+        .node(513);
+    let ids = builder
+        .clock(rimeid::ManualClock::new(UNTIL_MS - 5))
+        .max_skew(Duration::MAX)
+        .build()
+        .unwrap();
+    assert_eq!(ids.layout().decode(ids.next_id().unwrap()).unwrap().unix_ms(), UNTIL_MS + 1);
+
+    let segment = rimeid::Segment::new(store, "Orders/EU").unwrap();
+    assert_eq!((segment.next_id(), segment.status().step), (Ok(5070), 1000));
+}

@@ -11,5 +11,6 @@ mod outages;
 mod process;
 mod sql_stores;
 mod sqlx_columns;
+mod stored_formats;
 
 rimeid::define_id!(pub OrderId);
