@@ -9,7 +9,7 @@ use std::{
     },
 };
 
-use crate::error::{Error, ErrorKind, GenerateError, Reason};
+use crate::error::{Error, ErrorKind};
 
 /// Changes in each child. Only the forking thread survives there, so `Relaxed` is enough.
 static FORKS: AtomicU64 = AtomicU64::new(0);
@@ -108,35 +108,6 @@ impl<T: Send + Sync> PerProcess<T> {
                     let _ = self.0.compare_exchange(seen, fresh, AcqRel, Acquire);
                 }
             }
-        }
-    }
-}
-
-/// A value that a child can neither use nor drop, since its sockets and locks are the parent's.
-pub(crate) struct Uninherited<T> {
-    process: Result<Process, Error>,
-    /// `None` only while this is dropped.
-    value: Option<T>,
-}
-
-impl<T> Uninherited<T> {
-    pub(crate) fn new(value: T) -> Self {
-        Self { process: Process::current(), value: Some(value) }
-    }
-
-    pub(crate) fn get(&self) -> Result<&T, Error> {
-        let process = self.process.clone()?;
-        self.value
-            .as_ref()
-            .filter(|_| process.is_current())
-            .ok_or_else(|| GenerateError::new(Reason::Forked).into())
-    }
-}
-
-impl<T> Drop for Uninherited<T> {
-    fn drop(&mut self) {
-        if self.process.as_ref().is_ok_and(|process| !process.is_current()) {
-            std::mem::forget(self.value.take());
         }
     }
 }

@@ -101,7 +101,7 @@ fn spreading_shards_evenly_at_low_traffic() {
 fn spreading_costs_no_capacity_under_load() {
     let (ids, _) = manual(Layout::DEFAULT, Builder::spread);
     while ids.try_next_id().is_ok() {}
-    let last = (0..5 * 4096).map(|_| ids.next_id().unwrap()).last().unwrap();
+    let last = (0..5 * 4096).map(|_| ids.next_id().unwrap()).max().unwrap();
     assert_eq!(place(&ids, last), (5, 4095));
 }
 

@@ -10,6 +10,8 @@ mod options;
 pub(crate) mod sealed;
 #[cfg(any(feature = "postgres", feature = "mysql"))]
 mod sql;
+mod uninherited;
+mod url;
 pub(crate) mod worker;
 #[cfg(feature = "zookeeper")]
 mod zookeeper;
@@ -23,15 +25,12 @@ use std::{
 };
 
 pub(crate) use self::backend::MAX_COUNTER;
-use self::worker::Worker;
 pub use self::{
     backend::{Backend, Counter, Record, Reservation},
     options::StoreOptions,
 };
-use crate::{
-    error::{Error, ErrorKind},
-    fork::Uninherited,
-};
+use self::{uninherited::Uninherited, worker::Worker};
+use crate::error::{Error, ErrorKind};
 
 const MAX_VALUE_BYTES: usize = 1024;
 
@@ -73,16 +72,6 @@ struct Live {
 }
 
 impl Store {
-    /// The store at this URL, with the default [`StoreOptions`].
-    ///
-    /// # Errors
-    ///
-    /// [`InvalidConfig`](ErrorKind::InvalidConfig) if the URL is malformed or needs a feature that
-    /// is off.
-    pub fn open(url: &str) -> Result<Self, Error> {
-        StoreOptions::new().open(url)
-    }
-
     fn new(backend: impl Backend, label: String, timeout: Duration, horizon: Duration) -> Self {
         let live = Uninherited::new(Live { backend: Box::new(backend), worker: OnceLock::new() });
         Self(Arc::new(Inner { label, timeout, horizon, live }))
@@ -173,17 +162,3 @@ impl From<&Store> for Store {
         store.clone()
     }
 }
-
-macro_rules! from_url {
-    ($($text:ty),*) => {$(
-        impl TryFrom<$text> for Store {
-            type Error = Error;
-
-            fn try_from(url: $text) -> Result<Self, Error> {
-                Self::open(url.as_ref())
-            }
-        }
-    )*};
-}
-
-from_url!(&str, &String, String);

@@ -22,6 +22,7 @@ fn exports_as_people_save_them_give_the_same_result() {
     ] {
         assert_eq!(inspect("--json --column id", &input).quiet(), JSON.repeat(2), "{input:?}");
     }
+    assert_eq!(inspect("--json --column order_id", format!("Order Id,a\n{ID},b\n")).quiet(), JSON);
     assert_eq!(
         inspect("--json --column schlüssel", [b"SCHL\xdcSSEL;a\n", ID.as_bytes()].concat()).quiet(),
         JSON
@@ -79,6 +80,10 @@ fn what_cannot_be_read_is_never_guessed() {
         ("id,id\n1,2\n", "more than one column"),
         ("id\n1,23457E+18\n", "line 2: \"1,23457E+18\": a spreadsheet has rounded"),
         ("a,id\r\n\r\n\r\nx,\r\n", "line 4: there is no ID"),
+        (
+            "id\n175928847299117056.0\n",
+            "line 2: \"175928847299117056.0\": this ID was written as a float",
+        ),
         ("a,id\nonly\n", "line 2: the row has 1 cells"),
         ("id,a\n1,\"open\n2,b\n", "line 2: a quote is never closed"),
         ("id,\"a\n1,b\n", "line 1: a quote in the header is never closed"),

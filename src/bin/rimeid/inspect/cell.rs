@@ -49,6 +49,13 @@ pub fn explain(text: &str, error: &ValueError) -> String {
         format!(
             "{shown:?}: a spreadsheet has rounded this ID, and its last digits are lost; export the column again as text"
         )
+    } else if text
+        .split_once('.')
+        .is_some_and(|(whole, zeros)| digits(whole) && zeros.trim_matches('0').is_empty())
+    {
+        format!(
+            "{shown:?}: this ID was written as a float, which may have rounded it; export the column again as text"
+        )
     } else if text.contains([',', ';', '\t']) {
         format!("{shown:?}: {error}; to read a table, use --column NAME")
     } else {
@@ -56,8 +63,11 @@ pub fn explain(text: &str, error: &ValueError) -> String {
     }
 }
 
+fn digits(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
 fn is_scientific(text: &str) -> bool {
-    let digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
     text.split_once(['E', 'e']).is_some_and(|(number, power)| {
         let (whole, fraction) = number.split_once(['.', ',']).unwrap_or((number, "0"));
         let power = power.strip_prefix('+').unwrap_or(power);

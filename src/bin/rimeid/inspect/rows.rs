@@ -107,17 +107,17 @@ fn split(line: &[u8], delimiter: u8) -> ByteRecord {
     reader(line, delimiter).into_byte_records().next().and_then(Result::ok).unwrap_or_default()
 }
 
-/// The columns with exactly this name or, if there are none, with this name in another case.
+/// The columns with this name: exactly, or else in another case, or else with other separators.
 fn matching(cells: &ByteRecord, name: &str) -> Vec<usize> {
+    let folds: [fn(&str) -> String; 3] =
+        [str::to_owned, str::to_lowercase, |name| name.to_lowercase().replace([' ', '_', '-'], "")];
     let find = |fold: fn(&str) -> String| -> Vec<usize> {
         let name = fold(name.trim());
         (0..cells.len())
             .filter(|&at| !name.is_empty() && fold(&clean(&cells[at])) == name)
             .collect()
     };
-    Some(find(str::to_owned))
-        .filter(|found| !found.is_empty())
-        .unwrap_or_else(|| find(str::to_lowercase))
+    folds.into_iter().map(find).find(|found| !found.is_empty()).unwrap_or_default()
 }
 
 /// Gives the CSV reader one line at a time, and so knows where each row starts and how long it is.

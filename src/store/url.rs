@@ -1,0 +1,85 @@
+//! From a URL to a back end.
+
+use std::time::Duration;
+
+use super::{Store, file::Files, options::StoreOptions};
+use crate::error::Error;
+
+const FILE_HORIZON: Duration = Duration::from_secs(5);
+
+impl Store {
+    /// The store at this URL, with the default [`StoreOptions`].
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidConfig`](crate::ErrorKind::InvalidConfig) if the URL is malformed or needs a feature that
+    /// is off.
+    pub fn open(url: &str) -> Result<Self, Error> {
+        StoreOptions::new().open(url)
+    }
+}
+
+impl StoreOptions {
+    /// The store at this URL. [`Store`] lists the forms.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidConfig`](crate::ErrorKind::InvalidConfig) if the URL is malformed or needs a
+    /// feature that is off. The message never repeats the URL.
+    pub fn open(&self, url: &str) -> Result<Store, Error> {
+        let (scheme, rest) = url.split_once(':').unwrap_or_default();
+        if scheme == "file" {
+            let root =
+                std::path::absolute(rest.strip_prefix("//").unwrap_or(rest)).map_err(|error| {
+                    Error::config(format_args!("file: needs the path of a folder: {error}"))
+                })?;
+            let label = format!("file:{}", root.display());
+            return Ok(Store::new(
+                Files { root, create: self.create },
+                label,
+                self.timeout,
+                FILE_HORIZON,
+            ));
+        }
+        let (feature, rest) = match (scheme, rest.strip_prefix("//")) {
+            ("postgres" | "postgresql", Some(rest)) => ("postgres", rest),
+            ("mysql" | "mariadb", Some(rest)) => ("mysql", rest),
+            ("zk", Some(rest)) => ("zookeeper", rest),
+            _ => {
+                return Err(Error::config(
+                    "a store's URL starts with file:, postgres://, mysql:// or zk://",
+                ));
+            }
+        };
+        // A raw `/`, `?` or `#` in a password would turn parts of it into a host or a database,
+        // which messages show.
+        if rest.split_once(['/', '?', '#']).is_some_and(|(_, tail)| tail.contains('@')) {
+            return Err(Error::config(
+                "the store's URL has an @ after its host; percent-encode / ? # and @ in the password",
+            ));
+        }
+        match feature {
+            #[cfg(feature = "postgres")]
+            "postgres" => super::sql::postgres::open(self, url),
+            #[cfg(feature = "mysql")]
+            "mysql" => super::sql::mysql::open(self, url),
+            #[cfg(feature = "zookeeper")]
+            "zookeeper" => super::zookeeper::open(self, rest),
+            _ => Err(Error::config(format_args!("{scheme}:// needs rimeid's feature `{feature}`"))),
+        }
+    }
+}
+
+macro_rules! from_url {
+    ($($text:ty),*) => {$(
+        impl TryFrom<$text> for Store {
+            type Error = Error;
+
+            fn try_from(url: $text) -> Result<Self, Error> {
+                Self::open(url.as_ref())
+            }
+        }
+    )*};
+}
+
+from_url!(&str, &String, String);
