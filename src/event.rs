@@ -23,7 +23,7 @@ use crate::error::Error;
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Event {
-    /// The wall clock went back. Raised once for each step, whatever the policy.
+    /// The wall clock went back. Raised once for each step that a call sees, whatever the policy.
     #[non_exhaustive]
     Rollback {
         /// How much earlier it reads than at the reading before.
@@ -50,10 +50,13 @@ pub enum Event {
     /// A segment could not fetch its next range.
     #[non_exhaustive]
     FetchFailed {
+        /// The segment's key.
+        key: String,
         /// Why.
         error: Error,
     },
     /// The lease or the segment works again after a failure or a loss.
+    #[non_exhaustive]
     Recovered,
 }
 
@@ -79,7 +82,9 @@ impl fmt::Display for Event {
             Self::Claimed { node } => write!(f, "claimed node {node}"),
             Self::RenewalFailed { error } => write!(f, "could not renew the lease: {error}"),
             Self::Lost { node } => write!(f, "lost node {node} to another holder"),
-            Self::FetchFailed { error } => write!(f, "could not fetch a range: {error}"),
+            Self::FetchFailed { key, error } => {
+                write!(f, "could not fetch a range for {key:?}: {error}")
+            }
             Self::Recovered => f.write_str("recovered"),
         }
     }

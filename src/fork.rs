@@ -118,10 +118,11 @@ pub(crate) struct Delay(());
 impl Delay {
     pub(crate) fn new() -> Self {
         loop {
-            wait_for_zero(&FORKING);
+            // Forks without end must not stop renewals, so after one long wait this goes ahead.
+            let is_quiet = wait_for_zero(&FORKING);
             DELAYS.fetch_add(1, SeqCst);
             let delay = Self(());
-            if FORKING.load(SeqCst) == 0 {
+            if !is_quiet || FORKING.load(SeqCst) == 0 {
                 return delay;
             }
         }
@@ -134,8 +135,13 @@ impl Drop for Delay {
     }
 }
 
-fn wait_for_zero(count: &AtomicU64) {
-    for _ in (0..1000).take_while(|_| count.load(SeqCst) > 0) {
+/// Gives up after about a second.
+fn wait_for_zero(count: &AtomicU64) -> bool {
+    for _ in 0..1000 {
+        if count.load(SeqCst) == 0 {
+            return true;
+        }
         std::thread::sleep(std::time::Duration::from_millis(1));
     }
+    false
 }

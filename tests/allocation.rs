@@ -8,10 +8,14 @@ use std::{
     cell::Cell,
 };
 
-use rimeid::{Generator, Id, Layout, Rollback};
+use rimeid::{
+    Error, Generator, Id, Layout, Rollback, Segment,
+    store::{Backend, Record, Reservation, StoreOptions},
+};
 
 thread_local! {
     static BYTES: Cell<usize> = const { Cell::new(0) };
+    static FREED: Cell<usize> = const { Cell::new(0) };
 }
 
 struct Counting;
@@ -25,6 +29,7 @@ unsafe impl GlobalAlloc for Counting {
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: alloc::Layout) {
+        FREED.set(FREED.get() + layout.size());
         // SAFETY: as above.
         unsafe { System.dealloc(pointer, layout) }
     }
@@ -67,4 +72,42 @@ fn a_generator_with_its_word_takes_at_most_a_kibibyte() {
     let bytes =
         allocated(|| drop(Generator::new(Layout::DEFAULT, 2).unwrap())) + size_of::<Generator>();
     assert!((256..=1024).contains(&bytes), "{bytes} bytes");
+}
+
+/// Hands out ranges, and notes each time how much memory the fetching thread holds.
+struct Watching(std::sync::Arc<std::sync::Mutex<Vec<usize>>>);
+
+impl Backend for Watching {
+    fn get(&self, _: &str, _: &str) -> Result<Option<Record>, Error> {
+        unreachable!("segments only reserve")
+    }
+
+    fn list(&self, _: &str) -> Result<Vec<(String, Record)>, Error> {
+        unreachable!("segments only reserve")
+    }
+
+    fn compare_and_set(
+        &self,
+        _: &str,
+        _: &str,
+        _: Option<u64>,
+        _: &str,
+    ) -> Result<Option<u64>, Error> {
+        unreachable!("segments only reserve")
+    }
+
+    fn reserve(&self, _: &str, _: &Reservation) -> Result<std::ops::Range<u64>, Error> {
+        let mut held = self.0.lock().unwrap();
+        held.push(BYTES.get().wrapping_sub(FREED.get()));
+        Ok(held.len() as u64 * 10..held.len() as u64 * 10 + 10)
+    }
+}
+
+#[test]
+fn a_segment_s_memory_does_not_grow_with_its_ranges() {
+    let held = std::sync::Arc::new(std::sync::Mutex::new(Vec::with_capacity(2000)));
+    let segment = Segment::new(&StoreOptions::new().custom(Watching(held.clone())), "key").unwrap();
+    assert_eq!(allocated(|| (0..10_000).for_each(|_| assert!(segment.next_id().is_ok()))), 0);
+    let held = held.lock().unwrap();
+    assert_eq!(held[999], held[1]);
 }

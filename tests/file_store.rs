@@ -84,10 +84,10 @@ fn a_folder_that_cannot_be_used_is_named() {
     let root = site.folder.path().join("store");
     let build = |create| {
         Generator::builder(Layout::JS)
-            .store(StoreOptions::new().create(create).open(&site.url).unwrap())
+            .store(StoreOptions::new().set_up(create).open(&site.url).unwrap())
             .build()
     };
-    assert!(build(false).unwrap_err().to_string().contains("cannot create") && !root.exists());
+    assert!(build(false).unwrap_err().to_string().contains("cannot open") && !root.exists());
     fs::write(&root, "a file").unwrap();
     assert!(build(true).unwrap_err().to_string().contains(root.to_str().unwrap()));
     fs::remove_file(&root).unwrap();

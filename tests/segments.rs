@@ -79,7 +79,7 @@ fn with_the_store_down_it_serves_what_it_has_then_fails_then_recovers() {
     switches.down.store(false, SeqCst);
     eventually("recovery", || (events.texts().last()? == "recovered").then_some(()));
     assert_eq!((segment.next_id(), segment.status().store_error), (Ok(101), None));
-    assert_eq!(events.texts()[0], "could not fetch a range: the store: down");
+    assert_eq!(events.texts()[0], "could not fetch a range for \"key\": the store: down");
 }
 
 #[test]

@@ -74,6 +74,8 @@ async fn a_segment_waits_without_blocking_for_a_bounded_time() {
     assert_eq!((error.kind(), error.written()), (ErrorKind::TimedOut, 10));
     assert!(timeout(ms(20), segment.next_id_async()).await.is_err());
 
+    assert_eq!(segment.status().shortages, 2);
+
     switches.hung.store(false, SeqCst);
     let mut values = [0; 100];
     segment.fill_async(&mut values).await.unwrap();

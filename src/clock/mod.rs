@@ -42,7 +42,7 @@ pub trait Clock: Send + Sync + 'static {
     /// Steady time since any fixed moment. It paces a generator while the wall time is behind.
     fn monotonic(&self) -> Duration;
 
-    /// Lets time pass. By default the thread sleeps.
+    /// Lets time pass. By default the thread sleeps. The async forms use tokio's timer instead.
     fn sleep(&self, duration: Duration) {
         std::thread::sleep(duration);
     }

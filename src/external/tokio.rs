@@ -1,6 +1,6 @@
 //! Async forms of the calls that may wait. They need a tokio runtime with its timer enabled.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::{sync::oneshot, task::yield_now, time::sleep};
 
@@ -9,6 +9,7 @@ use crate::{
     error::{Error, ErrorKind, GenerateError},
     generator::{Builder, Generator, Local},
     id::Id,
+    observer::Count,
     segment::{Segment, SegmentBuilder},
 };
 
@@ -127,7 +128,7 @@ impl Segment {
         loop {
             match self.try_next_id() {
                 Ok(value) => return Ok(value),
-                Err(error) => sleep(self.patience(&mut since, error)?.min(SEGMENT_POLL)).await,
+                Err(error) => self.pause(&mut since, error).await?,
             }
         }
     }
@@ -144,15 +145,26 @@ impl Segment {
         while written < buffer.len() {
             match self.take_into(&mut buffer[written..]) {
                 Ok(len) => (written, since) = (written + len, None),
-                Err(error) => {
-                    sleep(
-                        self.patience(&mut since, error.after_writing(written))?.min(SEGMENT_POLL),
-                    )
-                    .await
-                }
+                Err(error) => self.pause(&mut since, error.after_writing(written)).await?,
             }
         }
         Ok(())
+    }
+
+    /// Only looks while it waits: each try would count as demand, and lengthen the next range.
+    async fn pause(
+        &self,
+        since: &mut Option<Instant>,
+        error: GenerateError,
+    ) -> Result<(), GenerateError> {
+        let fetches = self.stock.observer.get(Count::Fetches);
+        loop {
+            let left = self.patience(since, error)?;
+            if !self.stock.is_awaited() || self.stock.observer.get(Count::Fetches) != fetches {
+                return Ok(());
+            }
+            sleep(left.min(SEGMENT_POLL)).await;
+        }
     }
 }
 
@@ -172,8 +184,19 @@ async fn off_thread<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, Error> + Send + 'static,
 ) -> Result<T, Error> {
     let (sender, outcome) = oneshot::channel();
-    crate::thread::spawn("rimeid-async", || drop(sender.send(work())))?;
-    outcome
-        .await
-        .unwrap_or_else(|_| Err(Error::new(ErrorKind::System, "a background thread panicked")))
+    crate::thread::spawn("rimeid-async", || drop(sender.send(Parcel(Some(work())))))?;
+    let outcome = outcome.await.ok().and_then(|mut parcel| parcel.0.take());
+    outcome.unwrap_or_else(|| Err(Error::new(ErrorKind::System, "a background thread panicked")))
+}
+
+/// An outcome on its way to a task. If the task was cancelled, it is dropped on another thread,
+/// since releasing a lease blocks.
+struct Parcel<T: Send + 'static>(Option<T>);
+
+impl<T: Send + 'static> Drop for Parcel<T> {
+    fn drop(&mut self) {
+        if let Some(unwanted) = self.0.take() {
+            let _ = crate::thread::spawn("rimeid-async", || drop(unwanted));
+        }
+    }
 }

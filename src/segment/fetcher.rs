@@ -101,7 +101,7 @@ impl Fetcher {
         // One lost connection is worth waiting out.
         let fail_fast = self.failures > 0 || error.kind() != ErrorKind::Store;
         stock.post(Err(error.clone()), fail_fast);
-        stock.observer.raise(&Event::FetchFailed { error });
+        stock.observer.raise(&Event::FetchFailed { key: stock.key.clone(), error });
         let pause = LONGEST_RETRY.min(FIRST_RETRY * (1 << self.failures.min(16)));
         self.failures = self.failures.saturating_add(1);
         Next::At(*self.retry_at.insert(now + pause))

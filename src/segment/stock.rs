@@ -29,7 +29,7 @@ pub(crate) struct Stock {
     pub(super) store: Store,
     pub(super) key: String,
     pub(super) max_wait: Duration,
-    pub(super) observer: Observer,
+    pub(crate) observer: Observer,
     /// How many values were asked for in vain since the last fetch.
     pub(super) missed: AtomicU64,
     /// An index into [`FAILURES`] while waiting is pointless, and past its end otherwise.
@@ -86,7 +86,7 @@ impl Stock {
     }
 
     /// Whether a caller that found nothing has reason to go on waiting.
-    pub(super) fn is_awaited(&self) -> bool {
+    pub(crate) fn is_awaited(&self) -> bool {
         self.ranges.left() == 0 && self.failure.load(Relaxed) == FAILURES.len()
     }
 

@@ -42,10 +42,8 @@ pub(super) fn reserve(
         let value =
             sealed::seal("counter", format_args!("next={} step={}", range.end, counter.step));
         // An error gives the range up. A second look could not tell our write from another's.
-        if backend
-            .compare_and_set(NAMESPACE, key, record.map(|record| record.version), &value)?
-            .is_some()
-        {
+        let version = record.map(|record| record.version);
+        if backend.compare_and_set(NAMESPACE, key, version, &value)?.is_some() {
             return Ok(range);
         }
         thread::sleep(Duration::from_micros(random::below(1 << conflicts.min(16))));

@@ -93,13 +93,13 @@ impl Backend for Files {
 
 impl Files {
     fn folder(&self, namespace: &str) -> Result<PathBuf, Error> {
+        if !self.create {
+            fs::metadata(&self.root).map_err(failed("open", &self.root))?;
+        }
         Ok(self.root.join(name("ns", namespace)?))
     }
 
     fn make(&self, folder: &Path) -> io::Result<()> {
-        if !self.create {
-            fs::metadata(&self.root)?;
-        }
         fs::create_dir_all(folder)?;
         // Another process may have made these folders and not synced them yet. Those that we may
         // not open, or that cannot be synced, are not of rimeid's making.

@@ -114,7 +114,10 @@ impl Store {
     }
 }
 
-/// Direct calls, which block. They let a back end of your own wrap a built-in one.
+/// Direct calls, which block, on a file for as long as the disk does.
+///
+/// They let a back end of your own wrap a built-in one. It must then pass on `reserve` and `now`
+/// too: the default `reserve` would start a second counter beside the one in `leaf_alloc`.
 impl Backend for Store {
     fn get(&self, namespace: &str, key: &str) -> Result<Option<Record>, Error> {
         self.call(&[("namespace", namespace), ("key", key)], |backend| backend.get(namespace, key))

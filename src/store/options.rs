@@ -10,7 +10,7 @@ const SERVER_HORIZON: Duration = Duration::from_secs(60);
 /// use rimeid::store::StoreOptions;
 /// use std::time::Duration;
 ///
-/// let options = StoreOptions::new().timeout(Duration::from_secs(2)).create(false);
+/// let options = StoreOptions::new().timeout(Duration::from_secs(2)).set_up(false);
 /// assert!(options.open("file:/var/lib/orders/ids").is_ok());
 /// assert!(options.open("redis://localhost").is_err());
 /// ```
@@ -42,8 +42,8 @@ impl StoreOptions {
 
     /// Whether to create missing tables, or the missing folder or ZooKeeper path. The default is
     /// to. If not, their absence is an error.
-    pub const fn create(mut self, create: bool) -> Self {
-        self.create = create;
+    pub const fn set_up(mut self, set_up: bool) -> Self {
+        self.create = set_up;
         self
     }
 

@@ -10,6 +10,9 @@ static ALPHABET: Alphabet<32> =
 static PAIRS: Pairs<{ 32 * 32 }> = Pairs::new(DIGITS);
 
 impl Id {
+    /// The length of the base32 form.
+    pub const BASE32_LEN: usize = 13;
+
     /// 13 characters of Crockford's base32, in upper case: for IDs that people read out or type.
     ///
     /// ```
@@ -17,7 +20,7 @@ impl Id {
     /// ```
     #[inline]
     pub fn to_base32(self) -> Text<16> {
-        PAIRS.encode::<13>(self)
+        PAIRS.encode::<{ Self::BASE32_LEN }>(self)
     }
 
     /// The reverse of [`to_base32`](Self::to_base32). It reads either case, O as 0, and I and L as 1.
@@ -32,6 +35,6 @@ impl Id {
     /// ```
     #[inline]
     pub fn from_base32(text: &str) -> Result<Self, ValueError> {
-        ALPHABET.decode::<13>(text)
+        ALPHABET.decode::<{ Self::BASE32_LEN }>(text)
     }
 }

@@ -9,6 +9,9 @@ static ALPHABET: Alphabet<62> = Alphabet::new("base62", &[DIGITS]);
 static PAIRS: Pairs<{ 62 * 62 }> = Pairs::new(DIGITS);
 
 impl Id {
+    /// The length of the base62 form.
+    pub const BASE62_LEN: usize = 11;
+
     /// 11 characters of `0-9A-Za-z`: the shortest form, for URLs. Case matters.
     ///
     /// ```
@@ -16,7 +19,7 @@ impl Id {
     /// ```
     #[inline]
     pub fn to_base62(self) -> Text<16> {
-        PAIRS.encode::<11>(self)
+        PAIRS.encode::<{ Self::BASE62_LEN }>(self)
     }
 
     /// The reverse of [`to_base62`](Self::to_base62).
@@ -31,6 +34,6 @@ impl Id {
     /// ```
     #[inline]
     pub fn from_base62(text: &str) -> Result<Self, ValueError> {
-        ALPHABET.decode::<11>(text)
+        ALPHABET.decode::<{ Self::BASE62_LEN }>(text)
     }
 }

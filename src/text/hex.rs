@@ -9,6 +9,9 @@ static ALPHABET: Alphabet<16> = Alphabet::new("hex", &[DIGITS, b"0123456789ABCDE
 static PAIRS: Pairs<{ 16 * 16 }> = Pairs::new(DIGITS);
 
 impl Id {
+    /// The length of the hex form.
+    pub const HEX_LEN: usize = 16;
+
     /// 16 hexadecimal digits, in lower case.
     ///
     /// ```
@@ -16,7 +19,7 @@ impl Id {
     /// ```
     #[inline]
     pub fn to_hex(self) -> Text<16> {
-        PAIRS.encode::<16>(self)
+        PAIRS.encode::<{ Self::HEX_LEN }>(self)
     }
 
     /// The reverse of [`to_hex`](Self::to_hex). It reads either case.
@@ -31,6 +34,6 @@ impl Id {
     /// ```
     #[inline]
     pub fn from_hex(text: &str) -> Result<Self, ValueError> {
-        ALPHABET.decode::<16>(text)
+        ALPHABET.decode::<{ Self::HEX_LEN }>(text)
     }
 }

@@ -62,6 +62,7 @@ SQLite        strftime('%Y-%m-%d %H:%M:%f', ((id >> 24) * 10 + 1409529600000) / 
     assert!(
         user.out("layout a:2,time:41,seq:1,epoch=5").contains("((id >> 1) & 2199023255551) + 5")
     );
+    assert!(user.out("layout time:30,seq:4,epoch=0,tick=60s").contains("IDs a second  0.26667 on"));
     assert_eq!(user.out("layout").lines().count(), Layout::presets().count());
 }
 

@@ -15,6 +15,7 @@ pub fn utf16(text: &str, bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
 #[test]
 fn json_and_the_table_never_change() {
     assert_eq!(inspect(&format!("--json {ID}"), "").quiet(), JSON);
+    assert_eq!(inspect(&format!("--json --tz +05:30:29 {ID}"), "").quiet(), JSON);
     assert_eq!(
         inspect(&format!("--tz Asia/Shanghai {ID}"), "").quiet(),
         "layout: discord (time:42,worker:5,process:5,seq:12,epoch=1420070400000)

@@ -98,7 +98,12 @@ fn bad_input_names_the_value_and_the_limit() {
     user.fails("new --layout time:8,seq:8,epoch=0", "past the layout's end date (at most 255)");
     user.fails("new --tag line=1", "is not a tag");
     user.fails("new --format dated --tz local", "needs an offset");
-    user.fails("new --no-setup", "cannot create");
+    user.fails("new --no-setup", "cannot open");
+    user.fails("nodes --no-setup", "cannot open");
+    user.fails("new --nodes 512-1023", "needs a --store or a --namespace");
+    user.fails("new --epoch now", "would repeat IDs");
+    user.fails("new --epoch 20240101", "could be a date or Unix ms");
+    user.fails("segment k --create -n 0", "0 is not in 1..");
 }
 
 #[test]

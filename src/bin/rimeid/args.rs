@@ -58,7 +58,7 @@ pub struct New {
     pub text: TextArgs,
     #[command(flatten)]
     pub store: StoreArgs,
-    /// Lease in this namespace [default: "default", or one for each layout in the state folder]
+    /// Lease in this namespace. IDs are unique within one namespace only [default: "default", or one for each layout in the state folder]
     #[arg(long)]
     pub namespace: Option<String>,
     /// The namespace's leasable nodes, if not all
@@ -140,7 +140,7 @@ pub struct Segment {
     /// The counter's name; on SQL stores, a biz_tag in leaf_alloc
     pub key: String,
     /// How many
-    #[arg(short = 'n', long, default_value_t = 1)]
+    #[arg(short = 'n', long, default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..))]
     pub count: u64,
     #[command(flatten)]
     pub store: StoreArgs,

@@ -33,7 +33,7 @@ pub fn run(args: Describe, out: &mut Out) -> Result {
     writeln!(
         out,
         "IDs a second  {} on each node ({per_tick} in a tick of {tick_ms} ms)",
-        per_tick * 1000 / tick_ms
+        (per_tick as f64 * 1e8 / tick_ms as f64).round() / 1e5
     )?;
     writeln!(out, "epoch         {}", show_always(layout.epoch_unix_ms(), &TimeZone::UTC))?;
     writeln!(out, "end date      {}", show_always(layout.end_unix_ms(), &TimeZone::UTC))?;

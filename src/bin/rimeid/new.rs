@@ -59,6 +59,10 @@ fn build(args: &New, layout: Layout) -> Result<Generator> {
     }
     if !args.no_store {
         let chosen = store::open(&args.store)?;
+        if chosen.in_state_folder && args.nodes.is_some() && args.namespace.is_none() {
+            // The range would be recorded for good, and every run without it refused.
+            return Err("--nodes needs a --store or a --namespace".into());
+        }
         builder = builder
             .namespace(chosen.namespace(args.namespace.as_ref(), &layout))
             .store(chosen.store);

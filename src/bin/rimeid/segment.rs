@@ -1,6 +1,6 @@
 //! `rimeid segment`
 
-use std::io::Write;
+use std::{io::Write, sync::mpsc, thread, time::Duration};
 
 use rimeid::store::{Backend, Counter, Reservation};
 
@@ -11,6 +11,9 @@ const STEP: u64 = 1000;
 /// A closed pipe wastes no more values than this.
 const MAX_RANGE: u64 = 100_000;
 
+/// The servers' stores time out sooner by themselves. This is for a disk that hangs.
+const MAX_WAIT: Duration = Duration::from_secs(20);
+
 /// The count is known, so this reserves exactly that many, and fetches nothing ahead.
 pub fn run(args: &Segment, out: &mut Out) -> Result {
     let store = store::open(&args.store)?.store;
@@ -18,7 +21,13 @@ pub fn run(args: &Segment, out: &mut Out) -> Result {
     let (mut left, mut least) = (args.count, create.map_or(0, |counter| counter.next));
     while left > 0 {
         let len = left.min(MAX_RANGE);
-        let range = store.reserve(&args.key, &Reservation::new(len..=len, create.take()))?;
+        let (sender, reply) = mpsc::channel();
+        let (theirs, key, reservation) =
+            (store.clone(), args.key.clone(), Reservation::new(len..=len, create.take()));
+        thread::Builder::new().spawn(move || sender.send(theirs.reserve(&key, &reservation)))?;
+        let range = reply
+            .recv_timeout(MAX_WAIT)
+            .map_err(|_| format!("{store:?}: no answer within {MAX_WAIT:?}"))??;
         if range.start < least {
             return Err(format!(
                 "the counter of {:?} is at {}, and should be at least {least}",

@@ -9,7 +9,7 @@ use crate::{
 
 pub struct Chosen {
     pub store: Store,
-    in_state_folder: bool,
+    pub in_state_folder: bool,
 }
 
 pub fn open(args: &StoreArgs) -> Result<Chosen> {
@@ -20,7 +20,7 @@ pub fn open(args: &StoreArgs) -> Result<Chosen> {
         Some(format!("file:{}", folder.to_str()?))
     });
     let url = url.ok_or("there is no usable state folder; set XDG_STATE_HOME, or give --store")?;
-    Ok(Chosen { store: StoreOptions::new().create(!args.no_setup).open(&url)?, in_state_folder })
+    Ok(Chosen { store: StoreOptions::new().set_up(!args.no_setup).open(&url)?, in_state_folder })
 }
 
 impl Chosen {

@@ -33,11 +33,17 @@ pub fn duration(text: &str) -> Result<Duration, jiff::Error> {
 
 /// An epoch is part of a layout, so neither `TZ` nor `--tz` may move it.
 pub fn epoch(text: &str) -> Result<u64, String> {
+    if text == "now" {
+        return Err("an epoch that moves would repeat IDs; give a date".to_owned());
+    }
     span(text, &TimeZone::UTC).map(|span| *span.start())
 }
 
 /// The Unix milliseconds that a text covers: a whole day for a date, and otherwise just one.
 pub fn span(text: &str, zone: &TimeZone) -> Result<RangeInclusive<u64>, String> {
+    if text.len() == 8 && text.parse::<u64>().is_ok() {
+        return Err(format!("{text} could be a date or Unix ms; write a date as 2024-05-01"));
+    }
     if let Some(unix_ms) = text.parse().ok().or_else(|| (text == "now").then(now_ms)) {
         return Ok(unix_ms..=unix_ms);
     }
@@ -78,7 +84,9 @@ pub struct Shown(Timestamp, Offset);
 /// `None` after the year 9999.
 pub fn show(unix_ms: u64, zone: &TimeZone) -> Option<Shown> {
     let time = Timestamp::from_millisecond(unix_ms.try_into().ok()?).ok()?;
-    Some(Shown(time, zone.to_offset(time)))
+    // RFC 3339 has no seconds in an offset.
+    let offset = Some(zone.to_offset(time)).filter(|offset| offset.seconds() % 60 == 0);
+    Some(Shown(time, offset.unwrap_or(Offset::UTC)))
 }
 
 pub fn show_always(unix_ms: u64, zone: &TimeZone) -> String {

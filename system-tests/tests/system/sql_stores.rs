@@ -77,7 +77,7 @@ fn many_at_once_create_the_tables(site: &Site) {
 
 fn without_create_the_documented_tables_are_needed_and_enough(site: &Site) {
     let mut database = Database::new(site);
-    let store = StoreOptions::new().create(false).open(&database.url).unwrap();
+    let store = StoreOptions::new().set_up(false).open(&database.url).unwrap();
     assert_eq!(
         Segment::new(&Store::open(&database.url).unwrap(), "typo").unwrap_err().kind(),
         ErrorKind::UnknownKey
