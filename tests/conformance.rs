@@ -181,6 +181,8 @@ fn a_lease_is_renewed_in_the_background(site: &Site) {
     let lease = || site.open().leases(&site.name).unwrap().remove(0);
     let first = lease();
     assert_eq!((first.node, first.pid, first.released), (0, std::process::id(), false));
+    #[cfg(target_os = "linux")]
+    assert_eq!(first.host, std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap().trim());
     eventually("renewals", || (lease().until_unix_ms > first.until_unix_ms + 600).then_some(()));
     assert!(lease().until_unix_ms <= now_ms() + 300);
 

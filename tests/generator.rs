@@ -125,6 +125,18 @@ fn a_local_block_grows_while_used_up_and_dies_with_its_tick() {
 }
 
 #[test]
+fn a_local_block_shrinks_wherever_the_seq_stands() {
+    let (ids, clock) = manual(rimeid::layout!("time:41,seq:12,node:10,epoch=0"), |builder| builder);
+    let mut local = ids.local();
+    (0..1 + 2 + 4 + 6).for_each(|_| assert!(local.next_id().is_ok()));
+    clock.advance(ms(1));
+    assert_eq!(
+        [local.next_id(), ids.next_id()].map(|id| place(&ids, id.unwrap())),
+        [(1, 0), (1, 6)]
+    );
+}
+
+#[test]
 fn a_local_fills_a_tick_and_says_so() {
     let (ids, _) = manual(Layout::SONYFLAKE, |builder| builder);
     let mut local = ids.local();

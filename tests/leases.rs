@@ -28,7 +28,8 @@ fn until(site: &Site, node: usize) -> u64 {
 fn a_lease_is_renewed_when_a_third_has_gone_and_ids_do_no_io() {
     let (site, clock) = (Site::file(), ManualClock::new(T0));
     let (store, switches) = switched(&site, ms(5000));
-    let ids = leased(&store, &clock).build().unwrap();
+    let events = Events::default();
+    let ids = leased(&store, &clock).on_event(events.handler()).build().unwrap();
     let calls = switches.calls.load(SeqCst);
     batch(&ids, 34 * 128);
     std::thread::sleep(ms(50));
@@ -37,6 +38,8 @@ fn a_lease_is_renewed_when_a_third_has_gone_and_ids_do_no_io() {
     clock.advance(ms(1));
     eventually("the renewal", || (ids.status().lease_left == Some(ms(101))).then_some(()));
     assert_eq!((until(&site, 0), switches.calls.load(SeqCst)), (34 + HORIZON, calls + 1));
+    drop(ids);
+    assert_eq!(events.texts(), ["claimed node 0"]);
 }
 
 #[test]
@@ -148,6 +151,12 @@ fn a_claim_gives_up_at_its_time_out_and_says_when_a_node_may_be_free() {
         "all of the nodes 4..=4 are held in namespace \"default\"; one may come free in 101ms, unless its holder renews"
     );
     assert_eq!(clock.now(), UNIX_EPOCH + ms(T0));
+
+    // The default is the horizon, the borrowing, a tick, the allowed skew and 5 s.
+    let pinned = leased(&site.open(), &clock).namespace("long").node(1);
+    let _held_for_long = pinned.clone().horizon(ms(3_600_000)).build().unwrap();
+    assert!(pinned.borrow(ms(20)).build().is_err());
+    assert_eq!(clock.monotonic(), ms(HORIZON + 20 + 1 + 15_000 + 5000));
 }
 
 #[test]
@@ -165,6 +174,53 @@ fn a_lost_reply_costs_neither_the_node_nor_the_release() {
     switches.lost_replies.store(0, SeqCst);
     eventually("an ID", || ids.next_id().ok());
     assert_eq!((ids.close(), until(&site, 0)), (Ok(()), 500));
+}
+
+#[test]
+fn a_claim_that_lands_late_is_still_ours() {
+    let (site, clock) = (Site::file(), ManualClock::new(T0));
+    let (store, switches) = switched(&site, ms(5000));
+    drop(leased(&store, &clock).node(0).build().unwrap());
+    for node in [0, 1] {
+        switches.late_write.store(true, SeqCst);
+        leased(&store, &clock).node(node).claim_timeout(ms(0)).build().unwrap();
+    }
+}
+
+#[test]
+fn build_returns_only_with_a_lease_that_covers_the_present() {
+    let (site, clock) = (Site::file(), ManualClock::new(T0));
+    let (store, switches) = switched(&site, ms(5000));
+    drop(leased(&store, &clock).build().unwrap());
+    let slow = clock.clone();
+    *switches.before_write.lock().unwrap() = Some(Box::new(move || slow.advance(ms(5000))));
+    let ids = leased(&store, &clock).build().unwrap();
+    assert_eq!(place(&ids, ids.try_next_id().unwrap()), (5000, 0));
+}
+
+#[test]
+fn a_lease_works_up_to_the_end_date() {
+    let (site, clock) = (Site::file(), ManualClock::new(T0));
+    let layout = Layout::parse(&format!("time:4,node:2,seq:2,epoch={}", T0 - 10)).unwrap();
+    let ids = Generator::builder(layout).store(&site.url).clock(clock).build().unwrap();
+    let error = ids.fill(&mut [rimeid::Id::default(); 100]).unwrap_err();
+    assert_eq!((error.kind(), error.written()), (ErrorKind::ClockOutOfRange, 6 * 4));
+}
+
+#[test]
+fn a_renewal_that_meets_a_lock_is_reported() {
+    let (site, clock) = (Site::file(), ManualClock::new(T0));
+    let ids = leased(&site.open(), &clock).build().unwrap();
+    let lock = std::fs::File::open(site.folder.path().join("store/ns-default/lock-0")).unwrap();
+    lock.lock().unwrap();
+    clock.advance(ms(50));
+    assert!(
+        eventually("a failure", || ids.status().store_error)
+            .to_string()
+            .contains("may hold a lock")
+    );
+    drop(lock);
+    eventually("recovery", || ids.status().store_error.is_none().then_some(()));
 }
 
 #[test]
@@ -193,16 +249,18 @@ fn the_lease_ends_with_the_last_handle_or_with_close() {
 
 #[test]
 fn closing_a_fixed_node_leaves_other_generators_on_it_running() {
-    let [closed, other] =
-        [(); 2].map(|()| Generator::builder(Layout::WIDE).node(1).ticker().build().unwrap());
-    let mut local = closed.local();
-    let last = (0..1000).map(|_| local.next_id().unwrap()).last().unwrap();
-    closed.close().unwrap();
-    assert!(other.next_id().unwrap() > last);
-    assert_eq!(
-        [closed.next_id(), local.next_id()].map(|id| id.unwrap_err().kind()),
-        [ErrorKind::Closed; 2]
-    );
+    let builder = Generator::builder(Layout::WIDE).node(1);
+    for builder in [builder.clone(), builder.ticker()].iter().cycle().take(20) {
+        let [closed, other] = [(); 2].map(|()| builder.clone().build().unwrap());
+        let mut local = closed.local();
+        let last = (0..1000).map(|_| local.next_id().unwrap()).max().unwrap();
+        closed.close().unwrap();
+        assert!(other.next_id().unwrap() > last);
+        assert_eq!(
+            [closed.next_id(), local.next_id()].map(|id| id.unwrap_err().kind()),
+            [ErrorKind::Closed; 2]
+        );
+    }
 }
 
 #[test]
@@ -274,6 +332,10 @@ fn options_that_cannot_work_are_refused() {
         (builder().nodes(8..=15).node(7), "node 7 is not among the leasable nodes, 8..=15"),
         (builder().horizon(ms(9)), "must be from 10 ms to a day"),
         (builder().borrow(ms(51)), "at most half the horizon"),
+        (
+            Generator::builder(Layout::SONYFLAKE).store(&site.url).borrow(ms(2510)),
+            "borrowing 2.51s could outrun",
+        ),
         (builder().namespace("_segments"), "kept for rimeid's own use"),
         (builder().namespace(""), "1 to 128 characters"),
         (node_first.clone(), "pin a node"),

@@ -69,6 +69,17 @@ fn extend_keeps_full_speed_and_its_lead_never_grows() {
 }
 
 #[test]
+fn extend_loses_no_time_to_late_calls() {
+    let (ids, clock) = manual(Layout::JS, |builder| builder);
+    ids.next_id().unwrap();
+    clock.set(T0 - 1000);
+    clock.advance(std::time::Duration::from_micros(1400));
+    // The rest of this tick and all of the next, which began 400 µs ago.
+    assert_eq!(ids.try_fill(&mut [Id::default(); 500]), Ok(127 + 128));
+    assert_eq!(ids.try_next_id().unwrap_err().retry_after().unwrap().as_micros(), 600);
+}
+
+#[test]
 fn extend_bounds_the_sum_of_several_steps() {
     let (ids, clock) = manual(Layout::JS, |builder| builder.rollback(Rollback::Extend(ms(100))));
     ids.next_id().unwrap();

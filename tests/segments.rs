@@ -4,7 +4,10 @@ mod support;
 
 use std::sync::atomic::Ordering::SeqCst;
 
-use rimeid::{ErrorKind, Segment, SegmentBuilder, Store, store::Backend};
+use rimeid::{
+    Error, ErrorKind, Segment, SegmentBuilder, Store,
+    store::{Backend, Record, Reservation, StoreOptions},
+};
 use support::{
     stores::{Site, overwrite, switched},
     *,
@@ -48,6 +51,60 @@ fn five_hundred_threads_on_a_slow_store_all_succeed_with_one_fetch_at_a_time() {
 }
 
 #[test]
+fn the_step_doubles_while_ranges_are_short_lived() {
+    let site = Site::file();
+    let segment = Segment::builder(&site.open(), "key").create(5000).min_step(10).build().unwrap();
+    segment.fill(&mut [0; 2]).unwrap();
+    assert_eq!(
+        eventually("the spare", || Some(segment.status().step).filter(|&step| step > 10)),
+        20
+    );
+}
+
+/// Answers every reservation with this range.
+struct Fixed(std::ops::Range<u64>);
+
+impl Backend for Fixed {
+    fn get(&self, _: &str, _: &str) -> Result<Option<Record>, Error> {
+        unreachable!("segments only reserve")
+    }
+
+    fn list(&self, _: &str) -> Result<Vec<(String, Record)>, Error> {
+        unreachable!("segments only reserve")
+    }
+
+    fn compare_and_set(
+        &self,
+        _: &str,
+        _: &str,
+        _: Option<u64>,
+        _: &str,
+    ) -> Result<Option<u64>, Error> {
+        unreachable!("segments only reserve")
+    }
+
+    fn reserve(&self, _: &str, _: &Reservation) -> Result<std::ops::Range<u64>, Error> {
+        Ok(self.0.clone())
+    }
+}
+
+#[test]
+fn a_back_end_that_gives_an_impossible_range_or_panics_is_an_error() {
+    let (max, store) = (i64::MAX.unsigned_abs(), |range| StoreOptions::new().custom(Fixed(range)));
+    for range in [5..5, 5..max + 1] {
+        assert_eq!(Segment::new(&store(range), "key").unwrap_err().kind(), ErrorKind::BadRecord);
+    }
+    assert_eq!(
+        Segment::builder(&store(5..max), "key").max_step(max).build().unwrap().next_id(),
+        Ok(5)
+    );
+    assert_eq!(
+        store(0..1).leases("any").unwrap_err().to_string(),
+        "the store: the back end panicked"
+    );
+}
+
+#[test]
 fn the_step_grows_to_its_cap_and_no_further() {
     let site = Site::file();
     let segment =
@@ -72,6 +129,8 @@ fn with_the_store_down_it_serves_what_it_has_then_fails_then_recovers() {
     // Callers do not make it try more often: the pauses are 10, 20, 40 ms and so on.
     let start = std::time::Instant::now();
     while start.elapsed() < ms(300) {
+        // Nor does another key, which wakes the thread that they share.
+        assert!(Segment::new(&store, "other").is_err());
         assert_eq!(segment.try_next_id().unwrap_err().kind(), ErrorKind::Store);
     }
     assert!((2..12).contains(&events.texts().len()), "{:?}", events.texts());

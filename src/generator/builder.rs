@@ -178,22 +178,16 @@ impl Builder {
     /// | [`BadRecord`](crate::ErrorKind::BadRecord) | A record is damaged, or from a newer format |
     pub fn build(mut self) -> Result<Generator, Error> {
         let node_bits = self.node.map(|node| self.layout.node_bits(node)).transpose()?;
-        let generator = match (self.store.take().transpose()?, node_bits) {
-            (Some(store), _) => self.leased(store)?,
+        match (self.store.take().transpose()?, node_bits) {
+            (Some(store), _) => self.leased(store),
             (None, _) if self.wishes != Wishes::default() => {
-                return Err(Error::config("the options of a lease were set, but no .store(..)"));
+                Err(Error::config("the options of a lease were set, but no .store(..)"))
             }
-            (None, Some(node_bits)) => self.fixed(node_bits)?,
-            (None, None) => {
-                return Err(Error::config(
-                    "a generator needs a node: give one with .node(n), or lease one with .store(..)",
-                ));
-            }
-        };
-        if generator.layout().tick() <= SHORT_TICK {
-            wait_out_spent_tick(&generator.engine);
+            (None, Some(node_bits)) => self.fixed(node_bits),
+            (None, None) => Err(Error::config(
+                "a generator needs a node: give one with .node(n), or lease one with .store(..)",
+            )),
         }
-        Ok(generator)
     }
 
     fn fixed(self, node_bits: u64) -> Result<Generator, Error> {
@@ -210,11 +204,7 @@ impl Builder {
                 }
             }
         })?;
-        Ok(Generator {
-            engine,
-            keeper: None,
-            on_manual_clock: self.clock_kind == ClockKind::Manual,
-        })
+        Ok(self.finish(engine, None))
     }
 
     fn leased(self, store: Store) -> Result<Generator, Error> {
@@ -224,11 +214,14 @@ impl Builder {
         // Tick 0 is spent and no later one is granted, until a claim is installed.
         let engine = self.engine(|reading, _| Word::shared(shape, shape.seq_mask, 0, reading))?;
         let keeper = Keeper::start(terms, engine.clone())?;
-        Ok(Generator {
-            engine,
-            keeper: Some(Arc::new(keeper)),
-            on_manual_clock: self.clock_kind == ClockKind::Manual,
-        })
+        Ok(self.finish(engine, Some(Arc::new(keeper))))
+    }
+
+    fn finish(&self, engine: Arc<Engine>, keeper: Option<Arc<Keeper>>) -> Generator {
+        if self.layout.tick() <= SHORT_TICK {
+            wait_out_spent_tick(&engine);
+        }
+        Generator { engine, keeper, on_manual_clock: self.clock_kind == ClockKind::Manual }
     }
 
     /// `word` is given a reading of the clock, and that reading's tick.

@@ -1,4 +1,4 @@
-//! The engine on a CPU counter that misbehaves.
+//! The window: on a CPU counter that misbehaves, on the real one, and on the ticker.
 
 use std::{
     sync::{
@@ -9,10 +9,11 @@ use std::{
 };
 
 use crate::{
-    Clock, Layout, ManualClock,
+    Clock, Layout, ManualClock, SystemClock,
     clock::{
         counter::{Counter, CpuCounter},
         source::Source,
+        ticker::Ticker,
         unix_ms,
     },
     engine::{Engine, Miss, block::Block, step::Policy, word::Word},
@@ -169,9 +170,25 @@ fn a_counter_that_resets_to_zero_keeps_true_time() {
 #[test]
 fn the_real_counter_counts_milliseconds() {
     let counter = CpuCounter::get().unwrap();
-    let outer = std::time::Instant::now();
+    let outer = SystemClock.monotonic();
     let start = counter.read();
     std::thread::sleep(Duration::from_millis(20));
     let ms = (counter.read() - start) / counter.counts_per_ms();
-    assert!((19..=outer.elapsed().as_millis() + 1).contains(&ms.into()), "{ms} ms");
+    assert!(
+        (19..=(SystemClock.monotonic() - outer).as_millis() + 1).contains(&ms.into()),
+        "{ms} ms"
+    );
+}
+
+#[test]
+fn the_ticker_alone_opens_windows_and_shuts_them() {
+    let (ticker, process) = (Some(Ticker::start().unwrap()), Process::current().unwrap());
+    let source =
+        Source::<CpuCounter> { clock: Arc::new(SystemClock), counter: None, ticker, process };
+    let tries = || (0..10_000).inspect(|_| std::thread::sleep(Duration::from_micros(300)));
+    for _ in 0..3 {
+        let open =
+            tries().map(|_| source.read().window).find(|&window| source.is_open(window)).unwrap();
+        assert!(open % 2 == 1 && tries().any(|_| !source.is_open(open)));
+    }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::{
     Layout, Rollback,
-    engine::step::{Now, Policy, Refusal, step},
+    engine::step::{Now, Policy, Refusal, mix, step},
     layout::shape::Shape,
 };
 
@@ -75,7 +75,7 @@ fn check(shape: &Shape, policy: &Policy, word: u64, grant: u64, now: Now, count:
     if shape.tick(run.first) == shape.tick(word) {
         assert_eq!(first, shape.seq(word) + 1, "{case:?}");
     } else if policy.spread && shape.seq(word) <= half && count <= half {
-        assert!(first <= shape.max_seq() / 4, "{case:?}");
+        assert_eq!(first, mix(run.first & !shape.seq_mask) % (shape.max_seq() / 4 + 1), "{case:?}");
     } else {
         assert_eq!(first, 0, "{case:?}");
     }
@@ -104,4 +104,10 @@ fn every_step_takes_the_first_free_ids_that_its_clock_and_grant_allow() {
             }
         }
     }
+}
+
+/// Users' tests on a manual clock depend on these values, through spreading.
+#[test]
+fn mix_is_splitmix64() {
+    assert_eq!(mix(0x9e37_79b9_7f4a_7c15), 0xe220_a839_7b1d_cdaf);
 }

@@ -127,6 +127,10 @@ pub struct Switches {
     pub hung: AtomicBool,
     /// This many writes land and report a failure.
     pub lost_replies: AtomicU64,
+    /// The next write reports a failure, and lands just before the one after it.
+    pub late_write: AtomicBool,
+    /// Runs just before the next write.
+    pub before_write: Mutex<Option<Box<dyn FnOnce() + Send>>>,
     pub delay_ms: AtomicU64,
     pub calls: AtomicU64,
     pub clock: Mutex<Option<SystemTime>>,
@@ -143,6 +147,8 @@ pub fn switched(site: &Site, timeout: Duration) -> (Store, Arc<Switches>) {
         down: false.into(),
         hung: false.into(),
         lost_replies: 0.into(),
+        late_write: false.into(),
+        before_write: Mutex::default(),
         delay_ms: 0.into(),
         calls: 0.into(),
         clock: Mutex::default(),
@@ -185,6 +191,20 @@ impl Backend for Switched {
         expected: Option<u64>,
         value: &str,
     ) -> Result<Option<u64>, Error> {
+        if let Some(hook) = self.0.before_write.lock().unwrap().take() {
+            hook();
+        }
+        if self.0.late_write.swap(false, SeqCst) {
+            let (store, [namespace, key, value]) =
+                (self.0.store.clone(), [namespace, key, value].map(str::to_owned));
+            let land = move || {
+                assert!(
+                    store.compare_and_set(&namespace, &key, expected, &value).unwrap().is_some()
+                )
+            };
+            *self.0.before_write.lock().unwrap() = Some(Box::new(land));
+            return Err(Error::new(ErrorKind::Store, "no reply"));
+        }
         let written = self.call(|store| store.compare_and_set(namespace, key, expected, value))?;
         if self.0.lost_replies.load(SeqCst) > 0 {
             self.0.lost_replies.fetch_sub(1, SeqCst);
