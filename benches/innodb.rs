@@ -7,10 +7,11 @@ use rimeid_benches::{chart, report};
 use sqlx::{AssertSqlSafe, Connection, MySqlConnection, Row, raw_sql};
 use uuid::{ContextV7, Timestamp, Uuid};
 
-const ROWS: u64 = 2_000_000;
+const ROWS: u64 = 500_000;
 const STAGES: u64 = 10;
 const ROWS_PER_INSERT: u64 = 1000;
-const USERS: u64 = 1000;
+/// Few enough that the secondary index does not flood the pool, and hide the primary key.
+const USERS: u64 = 100;
 /// Keys carry the times of rows that arrive at this rate, however fast the server takes them.
 const ROWS_PER_MS: u64 = 100;
 const START_MS: u64 = 1_700_000_000_000;
@@ -116,6 +117,7 @@ async fn main() {
             row[6].parse::<f64>().unwrap() > 4.0 * pool_mib,
             "the table must outgrow the buffer pool"
         );
+        eprintln!("{}", row.join(" | "));
         rows.push(row);
         series.push((name, rates));
     }
@@ -130,10 +132,10 @@ async fn main() {
     ];
     report::table("innodb", &head, &rows);
     let steps: Vec<_> =
-        (1..=STAGES).map(|stage| format!("{:.1}", (stage * ROWS / STAGES) as f64 / 1e6)).collect();
+        (1..=STAGES).map(|stage| format!("{}", stage * ROWS / STAGES / 1000)).collect();
     chart::lines(
         "innodb",
-        ["Inserts into InnoDB as the table grows", "million rows", "thousand rows a second"],
+        ["Inserts into InnoDB as the table grows", "thousand rows", "thousand rows a second"],
         &steps,
         &series,
         false,

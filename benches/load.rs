@@ -107,7 +107,7 @@ fn cpu() {
         ["CPU of the whole process", "IDs a second", "per cent of a core"],
         &steps,
         &series[..CONTENDERS.len()],
-        true,
+        false,
     );
 }
 
@@ -171,8 +171,12 @@ fn run(mut next: impl Contender, kind: &str, amount: u64) {
 
 /// p50, p99, p99.9 and the maximum in ns; then the least and greatest share, of a fair one.
 fn latency(contender: &impl Contender, threads: u64, clock: &quanta::Clock) -> Vec<f64> {
-    let end = clock.raw() + (1 << 30) * SPAN.as_nanos() as u64 / clock.delta_as_nanos(0, 1 << 30);
+    // The threads sleep until one moment, so that none is late for want of a core to start on.
+    let (delay, start) = (Duration::from_millis(30), Instant::now());
+    let span = delay + if threads > 8 { 2 * SPAN } else { SPAN };
+    let end = clock.raw() + (1 << 30) * span.as_nanos() as u64 / clock.delta_as_nanos(0, 1 << 30);
     let each = on_threads(contender, threads, |next| {
+        thread::sleep(delay.saturating_sub(start.elapsed()));
         let mut histogram = Histogram::<u64>::new_with_max(1 << 36, 2).unwrap();
         loop {
             let before = clock.raw();

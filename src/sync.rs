@@ -11,7 +11,7 @@ pub(crate) struct Contention(Backoff);
 
 impl Contention {
     /// Moving the word's cache line costs as much as dozens of IDs, so a short pause does no good.
-    const FIRST_STEPS: u32 = 5;
+    const FIRST_STEPS: u32 = 6;
 
     pub(crate) fn pause(&self) {
         for _ in 0..Self::FIRST_STEPS {

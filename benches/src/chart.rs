@@ -37,7 +37,7 @@ pub fn bars(name: &str, title: &str, unit: &str, bars: &[(&str, f64)]) {
         let mut chart = builder.build_cartesian_2d(0.0..max * 1.1, 0.0..rows).unwrap();
         let mut mesh = chart.configure_mesh();
         mesh.disable_y_mesh()
-            .max_light_lines(0)
+            .light_line_style(TRANSPARENT)
             .label_style(("sans-serif", 16))
             .x_label_formatter(&|x| format!("{x}"));
         mesh.x_desc(unit).draw().unwrap();
@@ -91,7 +91,7 @@ pub fn lines(
         };
         let x_label = |&step: &usize| steps[step].clone();
         let mut mesh = chart.configure_mesh();
-        mesh.max_light_lines(0)
+        mesh.light_line_style(TRANSPARENT)
             .label_style(("sans-serif", 16))
             .x_labels(steps.len())
             .y_labels(y_labels);
