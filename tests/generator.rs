@@ -181,6 +181,16 @@ fn a_clock_outside_the_layout_is_an_error() {
     }
 }
 
+#[test]
+fn a_manual_clock_stops_at_its_end_instead_of_wrapping() {
+    let clock = ManualClock::new(u64::MAX);
+    let end = clock.now();
+    for duration in [ms(1)].into_iter().chain([Duration::MAX; 30]) {
+        clock.advance(duration);
+        assert_eq!(clock.now(), end);
+    }
+}
+
 /// Shows one time for ever, and adds up the sleeps on another clock.
 struct Frozen(SystemTime, ManualClock);
 

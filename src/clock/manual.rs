@@ -8,6 +8,9 @@ use std::{
 
 use super::{Clock, micros};
 
+/// The clock stops here, shortly before the year 30000, which every platform's `SystemTime` reaches.
+const LATEST_US: u64 = 884_000_000_000_000_000;
+
 /// A clock for tests, which moves only when told to, or when a generator waits on it.
 ///
 /// A generator on this clock shares nothing with others and uses the current tick at once, so a
@@ -45,21 +48,21 @@ impl ManualClock {
 
     /// Steps the wall time, forwards or back, with no time passing.
     pub fn set(&self, unix_ms: u64) {
-        self.0.unix_us.store(unix_ms.saturating_mul(1000), Relaxed);
+        self.0.unix_us.store(unix_ms.saturating_mul(1000).min(LATEST_US), Relaxed);
     }
 
     /// Lets time pass.
     pub fn advance(&self, duration: Duration) {
-        let us = micros(duration).unsigned_abs();
-        self.0.unix_us.fetch_add(us, Relaxed);
-        self.0.steady_us.fetch_add(us, Relaxed);
+        let us = micros(duration).unsigned_abs().min(LATEST_US);
+        for time in [&self.0.unix_us, &self.0.steady_us] {
+            time.fetch_add(us, Relaxed);
+            time.fetch_min(LATEST_US, Relaxed);
+        }
     }
 }
 
 impl Clock for ManualClock {
     fn now(&self) -> SystemTime {
-        // Every platform's `SystemTime` reaches the year 30000.
-        const LATEST_US: u64 = 884_000_000_000_000_000;
         UNIX_EPOCH + Duration::from_micros(self.0.unix_us.load(Relaxed).min(LATEST_US))
     }
 
