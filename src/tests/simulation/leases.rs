@@ -187,13 +187,18 @@ impl Fleet {
             // Two holders pinned to one node could not both run.
             holder.take_if(|holder| holder.terms.pinned.is_some());
         }
+        let mut last_served = [0; 2];
         for round in 0..10 * HORIZON_MS / 4 {
             self.pass(4);
             self.world.land_one();
-            for host in left {
+            for (host, last_served) in left.iter().zip(&mut last_served) {
                 (0..3).for_each(|_| self.run_lease_thread(host));
-                let served = self.call(host).is_some();
-                assert!(served || round < 8 * HORIZON_MS / 4, "seed {}: no recovery", self.seed);
+                if self.call(host).is_some() {
+                    *last_served = round;
+                }
+                // One round may find its tick full, as a lead over the clock comes to an end.
+                let recovered = round - *last_served <= 1;
+                assert!(recovered || round < 8 * HORIZON_MS / 4, "seed {}: no recovery", self.seed);
             }
         }
         let now_ms = unix_ms(self.true_time.now());
