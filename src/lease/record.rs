@@ -72,7 +72,7 @@ pub(super) fn get(
 }
 
 /// A namespace's leases with their versions, in order of node.
-pub(crate) fn list(store: &Store, namespace: &str) -> Result<Vec<(Lease, u64)>, Error> {
+pub(super) fn list(store: &Store, namespace: &str) -> Result<Vec<(Lease, u64)>, Error> {
     let decode = |(key, record): (String, Record)| {
         Ok((Lease::decode(namespace, &key, &record)?, record.version))
     };

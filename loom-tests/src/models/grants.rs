@@ -13,6 +13,7 @@ models! {
     installing_a_first_grant, 4;
     claiming_the_same_node_again, 4, SplitCas => "another holder";
     changing_node, 4, SplitCas => "another holder";
+    an_old_grant_does_not_cover_the_new_node, 4;
     a_renewal_extends_the_grant, 4;
     closing, 4, SplitCas => "released";
 }
@@ -68,6 +69,18 @@ fn move_on_from_a_live_grant(node: u64) {
         "stuck in the span of another holder"
     );
     assert_increasing(&ids);
+}
+
+/// The clock has been set back, so the old grant reaches further than the new one.
+fn an_old_grant_does_not_cover_the_new_node() {
+    let rig = Rig::new(Rollback::default(), 1);
+    rig.engine.word.extend(&SHAPE, SHAPE.node_bits(0), 30);
+    rig.set_time(12);
+    let caller = rig.spawn(|rig| rig.calls(1));
+    rig.engine.word.install(&SHAPE, SHAPE.node_bits(1), 10, 11);
+    for id in caller.join().unwrap() {
+        assert_eq!(place(id), (0, 12), "in the span of another holder");
+    }
 }
 
 fn a_renewal_extends_the_grant() {

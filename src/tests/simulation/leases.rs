@@ -196,19 +196,15 @@ impl Fleet {
                 if self.call(host).is_some() {
                     *last_served = round;
                 }
+                if round < 8 * HORIZON_MS / 4 {
+                    continue;
+                }
                 // One round may find its tick full, as a lead over the clock comes to an end.
-                let recovered = round - *last_served <= 1;
-                assert!(recovered || round < 8 * HORIZON_MS / 4, "seed {}: no recovery", self.seed);
+                assert!(round - *last_served <= 1, "seed {}: no recovery", self.seed);
+                let left = host.callers.lock().unwrap().as_ref().unwrap().engine.grant_left();
+                let horizon_and_tick = Duration::from_millis(HORIZON_MS) + self.layout.tick();
+                assert!(left <= horizon_and_tick, "seed {}: the lease ran away", self.seed);
             }
-        }
-        let now_ms = unix_ms(self.true_time.now());
-        for lease in crate::lease::record::list(&self.world.store(), "default").unwrap() {
-            // A clock was ahead by up to 1.5 horizons, and a burst may borrow half of one.
-            assert!(
-                lease.0.until_unix_ms <= now_ms + 4 * HORIZON_MS,
-                "seed {}: the lease ran away",
-                self.seed
-            );
         }
     }
 }
