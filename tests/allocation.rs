@@ -8,10 +8,7 @@ use std::{
     cell::Cell,
 };
 
-use rimeid::{
-    Error, Generator, Id, Layout, Rollback, Segment,
-    store::{Backend, Record, Reservation, StoreOptions},
-};
+use rimeid::{Generator, Id, Layout, Rollback, Segment};
 
 thread_local! {
     static BYTES: Cell<usize> = const { Cell::new(0) };
@@ -74,39 +71,17 @@ fn a_generator_with_its_word_takes_at_most_a_kibibyte() {
     assert!((256..=1024).contains(&bytes), "{bytes} bytes");
 }
 
-/// Hands out ranges, and notes each time how much memory the fetching thread holds.
-struct Watching(std::sync::Arc<std::sync::Mutex<Vec<usize>>>);
-
-impl Backend for Watching {
-    fn get(&self, _: &str, _: &str) -> Result<Option<Record>, Error> {
-        unreachable!("segments only reserve")
-    }
-
-    fn list(&self, _: &str) -> Result<Vec<(String, Record)>, Error> {
-        unreachable!("segments only reserve")
-    }
-
-    fn compare_and_set(
-        &self,
-        _: &str,
-        _: &str,
-        _: Option<u64>,
-        _: &str,
-    ) -> Result<Option<u64>, Error> {
-        unreachable!("segments only reserve")
-    }
-
-    fn reserve(&self, _: &str, _: &Reservation) -> Result<std::ops::Range<u64>, Error> {
-        let mut held = self.0.lock().unwrap();
-        held.push(BYTES.get().wrapping_sub(FREED.get()));
-        Ok(held.len() as u64 * 10..held.len() as u64 * 10 + 10)
-    }
-}
-
 #[test]
 fn a_segment_s_memory_does_not_grow_with_its_ranges() {
     let held = std::sync::Arc::new(std::sync::Mutex::new(Vec::with_capacity(2000)));
-    let segment = Segment::new(&StoreOptions::new().custom(Watching(held.clone())), "key").unwrap();
+    let notes = held.clone();
+    // Each fetch notes how much memory the fetching thread holds.
+    let store = support::stores::reserving(move || {
+        let mut held = notes.lock().unwrap();
+        held.push(BYTES.get().wrapping_sub(FREED.get()));
+        held.len() as u64 * 10..held.len() as u64 * 10 + 10
+    });
+    let segment = Segment::new(&store, "key").unwrap();
     assert_eq!(allocated(|| (0..10_000).for_each(|_| assert!(segment.next_id().is_ok()))), 0);
     let held = held.lock().unwrap();
     assert_eq!(held[999], held[1]);

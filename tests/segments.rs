@@ -4,12 +4,9 @@ mod support;
 
 use std::sync::atomic::Ordering::SeqCst;
 
-use rimeid::{
-    Error, ErrorKind, Segment, SegmentBuilder, Store,
-    store::{Backend, Record, Reservation, StoreOptions},
-};
+use rimeid::{ErrorKind, Segment, SegmentBuilder, Store, store::Backend};
 use support::{
-    stores::{Site, overwrite, switched},
+    stores::{Site, overwrite, reserving, switched},
     *,
 };
 
@@ -61,36 +58,10 @@ fn the_step_doubles_while_ranges_are_short_lived() {
     );
 }
 
-/// Answers every reservation with this range.
-struct Fixed(std::ops::Range<u64>);
-
-impl Backend for Fixed {
-    fn get(&self, _: &str, _: &str) -> Result<Option<Record>, Error> {
-        unreachable!("segments only reserve")
-    }
-
-    fn list(&self, _: &str) -> Result<Vec<(String, Record)>, Error> {
-        unreachable!("segments only reserve")
-    }
-
-    fn compare_and_set(
-        &self,
-        _: &str,
-        _: &str,
-        _: Option<u64>,
-        _: &str,
-    ) -> Result<Option<u64>, Error> {
-        unreachable!("segments only reserve")
-    }
-
-    fn reserve(&self, _: &str, _: &Reservation) -> Result<std::ops::Range<u64>, Error> {
-        Ok(self.0.clone())
-    }
-}
-
 #[test]
 fn a_back_end_that_gives_an_impossible_range_or_panics_is_an_error() {
-    let (max, store) = (i64::MAX.unsigned_abs(), |range| StoreOptions::new().custom(Fixed(range)));
+    let (max, store) =
+        (i64::MAX.unsigned_abs(), |range: std::ops::Range<u64>| reserving(move || range.clone()));
     for range in [5..5, 5..max + 1] {
         assert_eq!(Segment::new(&store(range), "key").unwrap_err().kind(), ErrorKind::BadRecord);
     }

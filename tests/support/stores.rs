@@ -3,6 +3,7 @@
 use std::{
     io::{Read, Write},
     net::{Shutdown, TcpListener, TcpStream},
+    ops::Range,
     sync::{
         Arc, Mutex,
         atomic::{AtomicBool, AtomicU64, Ordering::SeqCst},
@@ -13,7 +14,7 @@ use std::{
 
 use rimeid::{
     Error, ErrorKind, Store,
-    store::{Backend, Record, StoreOptions},
+    store::{Backend, Record, Reservation, StoreOptions},
 };
 
 /// Makes each function, which takes a [`Site`], into a test for each store.
@@ -250,4 +251,35 @@ pub fn assert_opens_format_1(store: &Store) {
 
     let segment = rimeid::Segment::new(store, "Orders/EU").unwrap();
     assert_eq!((segment.next_id(), segment.status().step), (Ok(5070), 1000));
+}
+
+/// A store that keeps no records, and answers each reservation with `answer`.
+pub fn reserving(answer: impl Fn() -> Range<u64> + Send + Sync + 'static) -> Store {
+    StoreOptions::new().custom(Reserving(answer))
+}
+
+struct Reserving<F>(F);
+
+impl<F: Fn() -> Range<u64> + Send + Sync + 'static> Backend for Reserving<F> {
+    fn get(&self, _: &str, _: &str) -> Result<Option<Record>, Error> {
+        unreachable!("segments only reserve")
+    }
+
+    fn list(&self, _: &str) -> Result<Vec<(String, Record)>, Error> {
+        unreachable!("segments only reserve")
+    }
+
+    fn compare_and_set(
+        &self,
+        _: &str,
+        _: &str,
+        _: Option<u64>,
+        _: &str,
+    ) -> Result<Option<u64>, Error> {
+        unreachable!("segments only reserve")
+    }
+
+    fn reserve(&self, _: &str, _: &Reservation) -> Result<Range<u64>, Error> {
+        Ok((self.0)())
+    }
 }
