@@ -27,6 +27,8 @@ const CONTENDERS: [&str; 8] = [
     "textbook",
 ];
 const THREADS: [u64; 4] = [1, 2, 8, 32];
+/// The most that a busy thread does between two calls. Two such stay under 4 million IDs a second.
+const OTHER_WORK: Duration = Duration::from_nanos(1200);
 const RATES: [u64; 4] = [1000, 100_000, 1_000_000, 4_000_000];
 
 fn main() {
@@ -34,6 +36,7 @@ fn main() {
         return child(contender, kind, amount.parse().unwrap());
     }
     tails();
+    busy_tails();
     cpu();
     cap();
 }
@@ -55,31 +58,26 @@ fn measure(contender: &str, kind: &str, amount: u64) -> Vec<f64> {
     (0..runs[0].len()).map(|at| median(runs.iter().map(|run| run[at]))).collect()
 }
 
+const PERCENTILES: [&str; 5] = ["p50, ns", "p99, ns", "p99.9, ns", "p99.99, ns", "Maximum, µs"];
+
+/// The cells under [`PERCENTILES`].
+fn times(figures: &[f64]) -> Vec<String> {
+    figures[..4].iter().chain(&[figures[4] / 1000.0]).map(|time| format!("{time:.0}")).collect()
+}
+
 fn tails() {
     let (mut rows, mut series) = (Vec::new(), CONTENDERS.map(|name| (name, Vec::new())));
     for threads in THREADS {
         for (name, points) in &mut series {
             let figures = measure(name, "latency", threads);
-            let share = format!("{:.0}% to {:.0}%", figures[4], figures[5]);
-            let times = figures[..3]
-                .iter()
-                .map(|ns| format!("{ns:.0}"))
-                .chain([format!("{:.0}", figures[3] / 1000.0)]);
-            rows.push(
-                [threads.to_string(), name.to_string()]
-                    .into_iter()
-                    .chain(times)
-                    .chain([share])
-                    .collect(),
-            );
+            let share = format!("{:.0}% to {:.0}%", figures[5], figures[6]);
+            let who = vec![threads.to_string(), name.to_string()];
+            rows.push([who, times(&figures), vec![share]].concat());
             points.push(figures[2]);
         }
     }
-    report::table(
-        "latency",
-        &["Threads", "Generator", "p50, ns", "p99, ns", "p99.9, ns", "Maximum, µs", "Shares"],
-        &rows,
-    );
+    let head = [&["Threads", "Generator"][..], &PERCENTILES, &["Shares"]].concat();
+    report::table("latency", &head, &rows);
     let steps = THREADS.map(|threads| threads.to_string());
     chart::lines(
         "latency",
@@ -88,6 +86,12 @@ fn tails() {
         &series,
         true,
     );
+}
+
+/// Two threads that do other work between calls, and so collide by chance only.
+fn busy_tails() {
+    let row = |name: &str| [vec![name.to_owned()], times(&measure(name, "busy", 2))].concat();
+    report::table("busy", &[&["Generator"][..], &PERCENTILES].concat(), &CONTENDERS.map(row));
 }
 
 fn cpu() {
@@ -148,7 +152,8 @@ fn run(mut next: impl Contender, kind: &str, amount: u64) {
     let (start, cpu) = (Instant::now(), ProcessTime::now());
     let load = || 100.0 * cpu.elapsed().as_secs_f64() / start.elapsed().as_secs_f64();
     let figures = match kind {
-        "latency" => latency(&next, amount, &clock),
+        "latency" => latency(&next, amount, Duration::ZERO, &clock),
+        "busy" => latency(&next, amount, OTHER_WORK, &clock),
         "rate" => {
             for ms in 1..=SPAN.as_millis() as u64 {
                 (0..amount / 1000).for_each(|_| _ = black_box(next()));
@@ -169,12 +174,19 @@ fn run(mut next: impl Contender, kind: &str, amount: u64) {
     figures.iter().for_each(|figure| println!("{figure}"));
 }
 
-/// p50, p99, p99.9 and the maximum in ns; then the least and greatest share, of a fair one.
-fn latency(contender: &impl Contender, threads: u64, clock: &quanta::Clock) -> Vec<f64> {
+/// The [`PERCENTILES`] in ns; then the least and greatest share, of a fair one.
+fn latency(
+    contender: &impl Contender,
+    threads: u64,
+    other_work: Duration,
+    clock: &quanta::Clock,
+) -> Vec<f64> {
+    let counts =
+        |time: Duration| (1 << 30) * time.as_nanos() as u64 / clock.delta_as_nanos(0, 1 << 30);
     // The threads sleep until one moment, so that none is late for want of a core to start on.
     let (delay, start) = (Duration::from_millis(30), Instant::now());
-    let span = delay + if threads > 8 { 2 * SPAN } else { SPAN };
-    let end = clock.raw() + (1 << 30) * span.as_nanos() as u64 / clock.delta_as_nanos(0, 1 << 30);
+    let end = clock.raw() + counts(delay + if threads > 8 { 2 * SPAN } else { SPAN });
+    let other_work = counts(other_work);
     let each = on_threads(contender, threads, |next| {
         thread::sleep(delay.saturating_sub(start.elapsed()));
         let mut histogram = Histogram::<u64>::new_with_max(1 << 36, 2).unwrap();
@@ -186,11 +198,15 @@ fn latency(contender: &impl Contender, threads: u64, clock: &quanta::Clock) -> V
             if after > end {
                 return histogram;
             }
+            if other_work > 0 {
+                let done = after + fastrand::u64(..other_work);
+                while clock.raw() < done {}
+            }
         }
     });
     let all: Histogram<u64> = each.iter().cloned().sum();
     let shares = || each.iter().map(|one| 100.0 * (one.len() * threads) as f64 / all.len() as f64);
-    let times = [0.5, 0.99, 0.999, 1.0]
+    let times = [0.5, 0.99, 0.999, 0.9999, 1.0]
         .map(|part| clock.delta_as_nanos(0, all.value_at_quantile(part)) as f64);
     [&times[..], &[shares().fold(f64::MAX, f64::min), shares().fold(0.0, f64::max)]].concat()
 }

@@ -70,9 +70,4 @@ impl Deref for AtomicU64 {
 }
 
 /// A pause changes no outcome, and loom tries every schedule anyway.
-#[derive(Default)]
-pub(crate) struct Contention(());
-
-impl Contention {
-    pub(crate) fn pause(&self) {}
-}
+pub(crate) fn back_off(_lost_by: u64, _count: u64) {}

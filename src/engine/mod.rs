@@ -30,7 +30,7 @@ use crate::{
     id::Id,
     layout::{Layout, shape::Shape},
     observer::{Count, Observer},
-    sync::{AtomicBool, AtomicI64, AtomicU64, Contention},
+    sync::{AtomicBool, AtomicI64, AtomicU64, back_off},
 };
 
 /// One generator: a word, which it may share, and its own clock and policy.
@@ -80,26 +80,23 @@ impl<C: Counter> Engine<C> {
 
     /// Takes 1 to `count` IDs, and gives the window in which they are current.
     pub(crate) fn take(&self, count: u64, mut miss: Miss) -> Result<(Run, u64), GenerateError> {
-        let contention = Contention::default();
         loop {
-            if miss == Miss::Lost {
-                contention.pause();
+            if let Miss::Lost { by } = miss {
+                back_off(by, count);
             }
             let window = self.window.load(Acquire);
             let quick = match self.source.is_open(window) {
                 true => self.take_within_tick(count),
                 false => Err(Miss::Slow),
             };
-            match quick {
-                Ok(run) => return Ok((run, window)),
-                Err(Miss::Lost) => {}
-                Err(Miss::Slow) => match self.take_by_clock(count) {
-                    Ok(Some(taken)) => return Ok(taken),
-                    Ok(None) => {}
-                    Err(reason) => return Err(self.refuse(reason)),
-                },
+            let tried = match quick {
+                Err(Miss::Slow) => self.take_by_clock(count).map_err(|why| self.refuse(why))?,
+                quick => quick.map(|run| (run, window)),
+            };
+            match tried {
+                Ok(taken) => return Ok(taken),
+                Err(lost) => miss = lost,
             }
-            miss = Miss::Lost;
         }
     }
 
@@ -118,13 +115,19 @@ impl<C: Counter> Engine<C> {
         let run = within_tick(self.shape(), word, count).ok_or(Miss::Slow)?;
         match self.word.last.compare_exchange_weak(word, run.last, Relaxed, Relaxed) {
             Ok(_) => Ok(run),
-            Err(_) => Err(Miss::Lost),
+            Err(newer) => Err(self.lost(word, newer)),
         }
     }
 
-    /// The slow path: one try at a full step. `None` means that another thread came first.
+    #[inline]
+    fn lost(&self, word: u64, newer: u64) -> Miss {
+        // A new tick starts its seq again, and so mostly counts as 0.
+        Miss::Lost { by: self.shape().seq(newer).saturating_sub(self.shape().seq(word)) }
+    }
+
+    /// The slow path: one try at a full step.
     #[cold]
-    fn take_by_clock(&self, count: u64) -> Result<Option<(Run, u64)>, Reason> {
+    fn take_by_clock(&self, count: u64) -> Result<Result<(Run, u64), Miss>, Reason> {
         let shape = self.shape();
         // Acquire pairs with the Release below and in `seal`: the clock is read after the reading
         // that made this word, and `closed` after the word was sealed.
@@ -133,12 +136,12 @@ impl<C: Counter> Engine<C> {
         let (now, reading) = self.now()?;
         let run = step(shape, &self.policy, word, grant, now, count)
             .map_err(|refusal| self.explain(refusal, word, grant, now, &reading))?;
-        if self.word.last.compare_exchange(word, run.last, Release, Relaxed).is_err() {
-            return Ok(None);
+        if let Err(newer) = self.word.last.compare_exchange(word, run.last, Release, Relaxed) {
+            return Ok(Err(self.lost(word, newer)));
         }
         self.word.pace.note(shape, shape.tick(word), shape.tick(run.last), now, &reading);
         self.window.store(reading.window, Release);
-        Ok(Some((run, reading.window)))
+        Ok(Ok((run, reading.window)))
     }
 
     /// A new window for an ID that is already taken, if the clock is still in its tick.
@@ -223,11 +226,11 @@ impl<C: Counter> Engine<C> {
     }
 }
 
-/// Why a quick try gave no ID.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Why a try gave no ID.
+#[derive(Clone, Copy, Debug)]
 pub(crate) enum Miss {
-    /// Another thread changed the word first.
-    Lost,
+    /// Other threads moved the word first, by this many IDs.
+    Lost { by: u64 },
     /// The tick is over or full, or no try was made.
     Slow,
 }

@@ -72,12 +72,12 @@ impl Segment {
     /// of [`try_next_id`](Self::try_next_id) other than `SegmentEmpty`.
     #[inline]
     pub fn next_id(&self) -> Result<u64, GenerateError> {
-        self.take_quickly().or_else(|lost| self.next_id_slowly(lost))
+        self.take_quickly().or_else(|lost_by| self.next_id_slowly(lost_by))
     }
 
     #[cold]
-    fn next_id_slowly(&self, lost: bool) -> Result<u64, GenerateError> {
-        self.patiently(1, lost).map(|range| range.start)
+    fn next_id_slowly(&self, lost_by: u64) -> Result<u64, GenerateError> {
+        self.patiently(1, lost_by).map(|range| range.start)
     }
 
     /// The next value, without waiting.
@@ -91,7 +91,7 @@ impl Segment {
     /// [`BadRecord`](ErrorKind::BadRecord), and must be built again.
     #[inline]
     pub fn try_next_id(&self) -> Result<u64, GenerateError> {
-        self.take_quickly().or_else(|lost| self.stock.take(1, lost).map(|range| range.start))
+        self.take_quickly().or_else(|lost_by| self.stock.take(1, lost_by).map(|range| range.start))
     }
 
     /// Fills the buffer with increasing values, at one compare-and-swap for each range.
@@ -100,7 +100,7 @@ impl Segment {
     ///
     /// As for [`next_id`](Self::next_id). [`GenerateError::written`] tells how far it got.
     pub fn fill(&self, buffer: &mut [u64]) -> Result<(), GenerateError> {
-        batch::fill(buffer, |rest| Ok(write(self.patiently(rest.len() as u64, false)?, rest)))
+        batch::fill(buffer, |rest| Ok(write(self.patiently(rest.len() as u64, 0)?, rest)))
     }
 
     /// Fills as much of the buffer as it can without waiting, and says how much that was.
@@ -126,12 +126,12 @@ impl Segment {
     }
 
     #[inline]
-    fn take_quickly(&self) -> Result<u64, bool> {
-        if self.stock.process.is_current() { self.stock.ranges.take_quickly() } else { Err(false) }
+    fn take_quickly(&self) -> Result<u64, u64> {
+        if self.stock.process.is_current() { self.stock.ranges.take_quickly() } else { Err(0) }
     }
 
     pub(crate) fn take_into(&self, buffer: &mut [u64]) -> Result<usize, GenerateError> {
-        Ok(write(self.stock.take(buffer.len() as u64, false)?, buffer))
+        Ok(write(self.stock.take(buffer.len() as u64, 0)?, buffer))
     }
 
     /// How much longer a call may wait after `error`, or the error to give up with.
@@ -149,10 +149,10 @@ impl Segment {
         left.ok_or_else(|| GenerateError::new(late).after_writing(error.written()))
     }
 
-    fn patiently(&self, count: u64, mut lost: bool) -> Result<Range<u64>, GenerateError> {
+    fn patiently(&self, count: u64, mut lost_by: u64) -> Result<Range<u64>, GenerateError> {
         let (stock, mut since) = (&*self.stock, None);
         loop {
-            let left = match stock.take(count, std::mem::take(&mut lost)) {
+            let left = match stock.take(count, std::mem::take(&mut lost_by)) {
                 Ok(range) => return Ok(range),
                 Err(error) => self.patience(&mut since, error)?,
             };

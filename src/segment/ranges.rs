@@ -7,7 +7,7 @@ use std::{
 
 use crossbeam_utils::CachePadded;
 
-use crate::sync::{AtomicU64, Contention};
+use crate::sync::{AtomicU64, back_off};
 
 /// The next range is asked for when this part of the current one is used, as in Leaf.
 const PREFETCH_PART: u64 = 10;
@@ -30,35 +30,40 @@ pub(crate) struct Ranges {
 }
 
 impl Ranges {
-    /// The fast path: one try at a value. The error says whether it was lost to another thread.
+    /// The fast path: one try at a value. The error is how many others took meanwhile.
     #[inline]
-    pub(crate) fn take_quickly(&self) -> Result<u64, bool> {
+    pub(crate) fn take_quickly(&self) -> Result<u64, u64> {
         let mark = self.mark.load(Acquire);
         let next = self.next.load(Relaxed);
         if next >= mark {
-            return Err(false);
+            return Err(0);
         }
-        self.next.compare_exchange_weak(next, next + 1, Relaxed, Relaxed).map_err(|_| true)
+        self.advance(next, next + 1).map(|()| next)
+    }
+
+    #[inline]
+    fn advance(&self, from: u64, to: u64) -> Result<(), u64> {
+        match self.next.compare_exchange_weak(from, to, Relaxed, Relaxed) {
+            Ok(_) => Ok(()),
+            Err(newer) => Err(newer.saturating_sub(from)),
+        }
     }
 
     /// Takes 1 to `count` values, if there are any. Calls `prefetch` if a spare is now wanted.
     pub(crate) fn take(
         &self,
         count: u64,
-        mut lost: bool,
+        mut lost_by: u64,
         prefetch: impl FnOnce(),
     ) -> Option<Range<u64>> {
-        let contention = Contention::default();
         loop {
-            if lost {
-                contention.pause();
-            }
+            back_off(std::mem::take(&mut lost_by), count);
             let end = self.end.load(Acquire);
             let next = self.next.load(Relaxed);
             let taken = if next < end {
                 let to = next.saturating_add(count).min(end);
-                lost = self.next.compare_exchange_weak(next, to, Relaxed, Relaxed).is_err();
-                if lost {
+                if let Err(by) = self.advance(next, to) {
+                    lost_by = by;
                     continue;
                 }
                 Some(next..to)

@@ -67,12 +67,12 @@ impl Stock {
         }
     }
 
-    /// Takes 1 to `count` values without a lock. `lost` says that a try has just been lost.
-    pub(crate) fn take(&self, count: u64, lost: bool) -> Result<Range<u64>, GenerateError> {
+    /// Takes 1 to `count` values without a lock. `lost_by` is the error of a quick try, or 0.
+    pub(crate) fn take(&self, count: u64, lost_by: u64) -> Result<Range<u64>, GenerateError> {
         if !self.process.is_current() {
             return Err(GenerateError::new(Reason::Forked));
         }
-        self.ranges.take(count, lost, || self.wake_fetcher()).ok_or_else(|| {
+        self.ranges.take(count, lost_by, || self.wake_fetcher()).ok_or_else(|| {
             self.observer.add(Count::Shortages);
             if let Some(&kind) = FAILURES.get(self.failure.load(Relaxed)) {
                 return GenerateError::new(Reason::FetchFailed { kind });

@@ -18,7 +18,7 @@ models! {
 fn next(ranges: &Ranges) -> Option<u64> {
     ranges
         .take_quickly()
-        .map_or_else(|lost| ranges.take(1, lost, || ()).map(|range| range.start), Some)
+        .map_or_else(|lost_by| ranges.take(1, lost_by, || ()).map(|range| range.start), Some)
 }
 
 fn calls(ranges: &Ranges, count: usize) -> Vec<u64> {
@@ -41,8 +41,7 @@ fn racing_into_the_spare() {
     ranges.put_spare(20..30);
     let theirs = ranges.clone();
     let other = spawn(move || calls(&theirs, 2));
-    let mut values =
-        [ranges.take(2, false, || ()).unwrap().collect(), other.join().unwrap()].concat();
+    let mut values = [ranges.take(2, 0, || ()).unwrap().collect(), other.join().unwrap()].concat();
     assert_distinct(values.clone());
     values.sort_unstable();
     assert_eq!(values, [11, 20, 21, 22][..values.len().max(3)]);
@@ -80,7 +79,7 @@ fn an_empty_segment_asks_for_a_range() {
     let drain = |ranges: Arc<Ranges>| {
         move || {
             let asked = Cell::new(0);
-            ranges.take(10, false, || asked.set(1)).unwrap();
+            ranges.take(10, 0, || asked.set(1)).unwrap();
             asked.get()
         }
     };
