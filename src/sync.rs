@@ -5,19 +5,29 @@ pub(crate) use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64};
 
 use crossbeam_utils::Backoff;
 
-/// These come to 255 spin hints. Moving the word's cache line costs as much as dozens of IDs, so
-/// a short pause does no good.
-const BACKOFF_STEPS: u32 = 9;
+/// What a call does after it has lost a compare-and-swap. It spins, and never yields or sleeps.
+#[derive(Default)]
+pub(crate) struct Contention {
+    pauses: u32,
+}
 
-/// What a thread does after a try for `count` values, during which others took `lost_by`.
-///
-/// A try's worth or two is a chance collision, and the next try will most likely win. More means
-/// that the others call flat out, and all get on fastest if they keep the cache line for a while.
-/// This spins then, and never yields or sleeps.
-#[inline]
-pub(crate) fn back_off(lost_by: u64, count: u64) {
-    if lost_by > count.saturating_mul(2) {
+impl Contention {
+    /// That is 255 spin hints.
+    const MAX_STEPS: u32 = 9;
+
+    /// `lost_by` is how many values others took during a try for `count`.
+    ///
+    /// One try's worth is a chance collision, and the next try will most likely win. More means
+    /// that the others call flat out, and all get on fastest if they keep the cache line for a
+    /// while. Moving it costs as much as dozens of IDs, so under 31 spin hints do no good.
+    pub(crate) fn pause(&mut self, lost_by: u64, count: u64) {
+        let steps = match lost_by / count {
+            0 | 1 => return,
+            2 => 5,
+            _ => 6,
+        };
         let backoff = Backoff::new();
-        (0..BACKOFF_STEPS).for_each(|_| backoff.spin());
+        (0..Self::MAX_STEPS.min(steps + self.pauses)).for_each(|_| backoff.spin());
+        self.pauses = Self::MAX_STEPS.min(self.pauses + 1);
     }
 }

@@ -70,4 +70,9 @@ impl Deref for AtomicU64 {
 }
 
 /// A pause changes no outcome, and loom tries every schedule anyway.
-pub(crate) fn back_off(_lost_by: u64, _count: u64) {}
+#[derive(Default)]
+pub(crate) struct Contention(());
+
+impl Contention {
+    pub(crate) fn pause(&mut self, _lost_by: u64, _count: u64) {}
+}

@@ -30,7 +30,7 @@ use crate::{
     id::Id,
     layout::{Layout, shape::Shape},
     observer::{Count, Observer},
-    sync::{AtomicBool, AtomicI64, AtomicU64, back_off},
+    sync::{AtomicBool, AtomicI64, AtomicU64, Contention},
 };
 
 /// One generator: a word, which it may share, and its own clock and policy.
@@ -80,9 +80,10 @@ impl<C: Counter> Engine<C> {
 
     /// Takes 1 to `count` IDs, and gives the window in which they are current.
     pub(crate) fn take(&self, count: u64, mut miss: Miss) -> Result<(Run, u64), GenerateError> {
+        let mut contention = Contention::default();
         loop {
             if let Miss::Lost { by } = miss {
-                back_off(by, count);
+                contention.pause(by, count);
             }
             let window = self.window.load(Acquire);
             let quick = match self.source.is_open(window) {

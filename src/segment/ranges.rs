@@ -7,7 +7,7 @@ use std::{
 
 use crossbeam_utils::CachePadded;
 
-use crate::sync::{AtomicU64, back_off};
+use crate::sync::{AtomicU64, Contention};
 
 /// The next range is asked for when this part of the current one is used, as in Leaf.
 const PREFETCH_PART: u64 = 10;
@@ -56,8 +56,9 @@ impl Ranges {
         mut lost_by: u64,
         prefetch: impl FnOnce(),
     ) -> Option<Range<u64>> {
+        let mut contention = Contention::default();
         loop {
-            back_off(std::mem::take(&mut lost_by), count);
+            contention.pause(std::mem::take(&mut lost_by), count);
             let end = self.end.load(Acquire);
             let next = self.next.load(Relaxed);
             let taken = if next < end {
