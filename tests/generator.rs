@@ -2,7 +2,10 @@
 
 mod support;
 
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::{
+    sync::{Arc, Mutex},
+    time::{Duration, SystemTime, UNIX_EPOCH},
+};
 
 use rimeid::*;
 use support::*;
@@ -266,4 +269,40 @@ fn the_public_types_cross_threads_and_the_errors_stay_small() {
     owned::<Local>();
     assert!(size_of::<Result<Id, GenerateError>>() <= 32);
     assert!(size_of::<Error>() <= 24 && size_of::<ValueError>() <= 48);
+}
+
+/// A generator whose clock, at each reading from outside, calls `interrupt` with that generator.
+fn interrupted(interrupt: fn(&Generator)) -> Generator {
+    struct Interrupting(Arc<Mutex<Option<Generator>>>, fn(&Generator));
+
+    impl Clock for Interrupting {
+        fn now(&self) -> SystemTime {
+            if let Ok(Some(ids)) = self.0.try_lock().as_deref() {
+                self.1(ids);
+            }
+            ManualClock::new(T0).now()
+        }
+
+        fn monotonic(&self) -> Duration {
+            Duration::ZERO
+        }
+    }
+
+    let slot = Arc::<Mutex<_>>::default();
+    let builder = Generator::builder(Layout::DEFAULT).node(1).borrow(ms(1));
+    let ids = builder.clock(Interrupting(slot.clone(), interrupt)).build().unwrap();
+    *slot.lock().unwrap() = Some(ids.clone());
+    ids
+}
+
+#[test]
+fn a_call_is_not_starved_by_others_that_come_while_it_reads_the_clock() {
+    let ids = interrupted(|ids| _ = ids.try_next_id());
+    assert_eq!(place(&ids, ids.try_next_id().unwrap()), (1, 1));
+}
+
+#[test]
+fn a_call_that_reads_the_clock_after_close_fails() {
+    let ids = interrupted(|ids| ids.close().unwrap());
+    assert_eq!(ids.try_next_id().unwrap_err().kind(), ErrorKind::Closed);
 }

@@ -132,11 +132,22 @@ impl<C: Counter> Engine<C> {
         let shape = self.shape();
         // Acquire pairs with the Release below and in `seal`: the clock is read after the reading
         // that made this word, and `closed` after the word was sealed.
+        let earlier = self.word.last.load(Acquire);
+        let (now, reading) = self.now()?;
+        // Reading the clock takes long. A step from `earlier` would lose every time to a caller
+        // that is flat out on the fast path of another generator with this word.
         let word = self.word.last.load(Acquire);
         let grant = self.word.grant();
-        let (now, reading) = self.now()?;
-        let run = step(shape, &self.policy, word, grant, now, count)
-            .map_err(|refusal| self.explain(refusal, word, grant, now, &reading))?;
+        let run = match step(shape, &self.policy, word, grant, now, count) {
+            Ok(run) => run,
+            // The reading may be older than this word, and then is no ground to refuse.
+            Err(_) if shape.tick(word) != shape.tick(earlier) => return Ok(Err(Miss::Slow)),
+            Err(refusal) => {
+                // The grant may be that of a claim which ended after `close`.
+                self.check_usable()?;
+                return Err(self.explain(refusal, word, grant, now, &reading));
+            }
+        };
         if let Err(newer) = self.word.last.compare_exchange(word, run.last, Release, Relaxed) {
             return Ok(Err(self.lost(word, newer)));
         }
@@ -158,6 +169,8 @@ impl<C: Counter> Engine<C> {
         // Acquire and Release, as for `reached`: our reading is no older than the one in `seen_ms`.
         let seen_ms = self.seen_ms.load(Acquire);
         let reading = self.source.read();
+        // `close` outwaits only the windows that were read before it.
+        self.check_usable()?;
         let now_ms = reading.unix_ms();
         if now_ms != seen_ms
             && self.seen_ms.compare_exchange(seen_ms, now_ms, Release, Relaxed).is_ok()

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-/// What a generator does while the wall clock is behind its last ID.
+/// What a generator does while the wall clock is behind its last ID, borrowing aside.
 ///
 /// No policy repeats an ID. Beyond its bound each gives a
 /// [`ClockBehind`](crate::ErrorKind::ClockBehind) error, and recovers by itself once the clock is

@@ -98,7 +98,9 @@ impl Builder {
 
     /// Lets a burst run ahead of the clock by up to `max`, in whole ticks, before it waits.
     ///
-    /// Without a store, a process that restarts within that lead can repeat IDs.
+    /// Without a store, a process that restarts within that lead can repeat IDs. Generators
+    /// with the same layout and fixed node share the lead, so give them the same `max`: one with
+    /// less finds its ticks full, and can time out.
     ///
     /// ```
     /// use rimeid::{Generator, Id, Layout, ManualClock};
