@@ -299,6 +299,30 @@ fn a_store_that_is_down_or_hung_gives_an_error_in_time() {
 }
 
 #[test]
+fn a_renewal_that_hangs_shows_in_the_status() {
+    let (site, clock) = (Site::file(), ManualClock::new(T0));
+    let (store, switches) = switched(&site, ms(400));
+    let ids = leased(&store, &clock).build().unwrap();
+    switches.hung.store(true, SeqCst);
+    clock.advance(ms(HORIZON / 2));
+    let error = eventually("an error", || ids.status().store_error);
+    assert_eq!(error.to_string(), "the store: no answer within 400ms");
+    switches.hung.store(false, SeqCst);
+    eventually("it to go", || ids.status().store_error.is_none().then_some(()));
+}
+
+#[test]
+fn a_node_that_is_listed_twice_counts_once() {
+    let (site, clock) = (Site::file(), ManualClock::new(T0));
+    let (store, switches) = switched(&site, ms(5000));
+    let builder = leased(&store, &clock).nodes(0..=1).claim_timeout(ms(0));
+    let _first = builder.clone().build().unwrap();
+    switches.lists_twice.store(true, SeqCst);
+    assert_eq!(builder.build().unwrap().status().node, 1);
+    assert_eq!(store.leases("default").unwrap().len(), 2);
+}
+
+#[test]
 fn a_clock_far_from_the_store_s_is_refused() {
     let site = Site::file();
     let (store, switches) = switched(&site, ms(5000));

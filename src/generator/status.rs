@@ -30,6 +30,6 @@ pub struct Status {
     pub refusals: u64,
     /// How long IDs can still be made if the lease is never renewed. `None` without a store.
     pub lease_left: Option<Duration>,
-    /// Why the latest try at renewing the lease failed, if it did.
+    /// Why the latest try at renewing the lease failed, if it did or is overdue.
     pub store_error: Option<Error>,
 }

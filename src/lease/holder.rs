@@ -174,7 +174,7 @@ impl Holder {
         leases.retain(|(lease, _)| nodes.contains(&lease.node));
         let Some(node) = choose(shape, &nodes, &leases, now_ms, self.breadth, random) else {
             let free_ms = leases.iter().map(|(lease, _)| free_from_ms(shape, lease)).min();
-            return Ok(Some(Duration::from_millis(free_ms.unwrap_or(now_ms) - now_ms)));
+            return Ok(Some(Duration::from_millis(free_ms.unwrap_or(0).saturating_sub(now_ms))));
         };
         let previous = leases.iter().find(|(lease, _)| lease.node == node);
         let floor_ms = previous.map_or(0, |(lease, _)| lease.until_unix_ms);

@@ -46,6 +46,8 @@ struct Board {
 #[derive(Default)]
 struct Notes {
     error: Option<Error>,
+    /// When the renewal that is under way began.
+    renewing_since: Option<Instant>,
     /// The last tick in use, once the word is sealed.
     sealed_at: Option<u64>,
     released: Option<Result<(), Error>>,
@@ -88,9 +90,11 @@ impl Keeper {
         Err(error)
     }
 
-    /// The error of the latest round, if it failed.
+    /// The error of the latest round, if it failed or is overdue. A hung disk never ends one.
     pub(crate) fn error(&self) -> Option<Error> {
-        lock(&self.board.notes).error.clone()
+        let (notes, store) = (lock(&self.board.notes), &self.terms.store);
+        let overdue = notes.renewing_since.is_some_and(|since| since.elapsed() > store.timeout());
+        notes.error.clone().or_else(|| overdue.then(|| store.unresponsive(store.timeout())))
     }
 
     /// Ends the word for good, and waits for the release.
@@ -191,7 +195,10 @@ fn renew(holder: &mut Holder, board: &Board) {
             continue;
         }
         setbacks = setbacks.saturating_add(1);
-        let error = match holder.advance() {
+        board.post(|notes| notes.renewing_since = Some(Instant::now()));
+        let outcome = holder.advance();
+        board.post(|notes| notes.renewing_since = None);
+        let error = match outcome {
             Ok(Outcome::Held) => {
                 setbacks = 0;
                 board.post(|notes| notes.error = None);

@@ -79,6 +79,8 @@ pub(super) fn list(store: &Store, namespace: &str) -> Result<Vec<(Lease, u64)>, 
     let records = store.list(namespace)?.into_iter().filter(|(key, _)| key != namespace::KEY);
     let mut leases: Vec<_> = records.map(decode).collect::<Result<_, Error>>()?;
     leases.sort_by_key(|(lease, _)| lease.node);
+    // A folder may list a file twice if it is replaced meanwhile. Either copy is a stale read at worst.
+    leases.dedup_by_key(|(lease, _)| lease.node);
     Ok(leases)
 }
 

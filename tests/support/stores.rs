@@ -126,6 +126,8 @@ pub struct Switches {
     pub down: AtomicBool,
     /// Calls wait until this is off again.
     pub hung: AtomicBool,
+    /// A list has each record twice.
+    pub lists_twice: AtomicBool,
     /// This many writes land and report a failure.
     pub lost_replies: AtomicU64,
     /// The next write reports a failure, and lands just before the one after it.
@@ -147,6 +149,7 @@ pub fn switched(site: &Site, timeout: Duration) -> (Store, Arc<Switches>) {
         store: site.open(),
         down: false.into(),
         hung: false.into(),
+        lists_twice: false.into(),
         lost_replies: 0.into(),
         late_write: false.into(),
         before_write: Mutex::default(),
@@ -182,7 +185,8 @@ impl Backend for Switched {
     }
 
     fn list(&self, namespace: &str) -> Result<Vec<(String, Record)>, Error> {
-        self.call(|store| store.list(namespace))
+        let records = self.call(|store| store.list(namespace))?;
+        Ok(vec![records; 1 + usize::from(self.0.lists_twice.load(SeqCst))].concat())
     }
 
     fn compare_and_set(
