@@ -77,10 +77,9 @@ impl Stock {
             if let Some(&kind) = FAILURES.get(self.failure.load(Relaxed)) {
                 return GenerateError::new(Reason::FetchFailed { kind });
             }
+            self.missed.fetch_add(count, Relaxed);
             // The thread that should wake the fetcher may be paused just short of it.
-            if self.missed.fetch_add(count, Relaxed) == 0 {
-                self.wake_fetcher();
-            }
+            self.wake_fetcher();
             GenerateError::new(Reason::SegmentEmpty)
         })
     }

@@ -5,3 +5,4 @@ mod counter;
 mod simulation;
 mod sizing;
 mod step;
+mod wake_up;
