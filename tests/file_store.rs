@@ -125,6 +125,24 @@ fn no_url_shows_its_password() {
 }
 
 #[test]
+fn no_password_shows_whatever_marks_it_holds() {
+    let random = &mut fastrand::Rng::with_seed(7);
+    let mut part = || -> String {
+        let pieces =
+            ["s3cret", "/", "?", "#", "@", ":", ",", "&", "=", "%", "[", "]", " ", "1", "é"];
+        (0..random.usize(..6)).map(|_| random.choice(pieces).unwrap()).collect()
+    };
+    for _ in 0..3000 {
+        let password = format!("{}s3cret{}", part(), part());
+        for scheme in ["postgres", "mysql", "zk"] {
+            let url = format!("{scheme}://user:{password}@127.0.0.1:1/db");
+            let shown = format!("{:?}", Store::open(&url));
+            assert!(!shown.contains("s3cret"), "{url}: {shown}");
+        }
+    }
+}
+
+#[test]
 fn a_url_that_cannot_work_is_refused() {
     for url in ["", "file:", "/var/ids", "zk://host:2181", "zk://host/path", "zk://host:1/a/../b"] {
         assert_eq!(Store::open(url).unwrap_err().kind(), ErrorKind::InvalidConfig, "{url}");

@@ -127,3 +127,29 @@ fn segment_counts_on_without_gaps_and_a_typo_is_an_error() {
     user.fails("segment orders --create --start 500000", "should be at least 500000");
     assert_distinct(on_threads(8, |_| numbers(&user.out("segment orders -n 100"))).concat());
 }
+
+#[test]
+fn a_thread_that_cannot_start_is_an_error() {
+    let user = User::new();
+    for args in ["new", "nodes", "segment k --create"] {
+        // No system has room for such a stack.
+        let ran = feed(user.command(args).env("RUST_MIN_STACK", (1_u64 << 60).to_string()), b"");
+        assert!(ran.status == 1 && ran.err.starts_with("error: cannot start "), "{args}: {ran:?}");
+    }
+}
+
+#[test]
+#[cfg(unix)]
+fn a_disk_that_hangs_is_an_error_in_time() {
+    let (user, site) = (User::new(), Site::file());
+    // Opening a named pipe blocks until it has a writer, and these never do.
+    for record in ["ns-default/key-0", "ns-_segments/key-k"] {
+        let path = site.folder.path().join("store").join(record);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        assert!(std::process::Command::new("mkfifo").arg(path).status().unwrap().success());
+    }
+    let commands = ["new", "nodes", "segment k"];
+    on_threads(commands.len(), |n| {
+        user.fails(&format!("{} --store {}", commands[n], site.url), "no answer within");
+    });
+}

@@ -24,7 +24,9 @@ pub fn run(args: &Segment, out: &mut Out) -> Result {
         let (sender, reply) = mpsc::channel();
         let (theirs, key, reservation) =
             (store.clone(), args.key.clone(), Reservation::new(len..=len, create.take()));
-        thread::Builder::new().spawn(move || sender.send(theirs.reserve(&key, &reservation)))?;
+        thread::Builder::new()
+            .spawn(move || sender.send(theirs.reserve(&key, &reservation)))
+            .map_err(|error| format!("cannot start a thread: {error}"))?;
         let range = reply
             .recv_timeout(MAX_WAIT)
             .map_err(|_| format!("{store:?}: no answer within {MAX_WAIT:?}"))??;
