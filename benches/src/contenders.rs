@@ -109,6 +109,7 @@ pub fn ferroid_basic() -> impl FnMut() -> u64 {
     move || ids.next_id(|_| std::hint::spin_loop()).to_raw()
 }
 
+#[inline]
 fn increment(word: &AtomicU64) -> u64 {
     loop {
         let seen = word.load(Relaxed);
