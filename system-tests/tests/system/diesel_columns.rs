@@ -53,11 +53,19 @@ fn sqlite() {
 }
 
 #[cfg(feature = "diesel-servers")]
-#[test]
-#[ignore = "needs a server: scripts/servers run cargo test --workspace -- --ignored"]
-fn postgres_and_mysql() {
+mod on_servers {
+    use super::*;
     use crate::support::stores::Site;
 
-    check!(PgConnection, &Site::server("postgres").url);
-    check!(MysqlConnection, &Site::server("mysql").url);
+    #[test]
+    #[ignore = "needs a server: scripts/servers run cargo test --workspace -- --ignored"]
+    fn postgres() {
+        check!(PgConnection, &Site::server("postgres").url);
+    }
+
+    #[test]
+    #[ignore = "needs a server: scripts/servers run cargo test --workspace -- --ignored"]
+    fn mysql() {
+        check!(MysqlConnection, &Site::server("mysql").url);
+    }
 }
