@@ -271,38 +271,75 @@ fn the_public_types_cross_threads_and_the_errors_stay_small() {
     assert!(size_of::<Error>() <= 24 && size_of::<ValueError>() <= 48);
 }
 
-/// A generator whose clock, at each reading from outside, calls `interrupt` with that generator.
-fn interrupted(interrupt: fn(&Generator)) -> Generator {
-    struct Interrupting(Arc<Mutex<Option<Generator>>>, fn(&Generator));
+/// A generator on a clock that, after each reading from outside, lets `interrupt` come in between.
+fn interrupted(interrupt: fn(&Generator, &ManualClock)) -> Generator {
+    struct Interrupting {
+        clock: ManualClock,
+        ids: Arc<Mutex<Option<Generator>>>,
+        interrupt: fn(&Generator, &ManualClock),
+    }
 
     impl Clock for Interrupting {
         fn now(&self) -> SystemTime {
-            if let Ok(Some(ids)) = self.0.try_lock().as_deref() {
-                self.1(ids);
+            let now = self.clock.now();
+            if let Ok(Some(ids)) = self.ids.try_lock().as_deref() {
+                (self.interrupt)(ids, &self.clock);
             }
-            ManualClock::new(T0).now()
+            now
         }
 
         fn monotonic(&self) -> Duration {
-            Duration::ZERO
+            self.clock.monotonic()
+        }
+
+        fn sleep(&self, duration: Duration) {
+            self.clock.sleep(duration);
         }
     }
 
     let slot = Arc::<Mutex<_>>::default();
-    let builder = Generator::builder(Layout::DEFAULT).node(1).borrow(ms(1));
-    let ids = builder.clock(Interrupting(slot.clone(), interrupt)).build().unwrap();
+    let clock = Interrupting { clock: ManualClock::new(T0 - 1), ids: slot.clone(), interrupt };
+    let ids = Generator::builder(Layout::JS).node(1).clock(clock).build().unwrap();
     *slot.lock().unwrap() = Some(ids.clone());
     ids
 }
 
 #[test]
 fn a_call_is_not_starved_by_others_that_come_while_it_reads_the_clock() {
-    let ids = interrupted(|ids| _ = ids.try_next_id());
-    assert_eq!(place(&ids, ids.try_next_id().unwrap()), (1, 1));
+    let ids = interrupted(|ids, _| _ = ids.try_next_id());
+    assert_eq!(place(&ids, ids.try_next_id().unwrap()), (0, 1));
+}
+
+#[test]
+fn a_call_is_not_refused_for_a_tick_that_came_and_went_while_it_read_the_clock() {
+    let ids = interrupted(|ids, clock| {
+        if clock.now() == UNIX_EPOCH + ms(T0) {
+            clock.advance(ms(1));
+            batch(ids, 128);
+            clock.advance(ms(1));
+        }
+    });
+    assert_eq!(place(&ids, ids.try_next_id().unwrap()), (2, 0));
 }
 
 #[test]
 fn a_call_that_reads_the_clock_after_close_fails() {
-    let ids = interrupted(|ids| ids.close().unwrap());
+    let ids = interrupted(|ids, _| ids.close().unwrap());
     assert_eq!(ids.try_next_id().unwrap_err().kind(), ErrorKind::Closed);
+}
+
+#[test]
+fn debug_output_says_which_value_it_is() {
+    let (ids, _) = manual(Layout::JS, |builder| builder);
+    let site = stores::Site::file();
+    let segment = Segment::builder(&site.open(), "orders").create(1);
+    for (shown, part) in [
+        (format!("{:?}", Generator::builder(Layout::JS).node(9)), "node: Some(9)"),
+        (format!("{ids:?}"), "Layout(time:41,node:5,seq:7,epoch=1577836800000)"),
+        (format!("{:?}", ids.local()), "node: 1"),
+        (format!("{segment:?}"), r#"key: "orders""#),
+        (format!("{:?}", segment.build().unwrap()), "left: 1000"),
+    ] {
+        assert!(shown.contains(part), "{shown}");
+    }
 }

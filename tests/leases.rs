@@ -7,7 +7,7 @@ use std::{
     time::UNIX_EPOCH,
 };
 
-use rimeid::{Builder, Clock, ErrorKind, Event, Generator, Layout, ManualClock, Store};
+use rimeid::{Builder, Clock, ErrorKind, Event, Generator, Layout, ManualClock, Segment, Store};
 use support::{
     stores::{Site, switched},
     *,
@@ -296,6 +296,23 @@ fn a_store_that_is_down_or_hung_gives_an_error_in_time() {
     }
     assert_eq!(ids.next_id().unwrap_err().kind(), ErrorKind::Closed);
     switches.hung.store(false, SeqCst);
+}
+
+#[test]
+fn a_store_that_is_slow_but_within_its_time_out_works() {
+    let site = Site::file();
+    let (store, switches) = switched(&site, ms(2000));
+    switches.delay_ms.store(1050, SeqCst);
+    on_threads(3, |n| match n {
+        0 => assert_eq!(
+            Generator::builder(Layout::JS).store(&store).build().unwrap().status().node,
+            0
+        ),
+        1 => assert_eq!(store.leases("other").unwrap(), []),
+        _ => {
+            assert_eq!(Segment::builder(&store, "key").create(7).build().unwrap().next_id(), Ok(7))
+        }
+    });
 }
 
 #[test]
