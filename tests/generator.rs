@@ -307,7 +307,8 @@ fn interrupted(interrupt: fn(&Generator, &ManualClock)) -> Generator {
 #[test]
 fn a_call_is_not_starved_by_others_that_come_while_it_reads_the_clock() {
     let ids = interrupted(|ids, _| _ = ids.try_next_id());
-    assert_eq!(place(&ids, ids.try_next_id().unwrap()), (0, 1));
+    let first = ids.try_next_id().unwrap().get();
+    assert_eq!(ids.try_next_id().unwrap().get(), first + 2);
 }
 
 #[test]

@@ -137,17 +137,16 @@ impl<C: Counter> Engine<C> {
         // Reading the clock takes long. A step from `earlier` would lose every time to a caller
         // that is flat out on the fast path of another generator with this word.
         let word = self.word.last.load(Acquire);
+        if shape.tick(word) != shape.tick(earlier) {
+            // The reading may be older than this tick, and then says nothing about it.
+            return Ok(Err(Miss::Slow));
+        }
         let grant = self.word.grant();
-        let run = match step(shape, &self.policy, word, grant, now, count) {
-            Ok(run) => run,
-            // The reading may be older than this word, and then is no ground to refuse.
-            Err(_) if shape.tick(word) != shape.tick(earlier) => return Ok(Err(Miss::Slow)),
-            Err(refusal) => {
-                // The grant may be that of a claim which ended after `close`.
-                self.check_usable()?;
-                return Err(self.explain(refusal, word, grant, now, &reading));
-            }
-        };
+        let run = step(shape, &self.policy, word, grant, now, count).or_else(|refusal| {
+            // The grant may be that of a claim which ended after `close`.
+            self.check_usable()?;
+            Err(self.explain(refusal, word, grant, now, &reading))
+        })?;
         if let Err(newer) = self.word.last.compare_exchange(word, run.last, Release, Relaxed) {
             return Ok(Err(self.lost(word, newer)));
         }

@@ -27,6 +27,8 @@ pub(super) struct Time {
     ms: AtomicU64,
     /// Hidden from loom. It makes the counter creep on, as a real one does.
     reads: std::sync::atomic::AtomicU64,
+    /// Hidden too, so set it before any thread starts.
+    steady_ms: std::sync::atomic::AtomicU64,
 }
 
 impl Clock for Time {
@@ -35,7 +37,7 @@ impl Clock for Time {
     }
 
     fn monotonic(&self) -> Duration {
-        Duration::ZERO
+        Duration::from_millis(self.steady_ms.load(Relaxed))
     }
 }
 
@@ -58,7 +60,7 @@ pub(super) struct Rig {
 impl Rig {
     /// An engine on node 0 at tick 10, with `used` of that tick's IDs taken.
     pub(super) fn new(rollback: Rollback, used: usize) -> Self {
-        let time = Arc::new(Time { ms: AtomicU64::new(10), reads: 0.into() });
+        let time = Arc::new(Time { ms: AtomicU64::new(10), reads: 0.into(), steady_ms: 0.into() });
         let process = Process::current().unwrap();
         let source =
             Source { clock: time.clone(), counter: Some(time.clone()), ticker: None, process };
@@ -76,6 +78,10 @@ impl Rig {
 
     pub(super) fn set_time(&self, ms: u64) {
         self.time.ms.store(ms, Relaxed);
+    }
+
+    pub(super) fn set_steady_time(&self, ms: u64) {
+        self.time.steady_ms.store(ms, Relaxed);
     }
 
     /// What `Generator::try_next_id` does.

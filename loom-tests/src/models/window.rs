@@ -6,6 +6,7 @@ use super::{
 };
 use crate::{
     engine::{block::Block, rollback::Rollback},
+    id::Id,
     observer::Count,
 };
 
@@ -14,6 +15,7 @@ models! {
     an_open_window_vouches_for_the_word, 3;
     an_overtaken_thread_sees_no_rollback, 3, RelaxedLoads => "false rollback";
     one_step_back_is_reported_once, 3;
+    a_reading_from_a_rollback_that_is_over_starts_no_tick, 3;
 }
 
 fn assert_current(rig: &Rig, call: impl FnOnce() -> u64) {
@@ -58,4 +60,17 @@ fn one_step_back_is_reported_once() {
     let other = rig.spawn(Rig::next);
     assert!(rig.next().is_err() && other.join().unwrap().is_err());
     assert_eq!(rig.engine.observer.get(Count::Rollbacks), 1);
+}
+
+/// In the rollback, paced time is far ahead. It must not apply to a tick that came afterwards.
+fn a_reading_from_a_rollback_that_is_over_starts_no_tick() {
+    let rig = Rig::new(Rollback::default(), 1);
+    rig.set_steady_time(100);
+    rig.set_time(8);
+    let paused = rig.spawn(|rig| rig.calls(1));
+    rig.set_time(11);
+    rig.engine.take_into(&mut [Id::default(); 4]).unwrap();
+    for id in paused.join().unwrap() {
+        assert!(SHAPE.tick(id) <= 11, "tick {} is ahead of the clock", SHAPE.tick(id));
+    }
 }
