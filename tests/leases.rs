@@ -323,7 +323,7 @@ fn a_renewal_that_hangs_shows_in_the_status() {
     switches.hung.store(true, SeqCst);
     clock.advance(ms(HORIZON / 2));
     let error = eventually("an error", || ids.status().store_error);
-    assert_eq!(error.to_string(), "the store: no answer within 400ms");
+    assert_eq!(error.to_string(), "the renewal has been waiting for the store for over 400ms");
     switches.hung.store(false, SeqCst);
     eventually("it to go", || ids.status().store_error.is_none().then_some(()));
 }

@@ -92,9 +92,13 @@ impl Keeper {
 
     /// The error of the latest round, if it failed or is overdue. A hung disk never ends one.
     pub(crate) fn error(&self) -> Option<Error> {
-        let (notes, store) = (lock(&self.board.notes), &self.terms.store);
-        let overdue = notes.renewing_since.is_some_and(|since| since.elapsed() > store.timeout());
-        notes.error.clone().or_else(|| overdue.then(|| store.unresponsive(store.timeout())))
+        let (notes, limit) = (lock(&self.board.notes), self.terms.store.timeout());
+        notes.error.clone().or_else(|| {
+            notes.renewing_since.filter(|since| since.elapsed() > limit)?;
+            let message =
+                format_args!("the renewal has been waiting for the store for over {limit:?}");
+            Some(Error::new(ErrorKind::Store, message))
+        })
     }
 
     /// Ends the word for good, and waits for the release.
