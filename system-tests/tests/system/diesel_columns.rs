@@ -53,19 +53,13 @@ fn sqlite() {
 }
 
 #[cfg(feature = "diesel-servers")]
-mod on_servers {
-    use super::*;
-    use crate::support::stores::Site;
+crate::on_servers!([postgres mysql] ids_are_bigints);
 
-    #[test]
-    #[ignore = "needs a server: scripts/servers run cargo test --workspace -- --ignored"]
-    fn postgres() {
-        check!(PgConnection, &Site::server("postgres").url);
-    }
-
-    #[test]
-    #[ignore = "needs a server: scripts/servers run cargo test --workspace -- --ignored"]
-    fn mysql() {
-        check!(MysqlConnection, &Site::server("mysql").url);
+#[cfg(feature = "diesel-servers")]
+fn ids_are_bigints(site: &crate::support::stores::Site) {
+    if site.kind == "postgres" {
+        check!(PgConnection, &site.url);
+    } else {
+        check!(MysqlConnection, &site.url);
     }
 }
