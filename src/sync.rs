@@ -21,11 +21,10 @@ impl Contention {
     /// that the others call flat out, and all get on fastest if they keep the cache line for a
     /// while. Moving it costs as much as dozens of IDs, so under 31 spin hints do no good.
     pub(crate) fn pause(&mut self, lost_by: u64, count: u64) {
-        let steps = match lost_by / count {
-            0 | 1 => return,
-            2 => 5,
-            _ => 6,
-        };
+        if lost_by / 2 < count {
+            return;
+        }
+        let steps = if lost_by / 3 < count { 5 } else { 6 };
         let backoff = Backoff::new();
         (0..Self::MAX_STEPS.min(steps + self.pauses)).for_each(|_| backoff.spin());
         self.pauses = Self::MAX_STEPS.min(self.pauses + 1);
