@@ -88,7 +88,7 @@ fn tails() {
     );
 }
 
-/// Two threads that do other work between calls, and so collide by chance only.
+/// Two threads that do other work between calls, and so collide mostly by chance.
 fn busy_tails() {
     let row = |name: &str| [vec![name.to_owned()], times(&measure(name, "busy", 2))].concat();
     report::table("busy", &[&["Generator"][..], &PERCENTILES].concat(), &CONTENDERS.map(row));
