@@ -1,4 +1,5 @@
 //! Filling a buffer piece by piece. `take` fills the front of what is left, and says how much.
+#![cfg(feature = "std")]
 
 use crate::error::GenerateError;
 

@@ -1,3 +1,5 @@
+#![cfg(feature = "std")]
+
 use std::{fmt, time::Duration};
 
 use crate::error::Error;
@@ -58,11 +60,17 @@ pub enum Event {
     /// The lease or the segment works again after a failure or a loss.
     #[non_exhaustive]
     Recovered,
+    /// Something in the set-up is allowed, but may be a mistake that repeats IDs.
+    #[non_exhaustive]
+    Warning {
+        /// What it is, and what to do about it.
+        message: String,
+    },
 }
 
 impl Event {
     /// A fixed name for the kind of event, to use as a label: `rollback`, `claimed`,
-    /// `renewal_failed`, `lost`, `fetch_failed` or `recovered`.
+    /// `renewal_failed`, `lost`, `fetch_failed`, `recovered` or `warning`.
     pub const fn name(&self) -> &'static str {
         match self {
             Self::Rollback { .. } => "rollback",
@@ -71,6 +79,7 @@ impl Event {
             Self::Lost { .. } => "lost",
             Self::FetchFailed { .. } => "fetch_failed",
             Self::Recovered => "recovered",
+            Self::Warning { .. } => "warning",
         }
     }
 }
@@ -86,6 +95,7 @@ impl fmt::Display for Event {
                 write!(f, "could not fetch a range for {key:?}: {error}")
             }
             Self::Recovered => f.write_str("recovered"),
+            Self::Warning { message } => f.write_str(message),
         }
     }
 }

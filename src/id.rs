@@ -1,6 +1,6 @@
 //! The ID as a number.
 
-use crate::error::{Problem, ValueError};
+use crate::error::{Invalid, ValueError};
 
 /// A 64-bit ID. Every `u64` is one, zero included; a [`Layout`](crate::Layout) gives it meaning.
 ///
@@ -73,7 +73,7 @@ impl TryFrom<i64> for Id {
 
     #[inline]
     fn try_from(value: i64) -> Result<Self, ValueError> {
-        u64::try_from(value).map(Self).map_err(|_| ValueError::new(Problem::Negative { value }))
+        u64::try_from(value).map(Self).map_err(|_| ValueError::new(Invalid::Negative { value }))
     }
 }
 
@@ -82,6 +82,6 @@ impl TryFrom<Id> for i64 {
 
     #[inline]
     fn try_from(id: Id) -> Result<Self, ValueError> {
-        Self::try_from(id.0).map_err(|_| ValueError::new(Problem::AboveI64 { id: id.0 }))
+        Self::try_from(id.0).map_err(|_| ValueError::new(Invalid::AboveI64 { id: id.0 }))
     }
 }

@@ -16,13 +16,14 @@
 //! | Choose the bits, or take an ID apart | [`Layout`] |
 //! | Write an ID as text, or give it a type of its own | [`Id`] and [`define_id!`] |
 //! | Count without a clock, as Leaf does | [`Segment`] |
+//! | Make IDs without `std` | [`BareGenerator`] |
 //! | Get the same IDs in every test run | [`ManualClock`] |
 //!
 //! # Features
 //!
 //! | Feature | Adds |
 //! |---|---|
-//! | None | IDs, layouts and text forms, for `no_std` without `alloc` |
+//! | None | IDs, layouts, text forms and `BareGenerator`, for `no_std` without `alloc` |
 //! | `std` (default) | Generators, segments and the `file:` store |
 //! | `postgres`, `mysql`, `zookeeper` | Those stores |
 //! | `serde`, `schemars`, `utoipa` | An ID as a string in JSON and in schemas; `as_number` |
@@ -34,12 +35,31 @@
 //!
 //! The README states the promises with their conditions, and leads to the manual.
 #![cfg_attr(not(feature = "std"), no_std)]
+// With this, docs.rs shows on each item which features it needs.
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
+// A module that needs `std` says so at its top.
+mod backoff;
+mod bare;
+mod batch;
+mod clock;
+mod engine;
 mod error;
+mod event;
 mod external;
+mod generator;
 mod id;
 mod layout;
+mod lease;
 mod name;
+mod observer;
+mod segment;
+mod state;
+pub mod store;
+mod sync;
+mod sys;
+#[cfg(test)]
+mod tests;
 mod text;
 mod typed;
 
@@ -49,50 +69,21 @@ pub use crate::external::private as __private;
 pub use crate::external::serde::as_number;
 #[cfg(feature = "jiff")]
 pub use crate::text::Dated;
-pub use crate::{
-    error::{ErrorKind, ValueError},
-    id::Id,
-    layout::{Field, Layout, Parts, Role, Tags},
-    text::Text,
-};
-
-#[cfg(feature = "std")]
-mod batch;
-#[cfg(feature = "std")]
-mod clock;
-#[cfg(feature = "std")]
-mod engine;
-#[cfg(feature = "std")]
-mod event;
-#[cfg(feature = "std")]
-mod fork;
-#[cfg(feature = "std")]
-mod generator;
-#[cfg(feature = "std")]
-mod lease;
-#[cfg(feature = "std")]
-mod observer;
-#[cfg(feature = "std")]
-mod random;
-#[cfg(feature = "std")]
-mod segment;
-#[cfg(feature = "std")]
-pub mod store;
-#[cfg(feature = "std")]
-mod sync;
-#[cfg(all(test, feature = "std"))]
-mod tests;
-#[cfg(feature = "std")]
-mod thread;
-
+#[cfg(any(feature = "std", target_has_atomic = "64"))]
+pub use crate::{bare::BareGenerator, error::GenerateError, state::Rollback};
 #[cfg(feature = "std")]
 pub use crate::{
     clock::{Clock, ManualClock, SystemClock},
-    engine::rollback::Rollback,
-    error::{Error, GenerateError},
+    error::Error,
     event::Event,
     generator::{Builder, Generator, Local, Status},
     lease::record::Lease,
     segment::{Segment, SegmentBuilder, SegmentStatus},
     store::Store,
+};
+pub use crate::{
+    error::{ErrorKind, ValueError},
+    id::Id,
+    layout::{Field, Layout, Parts, Role, Tags},
+    text::Text,
 };

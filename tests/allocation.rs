@@ -44,10 +44,11 @@ fn allocated(work: impl FnOnce()) -> usize {
 #[test]
 fn neither_ids_nor_errors_allocate() {
     let real = Generator::builder(Layout::JS).node(1).ticker().build().unwrap();
+    let per_thread = Generator::builder(Layout::JS).node(1).per_thread().build().unwrap();
     let (behind, clock) = support::manual(Layout::JS, |builder| builder.rollback(Rollback::Reject));
     behind.next_id().unwrap();
     clock.set(support::T0 - 1);
-    for (ids, works) in [(real, true), (behind, false)] {
+    for (ids, works) in [(real, true), (per_thread, true), (behind, false)] {
         let (mut local, mut buffer) = (ids.local(), [Id::default(); 200]);
         let calls = || {
             for _ in 0..50 {

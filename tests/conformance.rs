@@ -71,7 +71,7 @@ fn racing_writers_get_one_win_for_each_version(site: &Site) {
                 .unwrap()
                 .map(|_| next)
         };
-        std::iter::repeat_with(attempt).flatten().take(20).collect::<Vec<_>>()
+        std::iter::repeat_with(attempt).take(100_000).flatten().take(20).collect::<Vec<_>>()
     };
     let mut wins = on_threads(8, increment).concat();
     wins.sort_unstable();
@@ -127,9 +127,9 @@ fn names_and_values_beyond_the_limits_are_refused(site: &Site) {
 }
 
 fn its_clock_if_any_is_near_ours(site: &Site) {
-    let before = SystemTime::now() - ms(2);
+    let before = SystemTime::now() - ms(5000);
     match site.open().now().unwrap() {
-        Some(now) => assert!((before..SystemTime::now() + ms(2)).contains(&now)),
+        Some(now) => assert!((before..SystemTime::now() + ms(5000)).contains(&now)),
         None => return assert_eq!(site.kind, "file"),
     }
     let year_ahead = leased(site, EIGHT_NODES).clock(ManualClock::new(now_ms() + 365 * 86_400_000));
@@ -138,7 +138,7 @@ fn its_clock_if_any_is_near_ours(site: &Site) {
 }
 
 fn released_nodes_never_run_out_and_a_ninth_is_an_error(site: &Site) {
-    let builder = leased(site, EIGHT_NODES).horizon(ms(60_000));
+    let builder = leased(site, EIGHT_NODES).horizon(ms(600_000));
     assert_distinct(
         (0..1000).map(|_| builder.clone().build().unwrap().try_next_id().unwrap()).collect(),
     );

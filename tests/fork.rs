@@ -23,8 +23,8 @@ fn in_child(work: impl FnOnce()) {
 
 #[test]
 fn a_child_cannot_use_what_it_inherits_and_starts_afresh() {
-    for ticker in [false, true] {
-        inherited_generators_fail(ticker);
+    for (ticker, per_thread) in [(false, false), (true, false), (false, true), (true, true)] {
+        inherited_generators_fail(ticker, per_thread);
     }
     inherited_leases_and_segments_stay_the_parent_s();
     #[cfg(target_os = "linux")]
@@ -73,16 +73,17 @@ fn inherited_leases_and_segments_stay_the_parent_s() {
     assert!(ids.unwrap().next_id().is_ok() && segment.next_id() == Ok(2));
 }
 
-fn inherited_generators_fail(ticker: bool) {
+fn inherited_generators_fail(ticker: bool, per_thread: bool) {
     let build = |node| {
         let builder = Generator::builder(Layout::WIDE).node(node);
+        let builder = if per_thread { builder.per_thread() } else { builder };
         if ticker { builder.ticker() } else { builder }.build().unwrap()
     };
     let ids = build(1);
     let mut local = ids.local();
     // Many times, so that some forks fall inside an open window and a half-used block.
     for _ in 0..30 {
-        let before = (0..100).map(|_| local.next_id().unwrap()).last().unwrap();
+        let before = (0..100).map(|_| local.next_id().and(ids.next_id()).unwrap()).last().unwrap();
         in_child(|| {
             let errors = [local.next_id(), local.try_next_id(), ids.next_id(), ids.try_next_id()];
             assert_eq!(errors.map(|result| result.unwrap_err().kind()), [ErrorKind::Forked; 4]);

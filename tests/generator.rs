@@ -101,9 +101,36 @@ fn spreading_shards_evenly_at_low_traffic() {
 }
 
 #[test]
+fn spread_over_accepts_just_the_numbers_of_shards_that_come_out_even() {
+    for (layout, shards, problem) in [
+        (Layout::JS, 32, ""),
+        (Layout::JS, 96, ""),
+        (Layout::SONYFLAKE, 7, ""),
+        (Layout::JS, 0, "at least one"),
+        (Layout::JS, 192, "a multiple of 64, and the seq covers at most 32"),
+        (Layout::SONYFLAKE, 6, "seq is not the lowest field"),
+    ] {
+        let clock = ManualClock::new(T0);
+        let built =
+            Generator::builder(layout).node(1).clock(clock.clone()).spread_over(shards).build();
+        let Ok(ids) = built else {
+            assert!(!problem.is_empty() && built.unwrap_err().to_string().contains(problem));
+            continue;
+        };
+        let mut counts = std::collections::HashMap::<u64, u64>::new();
+        for _ in 0..400 * shards {
+            clock.advance(layout.tick());
+            *counts.entry(ids.next_id().unwrap().get() % shards).or_default() += 1;
+        }
+        assert_eq!((problem, counts.len() as u64), ("", shards));
+        assert!(counts.values().all(|count| (300..500).contains(count)), "{counts:?}");
+    }
+}
+
+#[test]
 fn spreading_costs_no_capacity_under_load() {
     let (ids, _) = manual(Layout::DEFAULT, Builder::spread);
-    while ids.try_next_id().is_ok() {}
+    assert!((0..=4096).any(|_| ids.try_next_id().is_err()));
     let last = (0..5 * 4096).map(|_| ids.next_id().unwrap()).max().unwrap();
     assert_eq!(place(&ids, last), (5, 4095));
 }
@@ -143,7 +170,7 @@ fn a_local_block_shrinks_wherever_the_seq_stands() {
 fn a_local_fills_a_tick_and_says_so() {
     let (ids, _) = manual(Layout::SONYFLAKE, |builder| builder);
     let mut local = ids.local();
-    let all: Vec<_> = std::iter::from_fn(|| local.try_next_id().ok()).collect();
+    let all: Vec<_> = (0..1000).map_while(|_| local.try_next_id().ok()).collect();
     assert_eq!(all.len(), 256);
     assert_increasing(&all);
     assert_eq!(local.try_next_id().unwrap_err().kind(), ErrorKind::TickFull);
@@ -266,7 +293,7 @@ fn the_public_types_cross_threads_and_the_errors_stay_small() {
     fn owned<T: Send + Sync + std::fmt::Debug + 'static>() {}
     shared::<(Generator, Builder, Layout, Parts, Tags, Id, Status, Event)>();
     shared::<(Error, GenerateError, ValueError, ManualClock, SystemClock, Rollback)>();
-    owned::<Local>();
+    owned::<(Local, BareGenerator)>();
     assert!(size_of::<Result<Id, GenerateError>>() <= 32);
     assert!(size_of::<Error>() <= 24 && size_of::<ValueError>() <= 48);
 }

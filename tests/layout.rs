@@ -57,6 +57,7 @@ fn presets_never_change() {
             "instagram time:41,shard:13,seq:10,epoch=1314220021721",
             "mastodon time:48,seq:16,epoch=0",
             "sonyflake time:39,seq:8,machine:16,epoch=1409529600000,tick=10ms",
+            "clustered node:10,time:41,seq:12,epoch=1577836800000",
         ]
     );
     for (name, layout) in Layout::presets() {
@@ -219,4 +220,16 @@ fn a_time_maps_to_the_bounds_of_its_tick() {
     assert_eq!(Layout::SONYFLAKE.first_id_at(T0 + 9), Layout::SONYFLAKE.first_id_at(T0));
     let time = discord.decode(Id::new(175928847298985984)).unwrap().system_time();
     assert_eq!(time, std::time::UNIX_EPOCH + support::ms(at));
+}
+
+#[test]
+fn tags_of_another_layout_are_refused_by_the_checked_form() {
+    let tagged = rimeid::layout!("time:41,node:6,seq:12,line:4:tag,epoch=1577836800000");
+    let tags = tagged.tags(&[("line", 3)]).unwrap();
+    let ids = [0, 1].map(|seq| Layout::DEFAULT.compose(T0, 1, seq).unwrap());
+    assert_eq!(tags.apply(ids[0]), tags.apply(ids[1]));
+    assert_eq!(
+        Layout::DEFAULT.apply_tags(tags, ids[0]).unwrap_err().to_string(),
+        "the tags were made for another layout; bit 0 is not a tag in this one"
+    );
 }

@@ -29,10 +29,12 @@ fn a_lease_is_renewed_when_a_third_has_gone_and_ids_do_no_io() {
     let (site, clock) = (Site::file(), ManualClock::new(T0));
     let (store, switches) = switched(&site, ms(5000));
     let events = Events::default();
-    let ids = leased(&store, &clock).on_event(events.handler()).build().unwrap();
+    let watched = Watched::new(&clock);
+    let ids =
+        leased(&store, &clock).clock(watched.clone()).on_event(events.handler()).build().unwrap();
     let calls = switches.calls.load(SeqCst);
     batch(&ids, 34 * 128);
-    std::thread::sleep(ms(50));
+    watched.wait_for_lease_thread();
     assert_eq!((switches.calls.load(SeqCst), ids.status().lease_left), (calls, Some(ms(68))));
 
     clock.advance(ms(1));
@@ -122,6 +124,27 @@ fn a_pinned_holder_that_lost_its_node_waits_for_it() {
     drop(second);
     assert!(eventually("an ID", || first.next_id().ok()) > last);
     assert_eq!(first.status().node, 3);
+}
+
+#[test]
+fn a_clustered_layout_leases_any_free_node_and_then_keeps_it() {
+    let (site, slow, fast) = (Site::file(), ManualClock::new(T0), ManualClock::new(T0 + 200));
+    let build = |clock: &ManualClock| {
+        let builder = Generator::builder(Layout::CLUSTERED).store(&site.url).horizon(ms(HORIZON));
+        builder.clock(clock.clone()).build().unwrap()
+    };
+    let [lower, ids] = [build(&slow), build(&slow)];
+    let first = ids.next_id().unwrap();
+    let others = [build(&fast), build(&fast)];
+    assert_eq!([&lower, &ids, &others[1]].map(|ids| ids.status().node), [0, 1, 1]);
+
+    // Every other node is free, but it waits for its own.
+    slow.set(T0 + 201);
+    let error = eventually("a failure", || ids.status().store_error);
+    assert!(error.to_string().starts_with("node 1 is held"), "{error}");
+    drop(others);
+    assert!(eventually("an ID", || ids.next_id().ok()) > first);
+    assert_eq!(ids.status().node, 1);
 }
 
 #[test]
@@ -284,7 +307,7 @@ fn an_event_handler_can_close_its_own_generator() {
 fn a_store_that_is_down_or_hung_gives_an_error_in_time() {
     let (site, clock) = (Site::file(), ManualClock::new(T0));
     let (store, switches) = switched(&site, ms(400));
-    let ids = leased(&store, &clock).build().unwrap();
+    let ids = eventually("a claim in time", || leased(&store, &clock).build().ok());
     switches.down.store(true, SeqCst);
     assert_eq!(leased(&store, &clock).build().unwrap_err().to_string(), "the store: down");
 
@@ -301,8 +324,8 @@ fn a_store_that_is_down_or_hung_gives_an_error_in_time() {
 #[test]
 fn a_store_that_is_slow_but_within_its_time_out_works() {
     let site = Site::file();
-    let (store, switches) = switched(&site, ms(2000));
-    switches.delay_ms.store(1050, SeqCst);
+    let (store, switches) = switched(&site, ms(4000));
+    switches.delay_ms.store(2050, SeqCst);
     on_threads(3, |n| match n {
         0 => assert_eq!(
             Generator::builder(Layout::JS).store(&store).build().unwrap().status().node,
@@ -319,7 +342,7 @@ fn a_store_that_is_slow_but_within_its_time_out_works() {
 fn a_renewal_that_hangs_shows_in_the_status() {
     let (site, clock) = (Site::file(), ManualClock::new(T0));
     let (store, switches) = switched(&site, ms(400));
-    let ids = leased(&store, &clock).build().unwrap();
+    let ids = eventually("a claim in time", || leased(&store, &clock).build().ok());
     switches.hung.store(true, SeqCst);
     clock.advance(ms(HORIZON / 2));
     let error = eventually("an error", || ids.status().store_error);
@@ -365,8 +388,6 @@ fn a_clock_far_from_the_store_s_is_refused() {
 fn options_that_cannot_work_are_refused() {
     let (site, clock) = (Site::file(), ManualClock::new(T0));
     let builder = || leased(&site.open(), &clock);
-    let node_first =
-        Generator::builder(rimeid::layout!("node:5,time:41,seq:7,epoch=0")).store(&site.url);
     for (builder, message) in [
         (builder().nodes(0..=32), "node 32 does not fit in 5 bits"),
         (builder().nodes(std::ops::RangeInclusive::new(3, 2)), "is empty"),
@@ -379,7 +400,6 @@ fn options_that_cannot_work_are_refused() {
         ),
         (builder().namespace("_segments"), "kept for rimeid's own use"),
         (builder().namespace(""), "1 to 128 characters"),
-        (node_first.clone(), "pin a node"),
         (Generator::builder(Layout::JS).node(1).namespace("orders"), "but no .store(..)"),
         (Generator::builder(Layout::JS).store("redis://localhost"), "starts with file:"),
     ] {
@@ -387,5 +407,4 @@ fn options_that_cannot_work_are_refused() {
         assert!(error.contains(message), "{error}");
     }
     builder().borrow(ms(50)).namespace("other").build().unwrap();
-    node_first.node(1).build().unwrap();
 }

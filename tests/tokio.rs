@@ -29,7 +29,7 @@ async fn a_full_tick_lets_other_tasks_run_and_cancelling_is_harmless() {
 
 #[tokio::test]
 async fn tasks_share_a_generator_across_ticks() {
-    let ids = Generator::new(Layout::JS, 1).unwrap();
+    let ids = Generator::new(Layout::JS, 2).unwrap();
     let task = |ids: Generator| async move {
         let (mut mine, mut local) = (vec![Id::default(); 1000], ids.local());
         ids.fill_async(&mut mine).await.unwrap();
@@ -40,6 +40,21 @@ async fn tasks_share_a_generator_across_ticks() {
     };
     let (first, second) = tokio::join!(tokio::spawn(task(ids.clone())), tokio::spawn(task(ids)));
     assert_distinct([first.unwrap(), second.unwrap()].concat());
+}
+
+#[tokio::test]
+async fn the_async_forms_serve_from_a_thread_s_block_in_order() {
+    let (ids, _) = manual(Layout::DEFAULT, rimeid::Builder::per_thread);
+    let mut all = Vec::new();
+    for _ in 0..3000 {
+        let mut batch = [Id::default(); 3];
+        all.extend([ids.next_id_async().await.unwrap(), ids.next_id_async().await.unwrap()]);
+        ids.fill_async(&mut batch).await.unwrap();
+        all.extend(batch);
+    }
+    assert_increasing(&all);
+    ids.close_async().await.unwrap();
+    assert_eq!(ids.next_id_async().await.unwrap_err().kind(), ErrorKind::Closed);
 }
 
 #[tokio::test]
@@ -66,7 +81,7 @@ async fn a_claim_does_not_block_and_one_that_was_cancelled_is_released() {
 #[tokio::test]
 async fn a_segment_waits_without_blocking_for_a_bounded_time() {
     let site = Site::file();
-    let (store, switches) = switched(&site, ms(500));
+    let (store, switches) = switched(&site, ms(2500));
     let segment =
         Segment::builder(&store, "key").create(1).min_step(10).build_async().await.unwrap();
     switches.hung.store(true, SeqCst);

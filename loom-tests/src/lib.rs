@@ -1,10 +1,12 @@
 //! Compiles rimeid's own source files against loom's atomics, and checks them in every schedule.
 //!
-//! Only `sync` differs from the real crate.
+//! Only `sync` and one atomic in `sys` differ from the real crate.
 #![cfg(test)]
 // The models use a part of what these modules offer.
 #![allow(dead_code, unused_imports, clippy::enum_variant_names, clippy::wrong_self_convention)]
 
+#[path = "../../src/backoff.rs"]
+mod backoff;
 #[path = "../../src/batch.rs"]
 mod batch;
 #[path = "../../src/clock/mod.rs"]
@@ -15,8 +17,6 @@ mod engine;
 mod error;
 #[path = "../../src/event.rs"]
 mod event;
-#[path = "../../src/fork.rs"]
-mod fork;
 #[path = "../../src/id.rs"]
 mod id;
 #[path = "../../src/layout/mod.rs"]
@@ -27,10 +27,11 @@ mod name;
 mod observer;
 #[path = "../../src/segment/ranges.rs"]
 mod ranges;
-#[path = "../../src/thread.rs"]
-mod thread;
+#[path = "../../src/state/mod.rs"]
+mod state;
 
 mod models;
 mod sync;
+mod sys;
 
 use layout::Layout;

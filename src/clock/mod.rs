@@ -1,4 +1,5 @@
 //! What time it is.
+#![cfg(feature = "std")]
 
 pub(crate) mod counter;
 mod manual;
@@ -12,39 +13,64 @@ pub use self::{manual::ManualClock, system::SystemClock};
 
 /// A source of time, for [`Builder::clock`](crate::Builder::clock).
 ///
-/// A generator reads it on every call, and repeats no ID whatever it says. On a clock of your own
-/// each generator keeps its state to itself, so give each a node of its own.
+/// A generator reads it on every call, and repeats none of its own IDs whatever it says. Two
+/// generators on the same node repeat each other's IDs, unless their clocks say that they tell
+/// [real time](Self::is_real_time).
 ///
 /// ```
 /// use rimeid::{Clock, Generator, Layout, SystemClock};
 /// use std::time::{Duration, SystemTime};
 ///
-/// struct Yesterday;
+/// /// The system's clock, less the error that a time server has reported.
+/// struct Corrected(Duration);
 ///
-/// impl Clock for Yesterday {
+/// impl Clock for Corrected {
 ///     fn now(&self) -> SystemTime {
-///         SystemTime::now() - Duration::from_secs(86_400)
+///         SystemTime::now() - self.0
 ///     }
 ///
 ///     fn monotonic(&self) -> Duration {
 ///         SystemClock.monotonic()
 ///     }
+///
+///     fn is_real_time(&self) -> bool {
+///         true
+///     }
 /// }
 ///
-/// let id = Generator::builder(Layout::DEFAULT).node(1).clock(Yesterday).build()?.next_id()?;
-/// assert!(Layout::DEFAULT.decode(id)?.system_time() <= Yesterday.now());
+/// let builder = Generator::builder(Layout::DEFAULT).node(1).clock(Corrected(Duration::from_secs(2)));
+/// let (one, other) = (builder.clone().build()?, builder.build()?);
+/// assert!(one.next_id()? < other.next_id()?);
 /// # Ok::<(), rimeid::Error>(())
 /// ```
 pub trait Clock: Send + Sync + 'static {
     /// The wall time, which may jump either way.
     fn now(&self) -> SystemTime;
 
-    /// Steady time since any fixed moment. It paces a generator while the wall time is behind.
+    /// The time since any fixed moment, which never jumps. It paces a generator while the wall
+    /// time is behind, and measures how long a call has waited.
     fn monotonic(&self) -> Duration;
 
     /// Lets time pass. By default the thread sleeps. The async forms use tokio's timer instead.
+    ///
+    /// On `wasm32-unknown-unknown` a thread cannot sleep, so the default polls
+    /// [`monotonic`](Self::monotonic) there.
     fn sleep(&self, duration: Duration) {
-        std::thread::sleep(duration);
+        if crate::sys::HAS_OS {
+            return std::thread::sleep(duration);
+        }
+        // The count of polls is bounded, since some hosts stop their clocks during a request.
+        let end = self.monotonic().saturating_add(duration);
+        let _ = (0..100_000).find(|_| self.monotonic() >= end);
+    }
+
+    /// Whether this clock follows real time, and not a test's or a simulation's. By default it
+    /// does not.
+    ///
+    /// Generators on real time that have the same layout and fixed node share their state, with
+    /// each other and with those on the built-in clocks, and so never repeat each other's IDs.
+    fn is_real_time(&self) -> bool {
+        false
     }
 }
 
@@ -61,9 +87,10 @@ pub(crate) fn unix_ms(time: SystemTime) -> u64 {
     time.duration_since(UNIX_EPOCH).map_or(0, millis)
 }
 
-/// What is left of the millisecond that holds this microsecond: 1 to 1,000.
-pub(crate) fn rest_of_ms_us(unix_us: i64) -> u64 {
-    1000 - unix_us.rem_euclid(1000).unsigned_abs()
+/// What is left of the millisecond that holds this time: 1 to 1,000,000 ns.
+pub(crate) fn rest_of_ms_ns(time: SystemTime) -> u64 {
+    let since_1970 = time.duration_since(UNIX_EPOCH).unwrap_or_default();
+    1_000_000 - u64::from(since_1970.subsec_nanos() % 1_000_000)
 }
 
 pub(crate) fn micros(duration: Duration) -> i64 {

@@ -1,42 +1,53 @@
 //! A clock, with a quick way to ask "is the millisecond that I last read still running?".
-//!
-//! The answer rests on a *window*: one `u64` that comes with each reading. It is the counter's
-//! value at the end of that millisecond, or the ticker's beat. Neither ever sets the time, so a
-//! counter that drifts, jumps or resets can only shut a window, and send a caller to the clock.
 
-use std::sync::{Arc, atomic::Ordering::Relaxed};
+use std::{
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
+};
 
-use super::{Clock, counter::Counter, micros, rest_of_ms_us, ticker::Ticker, unix_us};
-use crate::fork::{BEAT, Process};
+use super::{Clock, counter::Counter, micros, rest_of_ms_ns, ticker::Ticker, unix_ms, unix_us};
+use crate::{
+    error::Error,
+    state::Time,
+    sys::fork::{BEAT, Process},
+};
 
-/// A window that is never open.
-pub(crate) const SHUT: u64 = 0;
+/// Comes with each reading of the clock, and is *open* until that reading's millisecond ends.
+///
+/// It is either the CPU counter's value at the end of the millisecond, or the ticker's current
+/// beat. Neither ever sets the time. So a counter that drifts, jumps or resets can only shut a
+/// window, which makes the next caller read the clock.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Window(pub(crate) u64);
 
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Reading {
-    pub(crate) unix_us: i64,
-    pub(crate) steady_us: i64,
-    pub(crate) window: u64,
-}
-
-impl Reading {
-    pub(crate) fn unix_ms(&self) -> i64 {
-        self.unix_us.div_euclid(1000)
-    }
+impl Window {
+    /// A window that is never open.
+    pub(crate) const SHUT: Self = Self(0);
 }
 
 pub(crate) struct Source<C> {
-    pub(crate) clock: Arc<dyn Clock>,
-    pub(crate) counter: Option<C>,
-    pub(crate) ticker: Option<&'static Ticker>,
-    pub(crate) process: Process,
+    clock: Arc<dyn Clock>,
+    counter: Option<C>,
+    ticker: Option<&'static Ticker>,
+    process: Process,
+    is_manual: bool,
 }
 
 impl<C: Counter> Source<C> {
+    /// With neither a counter nor a ticker, no window is ever open.
+    pub(crate) fn new(
+        clock: Arc<dyn Clock>,
+        is_manual: bool,
+        counter: Option<C>,
+        ticker: Option<&'static Ticker>,
+    ) -> Result<Self, Error> {
+        Ok(Self { clock, counter, ticker, process: Process::current()?, is_manual })
+    }
+
     /// Whether the reading that came with `window` still holds. In a forked child none does.
     #[inline]
-    pub(crate) fn is_open(&self, window: u64) -> bool {
-        // Relaxed: the beat publishes nothing.
+    pub(crate) fn is_open(&self, Window(window): Window) -> bool {
+        // Relaxed: an old beat is no worse than a ticker that is late.
         window == BEAT.load(Relaxed)
             || self.counter.as_ref().is_some_and(|counter| {
                 // A counter past the end wraps round, so one comparison catches both directions.
@@ -45,31 +56,64 @@ impl<C: Counter> Source<C> {
             })
     }
 
-    pub(crate) fn read(&self) -> Reading {
-        // The beat and the counter come before the wall clock. A thread that is paused in between
-        // then gets a window that ends too early, never one that makes an old time look current.
+    /// The time, and the window in which it holds.
+    pub(crate) fn read(&self) -> (Time, Window) {
+        // The beat and the counter are read before the wall clock. A thread that is paused in
+        // between then gets a window that ends too early, never one that ends too late.
         let beat = self.ticker.and_then(Ticker::beat);
         let start = self.counter.as_ref().map(|counter| (counter, counter.read()));
-        let steady_us = micros(self.clock.monotonic());
-        let unix_us = unix_us(self.clock.now());
+        let (monotonic_us, now) = (micros(self.clock.monotonic()), self.clock.now());
         let window = match (beat, start) {
-            (Some(beat), _) => beat,
+            (Some(beat), _) => Window(beat),
             // A counter that stands still would hold its window open for ever.
             (None, Some((counter, start))) if counter.read() != start => {
-                start.wrapping_add(counter.counts_per_ms() * (rest_of_ms_us(unix_us) - 1) / 1000)
+                let counts_left = counter.counts_per_ms() * rest_of_ms_ns(now) / 1_000_000;
+                Window(start.wrapping_add(counts_left))
             }
-            _ => SHUT,
+            _ => Window::SHUT,
         };
-        Reading { unix_us, steady_us, window }
+        (Time { unix_us: unix_us(now), monotonic_us }, window)
+    }
+
+    pub(crate) fn time(&self) -> Time {
+        let monotonic_us = micros(self.clock.monotonic());
+        Time { unix_us: unix_us(self.clock.now()), monotonic_us }
+    }
+
+    /// The wall time, or 0 before 1970.
+    pub(crate) fn unix_ms(&self) -> u64 {
+        unix_ms(self.clock.now())
+    }
+
+    pub(crate) fn monotonic(&self) -> Duration {
+        self.clock.monotonic()
+    }
+
+    pub(crate) fn sleep(&self, duration: Duration) {
+        self.clock.sleep(duration);
+    }
+
+    /// Whether this is a `ManualClock`, on which a sleep takes no real time.
+    pub(crate) fn is_manual(&self) -> bool {
+        self.is_manual
+    }
+
+    pub(crate) fn is_real_time(&self) -> bool {
+        self.clock.is_real_time()
+    }
+
+    /// Whether this process is a child of the one that made the source.
+    pub(crate) fn is_inherited(&self) -> bool {
+        !self.process.is_current()
     }
 
     /// Returns when every window that is open now has shut.
-    pub(crate) fn outwait_windows(&self) {
+    pub(crate) fn wait_for_windows_to_shut(&self) {
         if self.counter.is_some() || self.ticker.is_some() {
-            std::thread::sleep(std::time::Duration::from_millis(1));
+            std::thread::sleep(Duration::from_millis(1));
         }
         if let Some(ticker) = self.ticker {
-            ticker.interrupt();
+            ticker.next_beat();
         }
     }
 }

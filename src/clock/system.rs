@@ -1,7 +1,7 @@
 use std::time::{Duration, Instant, SystemTime};
 
 use super::Clock;
-use crate::fork::PerProcess;
+use crate::sys::fork::PerProcess;
 
 /// The system's clocks, read on every call.
 ///
@@ -26,5 +26,9 @@ impl Clock for SystemClock {
     fn monotonic(&self) -> Duration {
         static START: PerProcess<Instant> = PerProcess::new();
         START.get(Instant::now).elapsed()
+    }
+
+    fn is_real_time(&self) -> bool {
+        true
     }
 }

@@ -1,23 +1,25 @@
 //! One thread that changes a number, the beat, whenever a new millisecond starts.
 //!
 //! The beat never repeats. It is odd while the thread runs and even while it is parked. Its top
-//! bit is set, which keeps it apart from the counter's values. It publishes no other memory, and
-//! a late view of it is no worse than a late ticker, so every access is `Relaxed`.
+//! bit is set, which keeps it apart from the counter's values.
 
 use std::{
     sync::{
         Mutex, OnceLock,
-        atomic::{AtomicBool, Ordering::Relaxed},
+        atomic::{
+            AtomicBool,
+            Ordering::{Acquire, Relaxed, Release},
+        },
     },
     thread::{self, Thread},
     time::{Duration, SystemTime},
 };
 
-use super::{rest_of_ms_us, unix_us};
+use super::rest_of_ms_ns;
 use crate::{
     error::Error,
-    fork::{BEAT, PerProcess},
-    thread::lock,
+    sys::fork::{BEAT, PerProcess},
+    sys::thread::lock,
 };
 
 /// How many beats may pass unused before the thread parks.
@@ -27,6 +29,7 @@ const IDLE_BEATS: u32 = 20;
 pub(crate) struct Ticker {
     starting: Mutex<()>,
     thread: OnceLock<Thread>,
+    /// Whether a beat was asked for since the thread last looked. A hint, so it is `Relaxed`.
     used: AtomicBool,
 }
 
@@ -37,7 +40,7 @@ impl Ticker {
         let ticker = TICKER.get(Self::default);
         let _one_at_a_time = lock(&ticker.starting);
         if ticker.thread.get().is_none() {
-            let thread = crate::thread::spawn("rimeid-ticker", || ticker.run())?;
+            let thread = crate::sys::thread::spawn("rimeid-ticker", || ticker.run())?;
             ticker.thread.get_or_init(|| thread);
         }
         Ok(ticker)
@@ -46,7 +49,8 @@ impl Ticker {
     /// The current beat. If the thread is parked there is none, and this wakes it for next time.
     pub(crate) fn beat(&self) -> Option<u64> {
         self.used.store(true, Relaxed);
-        let beat = BEAT.load(Relaxed);
+        // Acquire pairs with `next_beat`: the caller reads the clock after this beat has begun.
+        let beat = BEAT.load(Acquire);
         if beat % 2 == 1 {
             return Some(beat);
         }
@@ -54,9 +58,9 @@ impl Ticker {
         None
     }
 
-    /// Ends the current beat early.
-    pub(crate) fn interrupt(&self) {
-        BEAT.fetch_add(2, Relaxed);
+    /// Ends the current beat, which shuts its windows.
+    pub(crate) fn next_beat(&self) {
+        BEAT.fetch_add(2, Release);
     }
 
     fn run(&self) {
@@ -65,8 +69,8 @@ impl Ticker {
             BEAT.fetch_add(1, Relaxed);
             let mut idle = 0;
             while idle < IDLE_BEATS {
-                thread::sleep(Duration::from_micros(rest_of_ms_us(unix_us(SystemTime::now()))));
-                self.interrupt();
+                thread::sleep(Duration::from_nanos(rest_of_ms_ns(SystemTime::now())));
+                self.next_beat();
                 idle = if self.used.swap(false, Relaxed) { 0 } else { idle + 1 };
             }
             BEAT.fetch_add(1, Relaxed);

@@ -1,50 +1,69 @@
-//! The lock-free core: the compare-and-swap loop around [`step`](step::step).
+//! Joins a [`State`] to a clock: the fast path, the loop around the slow path, and waiting.
 //!
-//! It knows a grant, never a store. Nothing here sleeps, allocates or does I/O.
+//! The engine knows a grant, never a store.
+#![cfg(feature = "std")]
 
-pub(crate) mod block;
-pub(crate) mod pace;
-pub(crate) mod patience;
-pub(crate) mod rollback;
-pub(crate) mod step;
-pub(crate) mod word;
+mod block;
+mod per_thread;
+pub(crate) mod registry;
+mod report;
+pub(crate) mod wait;
 
 use std::{
-    sync::atomic::Ordering::{Acquire, Relaxed, Release},
+    sync::{
+        Arc,
+        atomic::Ordering::{Acquire, Relaxed, Release},
+    },
     time::Duration,
 };
 
-use self::{
-    step::{Now, Policy, Refusal, Run, step, within_tick},
-    word::SharedWord,
-};
+use crossbeam_utils::CachePadded;
+
+pub(crate) use self::{block::Block, per_thread::Slot};
 use crate::{
+    backoff::Backoff,
     batch,
     clock::{
         counter::{Counter, CpuCounter},
-        source::{Reading, SHUT, Source},
-        unix_ms,
+        source::{Source, Window},
     },
-    error::{GenerateError, Reason},
+    error::{GenerateError, Refusal},
     event::Event,
     id::Id,
     layout::{Layout, shape::Shape},
     observer::{Count, Observer},
-    sync::{AtomicBool, AtomicI64, AtomicU64, Contention},
+    state::{Attempt, Rules, Run, State, Time},
+    sync::{AtomicBool, AtomicI64, AtomicU64},
 };
 
-/// One generator: a word, which it may share, and its own clock and policy.
+/// A tick is busy if it is full, or if it gave out IDs at this rate.
+const BUSY_IDS_PER_MS: u64 = 4096;
+
+/// The padding keeps other data off the cache line that every call writes to.
+pub(crate) type SharedState = Arc<CachePadded<State>>;
+
+pub(crate) fn share(state: State) -> SharedState {
+    Arc::new(CachePadded::new(state))
+}
+
+/// One generator: a state, which it may share with others, and its own clock and rules.
 pub(crate) struct Engine<C = CpuCounter> {
-    pub(crate) word: SharedWord,
-    /// While this window is open, the word's tick is current.
+    state: SharedState,
+    /// While this [`Window`] is open, the word's tick is current.
     ///
     /// It is stored (Release) after the step that brought the word up to the window's reading, and
-    /// loaded (Acquire) before the word. A thread that stores an old window only shuts it.
+    /// loaded (Acquire) before the word. A thread that stores an old window does no harm: that
+    /// window is shut, so the next caller reads the clock.
     window: AtomicU64,
-    pub(crate) source: Source<C>,
-    pub(crate) layout: Layout,
-    pub(crate) policy: Policy,
-    pub(crate) observer: Observer,
+    /// Whether threads were calling flat out in the last tick. It only guides the back-off, so it
+    /// is `Relaxed`, and the models leave it out.
+    is_busy: std::sync::atomic::AtomicBool,
+    /// Where each thread keeps its block, if this generator serves threads from blocks.
+    slot: Option<Slot>,
+    source: Source<C>,
+    rules: Rules,
+    layout: Layout,
+    observer: Observer,
     /// The wall clock at the latest reading, to report each step back once.
     seen_ms: AtomicI64,
     closed: AtomicBool,
@@ -53,197 +72,174 @@ pub(crate) struct Engine<C = CpuCounter> {
 impl<C: Counter> Engine<C> {
     pub(crate) fn new(
         layout: Layout,
-        word: SharedWord,
+        rules: Rules,
+        state: SharedState,
         source: Source<C>,
-        policy: Policy,
+        slot: Option<Slot>,
         observer: Observer,
     ) -> Self {
-        let reached_ms = pace::start_us(&layout.shape, word.pace.reached()) / 1000;
-        let seen_ms = AtomicI64::new(source.read().unix_ms().max(reached_ms));
-        let (window, closed) = (AtomicU64::new(SHUT), AtomicBool::new(false));
-        Self { word, window, source, layout, policy, observer, seen_ms, closed }
+        let reached_ms = rules.shape.start_us(state.reached()) / 1000;
+        let seen_ms = AtomicI64::new(source.time().unix_ms().max(reached_ms));
+        let (window, closed) = (AtomicU64::new(Window::SHUT.0), AtomicBool::new(false));
+        let is_busy = false.into();
+        Self { state, window, is_busy, slot, source, rules, layout, observer, seen_ms, closed }
     }
 
+    /// The fast path: one attempt at an ID, without reading the clock. If it fails, pass the
+    /// error on to [`take_slowly`](Self::take_slowly).
     #[inline]
-    pub(crate) fn shape(&self) -> &Shape {
-        &self.layout.shape
+    pub(crate) fn take_quickly(&self) -> Result<Id, Backoff> {
+        if let Some(slot) = &self.slot {
+            return slot.take_quickly(&self.source).ok_or_else(Backoff::default);
+        }
+        match self.take_in_window(1).0 {
+            Attempt::Took { run, .. } => Ok(Id::new(run.first)),
+            Attempt::Lost { by } => Err(Backoff::default().lost(by)),
+            _ => Err(Backoff::default()),
+        }
     }
 
-    /// The fast path: one try at an ID in the current tick.
-    #[inline]
-    pub(crate) fn take_quickly(&self) -> Result<Id, Miss> {
-        if !self.source.is_open(self.window.load(Acquire)) {
-            return Err(Miss::Slow);
+    /// An ID, or the reason why there is none just now. This never waits.
+    #[cold]
+    pub(crate) fn take_slowly(&self, backoff: Backoff) -> Result<Id, GenerateError> {
+        if let Some(slot) = &self.slot {
+            return slot.take_slowly(self);
         }
-        self.take_within_tick(1).map(|run| Id::new(run.first))
-    }
-
-    /// Takes 1 to `count` IDs, and gives the window in which they are current.
-    pub(crate) fn take(&self, count: u64, mut miss: Miss) -> Result<(Run, u64), GenerateError> {
-        let mut contention = Contention::default();
-        loop {
-            if let Miss::Lost { by } = miss {
-                contention.pause(by, count);
-            }
-            let window = self.window.load(Acquire);
-            let quick = match self.source.is_open(window) {
-                true => self.take_within_tick(count),
-                false => Err(Miss::Slow),
-            };
-            let tried = match quick {
-                Err(Miss::Slow) => self.take_by_clock(count).map_err(|why| self.refuse(why))?,
-                quick => quick.map(|run| (run, window)),
-            };
-            match tried {
-                Ok(taken) => return Ok(taken),
-                Err(lost) => miss = lost,
-            }
+        // The window was open when this call began, so a retry at once need not test it again.
+        if backoff.has_lost()
+            && !self.is_busy.load(Relaxed)
+            && let Attempt::Took { run, .. } = self.state.take_in_tick(self.shape(), 1)
+        {
+            return Ok(Id::new(run.first));
         }
+        self.take(1, backoff).map(|(run, _)| Id::new(run.first))
     }
 
     /// Fills the front of a buffer that is not empty, from one tick, and says how far it got.
     pub(crate) fn take_into(&self, buffer: &mut [Id]) -> Result<usize, GenerateError> {
-        let (run, _) = self.take(buffer.len() as u64, Miss::Slow)?;
+        let (run, _) = self.take(buffer.len() as u64, Backoff::default())?;
+        if let Some(slot) = &self.slot {
+            // What is left of this thread's block is less than these IDs, and would break its order.
+            slot.discard_block();
+        }
         let len = usize::try_from(run.len).unwrap_or(buffer.len());
-        batch::count_up(&mut buffer[..len], run.first, self.shape().seq_bits(1));
+        batch::count_up(&mut buffer[..len], run.first, self.shape().stride());
         Ok(len)
     }
 
-    #[inline]
-    fn take_within_tick(&self, count: u64) -> Result<Run, Miss> {
-        // Relaxed: the word is the only thing that this reads or publishes.
-        let word = self.word.last.load(Relaxed);
-        let run = within_tick(self.shape(), word, count).ok_or(Miss::Slow)?;
-        match self.word.last.compare_exchange_weak(word, run.last, Relaxed, Relaxed) {
-            Ok(_) => Ok(run),
-            Err(newer) => Err(self.lost(word, newer)),
+    /// Takes 1 to `count` IDs from the word, and gives the window in which they are current.
+    fn take(&self, count: u64, mut backoff: Backoff) -> Result<(Run, Window), GenerateError> {
+        loop {
+            backoff.pause(count, self.is_busy.load(Relaxed));
+            let (attempt, window) = match self.take_in_window(count) {
+                (Attempt::NeedsClock, _) => self.take_by_clock(count),
+                outcome => outcome,
+            };
+            match attempt {
+                Attempt::Took { run, .. } => return Ok((run, window)),
+                Attempt::Lost { by } => backoff = backoff.lost(by),
+                Attempt::NeedsClock => {}
+                Attempt::Refused(refusal) => return Err(self.refuse(refusal)),
+            }
         }
     }
 
     #[inline]
-    fn lost(&self, word: u64, newer: u64) -> Miss {
-        // A new tick starts its seq again, and so mostly counts as 0.
-        Miss::Lost { by: self.shape().seq(newer).saturating_sub(self.shape().seq(word)) }
+    fn take_in_window(&self, count: u64) -> (Attempt, Window) {
+        let window = Window(self.window.load(Acquire));
+        if !self.source.is_open(window) {
+            return (Attempt::NeedsClock, window);
+        }
+        (self.state.take_in_tick(self.shape(), count), window)
     }
 
-    /// The slow path: one try at a full step.
     #[cold]
-    fn take_by_clock(&self, count: u64) -> Result<Result<(Run, u64), Miss>, Reason> {
-        let shape = self.shape();
-        // Acquire pairs with the Release below and in `seal`: the clock is read after the reading
-        // that made this word, and `closed` after the word was sealed.
-        let earlier = self.word.last.load(Acquire);
-        let (now, reading) = self.now()?;
-        // Reading the clock takes long. A step from `earlier` would lose every time to a caller
-        // that is flat out on the fast path of another generator with this word.
-        let word = self.word.last.load(Acquire);
-        if shape.tick(word) != shape.tick(earlier) {
-            // The reading may be older than this tick, and then says nothing about it.
-            return Ok(Err(Miss::Slow));
+    fn take_by_clock(&self, count: u64) -> (Attempt, Window) {
+        let (shape, mut window) = (self.shape(), Window::SHUT);
+        let attempt = self.state.take_by_clock(&self.rules, count, || self.read_clock(&mut window));
+        if let Attempt::Took { run, old } = attempt {
+            self.window.store(window.0, Release);
+            if run.last.tick(shape) != old.tick(shape) {
+                let busy_seq = shape.max_seq().min(BUSY_IDS_PER_MS * shape.tick_ms);
+                self.is_busy.store(old.seq(shape) >= busy_seq, Relaxed);
+            }
         }
-        let grant = self.word.grant();
-        let run = step(shape, &self.policy, word, grant, now, count).or_else(|refusal| {
-            // The grant may be that of a claim which ended after `close`.
-            self.check_usable()?;
-            Err(self.explain(refusal, word, grant, now, &reading))
-        })?;
-        if let Err(newer) = self.word.last.compare_exchange(word, run.last, Release, Relaxed) {
-            return Ok(Err(self.lost(word, newer)));
-        }
-        self.word.pace.note(shape, shape.tick(word), shape.tick(run.last), now, &reading);
-        self.window.store(reading.window, Release);
-        Ok(Ok((run, reading.window)))
+        (attempt, window)
     }
 
-    /// A new window for an ID that is already taken, if the clock is still in its tick.
-    pub(crate) fn confirm(&self, id: u64) -> Option<u64> {
-        let (now, reading) = self.now().ok()?;
-        (now.behind_ms == 0 && now.wall == self.shape().tick(id)).then_some(reading.window)
+    /// A new window for an ID that is already taken, if it may still be given out.
+    fn confirm(&self, id: u64) -> Option<Window> {
+        let mut window = Window::SHUT;
+        self.state.confirm(&self.rules, id, || self.read_clock(&mut window)).then_some(window)
     }
 
-    /// Reads the clock, unless the generator is out of use, and reports a step back.
-    fn now(&self) -> Result<(Now, Reading), Reason> {
+    /// Reads the clock and sets `window`, unless the generator is out of use. If the clock has gone
+    /// back, this runs the user's event handler, which may itself ask for IDs.
+    fn read_clock(&self, window: &mut Window) -> Result<Time, Refusal> {
+        // In a forked child, the user's clock may be locked for ever.
         self.check_usable()?;
-        let reached = self.word.pace.reached();
-        // Acquire and Release, as for `reached`: our reading is no older than the one in `seen_ms`.
+        // Acquire pairs with the Release below, so our reading is no older than the one seen.
         let seen_ms = self.seen_ms.load(Acquire);
-        let reading = self.source.read();
-        // `close` outwaits only the windows that were read before it.
+        let time;
+        (time, *window) = self.source.read();
+        // `close` waits only for the windows that were read before it.
         self.check_usable()?;
-        let now_ms = reading.unix_ms();
+        let now_ms = time.unix_ms();
         if now_ms != seen_ms
             && self.seen_ms.compare_exchange(seen_ms, now_ms, Release, Relaxed).is_ok()
             && now_ms < seen_ms
         {
             self.observer.add(Count::Rollbacks);
-            self.observer
-                .raise(&Event::Rollback { by: Duration::from_millis(seen_ms.abs_diff(now_ms)) });
+            self.raise(&Event::Rollback { by: Duration::from_millis(seen_ms.abs_diff(now_ms)) });
         }
-        Ok((self.word.pace.now(self.shape(), reached, &reading)?, reading))
+        Ok(time)
     }
 
-    /// How long the grant lasts, from the later of the wall time and the last ID's.
-    pub(crate) fn grant_left(&self) -> Duration {
-        let shape = self.shape();
-        // Relaxed: this is a report, and decides nothing about an ID.
-        let used_ms = shape.start_ms(shape.tick(self.word.last.load(Relaxed)));
-        let end_ms = shape.start_ms(shape.tick(self.word.grant()) + 1);
-        Duration::from_millis(end_ms.saturating_sub(used_ms.max(unix_ms(self.source.clock.now()))))
+    #[cold]
+    fn refuse(&self, refusal: Refusal) -> GenerateError {
+        // A step that raced with `close` may have been refused for a side effect of it.
+        let refusal = self.check_usable().err().unwrap_or(refusal);
+        let is_full = matches!(refusal, Refusal::Full { .. });
+        self.observer.add(if is_full { Count::FullTicks } else { Count::Refusals });
+        GenerateError::new(refusal)
     }
 
-    pub(crate) fn check_usable(&self) -> Result<(), Reason> {
-        // Relaxed: a lease is released on the strength of the sealed word, never of this flag.
-        if !self.source.process.is_current() {
-            Err(Reason::Forked)
+    pub(crate) fn check_usable(&self) -> Result<(), Refusal> {
+        // Relaxed: a lease is released only once the word itself is closed. This flag only makes
+        // the error say why.
+        if self.source.is_inherited() {
+            Err(Refusal::Forked)
         } else if self.closed.load(Relaxed) {
-            Err(Reason::Closed)
+            Err(Refusal::Closed)
         } else {
             Ok(())
         }
     }
 
-    /// Sends every later reading of the clock to an error. Open windows still run out.
+    /// Makes every later reading of the clock an error. Windows that are open stay so until they
+    /// end.
     pub(crate) fn close(&self) {
         self.closed.store(true, Relaxed);
     }
 
-    fn explain(
-        &self,
-        refusal: Refusal,
-        word: u64,
-        grant: u64,
-        now: Now,
-        reading: &Reading,
-    ) -> Reason {
-        let (shape, behind_ms) = (self.shape(), now.behind_ms);
-        match refusal {
-            Refusal::Behind { allowed_ms } => Reason::Behind { behind_ms, allowed_ms },
-            Refusal::CatchingUp => Reason::CatchingUp { behind_ms },
-            Refusal::Full => {
-                let tick = shape.tick(word) + 1 - self.policy.borrow_ticks;
-                Reason::Full { wait_us: self.word.pace.wait_us(shape, tick, now, reading) }
-            }
-            Refusal::PastEnd => Reason::PastEnd { unix_ms: shape.end_ms(), end_ms: shape.end_ms() },
-            Refusal::NoGrant => Reason::NoGrant {
-                node: shape.node(grant),
-                end_ms: shape.start_ms(shape.tick(grant) + 1),
-            },
-        }
+    pub(crate) fn raise(&self, event: &Event) {
+        self.observer.raise(event);
     }
 
-    #[cold]
-    fn refuse(&self, reason: Reason) -> GenerateError {
-        let full = matches!(reason, Reason::Full { .. });
-        self.observer.add(if full { Count::FullTicks } else { Count::Refusals });
-        GenerateError::new(reason)
+    pub(crate) fn state(&self) -> &State {
+        &self.state
     }
-}
 
-/// Why a try gave no ID.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Miss {
-    /// Other threads moved the word first, by this many IDs.
-    Lost { by: u64 },
-    /// The tick is over or full, or no try was made.
-    Slow,
+    pub(crate) fn source(&self) -> &Source<C> {
+        &self.source
+    }
+
+    pub(crate) fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    #[inline]
+    pub(crate) fn shape(&self) -> &Shape {
+        &self.rules.shape
+    }
 }

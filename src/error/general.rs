@@ -1,3 +1,5 @@
+#![cfg(feature = "std")]
+
 use std::{convert::Infallible, fmt, sync::Arc};
 
 use super::{generate::GenerateError, kind::ErrorKind, value::ValueError};

@@ -1,4 +1,8 @@
-use std::{fmt, time::Duration};
+#![cfg(any(feature = "std", target_has_atomic = "64"))]
+// Without `std` there are no waits, leases or segments to be refused by.
+#![cfg_attr(not(feature = "std"), allow(dead_code))]
+
+use core::{fmt, time::Duration};
 
 use super::kind::ErrorKind;
 
@@ -19,12 +23,13 @@ use super::kind::ErrorKind;
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct GenerateError {
-    reason: Reason,
+    refusal: Refusal,
     written: usize,
 }
 
+/// The cause of a [`GenerateError`], with the values for its message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Reason {
+pub(crate) enum Refusal {
     Full { wait_us: u64 },
     CatchingUp { behind_ms: u64 },
     Behind { behind_ms: u64, allowed_ms: u64 },
@@ -44,8 +49,8 @@ const STORE_RETRY: Duration = Duration::from_millis(100);
 
 impl GenerateError {
     #[cold]
-    pub(crate) const fn new(reason: Reason) -> Self {
-        Self { reason, written: 0 }
+    pub(crate) const fn new(refusal: Refusal) -> Self {
+        Self { refusal, written: 0 }
     }
 
     pub(crate) const fn after_writing(self, written: usize) -> Self {
@@ -55,36 +60,36 @@ impl GenerateError {
     /// How long a waiting call sleeps before it tries again, if it does.
     pub(crate) fn wait(&self) -> Option<Duration> {
         self.retry_after()
-            .filter(|_| matches!(self.reason, Reason::Full { .. } | Reason::CatchingUp { .. }))
+            .filter(|_| matches!(self.refusal, Refusal::Full { .. } | Refusal::CatchingUp { .. }))
     }
 
     /// The kind of error.
     pub const fn kind(&self) -> ErrorKind {
-        match self.reason {
-            Reason::Full { .. } => ErrorKind::TickFull,
-            Reason::CatchingUp { .. } | Reason::Behind { .. } => ErrorKind::ClockBehind,
-            Reason::BeforeEpoch { .. } | Reason::PastEnd { .. } => ErrorKind::ClockOutOfRange,
-            Reason::NoGrant { .. } => ErrorKind::LeaseExpired,
-            Reason::Stalled { .. } | Reason::SegmentLate { .. } => ErrorKind::TimedOut,
-            Reason::Closed => ErrorKind::Closed,
-            Reason::Forked => ErrorKind::Forked,
-            Reason::SegmentEmpty => ErrorKind::SegmentEmpty,
-            Reason::FetchFailed { kind } => kind,
+        match self.refusal {
+            Refusal::Full { .. } => ErrorKind::TickFull,
+            Refusal::CatchingUp { .. } | Refusal::Behind { .. } => ErrorKind::ClockBehind,
+            Refusal::BeforeEpoch { .. } | Refusal::PastEnd { .. } => ErrorKind::ClockOutOfRange,
+            Refusal::NoGrant { .. } => ErrorKind::LeaseExpired,
+            Refusal::Stalled { .. } | Refusal::SegmentLate { .. } => ErrorKind::TimedOut,
+            Refusal::Closed => ErrorKind::Closed,
+            Refusal::Forked => ErrorKind::Forked,
+            Refusal::SegmentEmpty => ErrorKind::SegmentEmpty,
+            Refusal::FetchFailed { kind } => kind,
         }
     }
 
     /// When the call is worth making again, or `None` if time alone is not expected to help.
     pub const fn retry_after(&self) -> Option<Duration> {
-        match self.reason {
-            Reason::Full { wait_us } => Some(Duration::from_micros(wait_us)),
-            Reason::CatchingUp { behind_ms } => Some(Duration::from_millis(behind_ms)),
-            Reason::Behind { behind_ms, allowed_ms } => {
+        match self.refusal {
+            Refusal::Full { wait_us } => Some(Duration::from_micros(wait_us)),
+            Refusal::CatchingUp { behind_ms } => Some(Duration::from_millis(behind_ms)),
+            Refusal::Behind { behind_ms, allowed_ms } => {
                 Some(Duration::from_millis(behind_ms - allowed_ms))
             }
-            Reason::SegmentEmpty => Some(Duration::from_millis(1)),
-            Reason::NoGrant { .. }
-            | Reason::SegmentLate { .. }
-            | Reason::FetchFailed { kind: ErrorKind::Store } => Some(STORE_RETRY),
+            Refusal::SegmentEmpty => Some(Duration::from_millis(1)),
+            Refusal::NoGrant { .. }
+            | Refusal::SegmentLate { .. }
+            | Refusal::FetchFailed { kind: ErrorKind::Store } => Some(STORE_RETRY),
             _ => None,
         }
     }
@@ -97,44 +102,44 @@ impl GenerateError {
 
 impl fmt::Display for GenerateError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.reason {
-            Reason::Full { wait_us } => write!(f, "this tick is full; the next is {wait_us} µs away"),
-            Reason::CatchingUp { behind_ms } => {
+        match self.refusal {
+            Refusal::Full { wait_us } => write!(f, "this tick is full; the next is {wait_us} µs away"),
+            Refusal::CatchingUp { behind_ms } => {
                 write!(f, "the clock is {behind_ms} ms behind the last ID; wait for it to catch up")
             }
-            Reason::Behind { behind_ms, allowed_ms } => write!(
+            Refusal::Behind { behind_ms, allowed_ms } => write!(
                 f,
                 "the clock is {behind_ms} ms behind the last ID (the rollback policy allows {allowed_ms} ms)"
             ),
-            Reason::BeforeEpoch { unix_ms, epoch_ms } => {
+            Refusal::BeforeEpoch { unix_ms, epoch_ms } => {
                 write!(f, "the clock reads Unix ms {unix_ms}, before the layout's epoch, {epoch_ms}")
             }
-            Reason::PastEnd { unix_ms, end_ms } => write!(
+            Refusal::PastEnd { unix_ms, end_ms } => write!(
                 f,
                 "Unix ms {unix_ms} is past the layout's end date (at most {}); check the clock",
                 end_ms - 1
             ),
-            Reason::NoGrant { node, end_ms } => write!(
+            Refusal::NoGrant { node, end_ms } => write!(
                 f,
                 "the lease on node {node} ends at Unix ms {end_ms} and is not renewed yet; status() has the store's last error"
             ),
-            Reason::Stalled { limit_ms } => write!(
+            Refusal::Stalled { limit_ms } => write!(
                 f,
                 "no ID came free within {limit_ms} ms; the clock stands still, or the node is overloaded"
             ),
-            Reason::Closed => f.write_str("the generator is closed"),
-            Reason::Forked => {
+            Refusal::Closed => f.write_str("the generator is closed"),
+            Refusal::Forked => {
                 f.write_str("this handle was inherited through fork; build a new one in the child")
             }
-            Reason::SegmentEmpty => f.write_str("the segment's next range has not arrived yet"),
-            Reason::SegmentLate { limit_ms } => {
+            Refusal::SegmentEmpty => f.write_str("the segment's next range has not arrived yet"),
+            Refusal::SegmentLate { limit_ms } => {
                 write!(f, "the store gave the segment no range within {limit_ms} ms")
             }
-            Reason::FetchFailed { .. } => f.write_str(
+            Refusal::FetchFailed { .. } => f.write_str(
                 "the segment is used up and fetching a range failed; status() has the store's last error",
             ),
         }
     }
 }
 
-impl std::error::Error for GenerateError {}
+impl core::error::Error for GenerateError {}

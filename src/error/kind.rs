@@ -30,7 +30,7 @@ pub enum ErrorKind {
     Forked,
     /// An option is missing, out of bounds or at odds with another.
     InvalidConfig,
-    /// The operating system refused a thread or a fork handler.
+    /// The operating system refused a thread or a fork handler, or the target has no clock.
     System,
     /// The lease does not cover the current tick. It is being renewed in the background.
     LeaseExpired,

@@ -1,15 +1,15 @@
 //! Three opaque error types that share one list of kinds.
 
-#[cfg(feature = "std")]
 mod general;
-#[cfg(feature = "std")]
 mod generate;
 mod kind;
 mod value;
 
+#[cfg(feature = "std")]
+pub use self::general::Error;
+#[cfg(any(feature = "std", target_has_atomic = "64"))]
+pub use self::generate::GenerateError;
+#[cfg(any(feature = "std", target_has_atomic = "64"))]
+pub(crate) use self::generate::Refusal;
+pub(crate) use self::value::Invalid;
 pub use self::{kind::ErrorKind, value::ValueError};
-#[cfg(feature = "std")]
-pub(crate) use generate::Reason;
-pub(crate) use value::Problem;
-#[cfg(feature = "std")]
-pub use {general::Error, generate::GenerateError};

@@ -13,10 +13,11 @@ use crate::name::Name;
 /// assert_eq!(error.to_string(), "node 1024 does not fit in 10 bits (at most 1023)");
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct ValueError(Problem);
+pub struct ValueError(Invalid);
 
+/// The cause of a [`ValueError`], with the values for its message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Problem {
+pub(crate) enum Invalid {
     Layout {
         rule: &'static str,
     },
@@ -34,6 +35,9 @@ pub(crate) enum Problem {
     Field {
         name: Name,
         rule: &'static str,
+    },
+    ForeignTags {
+        bit: u32,
     },
     TooWide {
         name: Name,
@@ -82,28 +86,28 @@ pub(crate) enum Problem {
 
 impl ValueError {
     #[cold]
-    pub(crate) const fn new(problem: Problem) -> Self {
-        Self(problem)
+    pub(crate) const fn new(invalid: Invalid) -> Self {
+        Self(invalid)
     }
 
     /// The kind of error.
     pub const fn kind(&self) -> ErrorKind {
         match self.0 {
-            Problem::Layout { .. }
-            | Problem::LayoutPart { .. }
-            | Problem::LayoutWidth { .. }
-            | Problem::LayoutLength { .. } => ErrorKind::InvalidLayout,
-            Problem::Field { .. } => ErrorKind::InvalidField,
-            Problem::Length { .. } | Problem::Character { .. } => ErrorKind::InvalidText,
+            Invalid::Layout { .. }
+            | Invalid::LayoutPart { .. }
+            | Invalid::LayoutWidth { .. }
+            | Invalid::LayoutLength { .. } => ErrorKind::InvalidLayout,
+            Invalid::Field { .. } | Invalid::ForeignTags { .. } => ErrorKind::InvalidField,
+            Invalid::Length { .. } | Invalid::Character { .. } => ErrorKind::InvalidText,
             #[cfg(feature = "jiff")]
-            Problem::Date { .. } => ErrorKind::InvalidText,
-            Problem::TooWide { .. }
-            | Problem::StrayBits { .. }
-            | Problem::BeforeEpoch { .. }
-            | Problem::PastEnd { .. }
-            | Problem::Negative { .. }
-            | Problem::AboveI64 { .. }
-            | Problem::Overflow { .. } => ErrorKind::OutOfRange,
+            Invalid::Date { .. } => ErrorKind::InvalidText,
+            Invalid::TooWide { .. }
+            | Invalid::StrayBits { .. }
+            | Invalid::BeforeEpoch { .. }
+            | Invalid::PastEnd { .. }
+            | Invalid::Negative { .. }
+            | Invalid::AboveI64 { .. }
+            | Invalid::Overflow { .. } => ErrorKind::OutOfRange,
         }
     }
 
@@ -114,11 +118,11 @@ impl ValueError {
     /// ```
     pub const fn position(&self) -> Option<usize> {
         match self.0 {
-            Problem::Character { at, .. } | Problem::Overflow { at, .. } => Some(at),
+            Invalid::Character { at, .. } | Invalid::Overflow { at, .. } => Some(at),
             #[cfg(feature = "jiff")]
-            Problem::Date { at, .. } => Some(at),
-            Problem::Length { len, max, .. } if len > max as usize => Some(max as usize),
-            Problem::Length { len, .. } => Some(len),
+            Invalid::Date { at, .. } => Some(at),
+            Invalid::Length { len, max, .. } if len > max as usize => Some(max as usize),
+            Invalid::Length { len, .. } => Some(len),
             _ => None,
         }
     }
@@ -127,8 +131,8 @@ impl ValueError {
     #[doc(hidden)]
     pub const fn __rule(&self) -> &'static str {
         match self.0 {
-            Problem::Layout { rule } | Problem::LayoutPart { rule, .. } => rule,
-            Problem::LayoutWidth { .. } => "the widths add up to more than 64 bits",
+            Invalid::Layout { rule } | Invalid::LayoutPart { rule, .. } => rule,
+            Invalid::LayoutWidth { .. } => "the widths add up to more than 64 bits",
             _ => "the layout's text is too long",
         }
     }
@@ -137,52 +141,58 @@ impl ValueError {
 impl fmt::Display for ValueError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.0 {
-            Problem::Layout { rule } => write!(f, "bad layout: {rule}"),
-            Problem::LayoutPart { part, rule } => write!(f, "bad layout at {part:?}: {rule}"),
-            Problem::LayoutWidth { bits } => {
+            Invalid::Layout { rule } => write!(f, "bad layout: {rule}"),
+            Invalid::LayoutPart { part, rule } => write!(f, "bad layout at {part:?}: {rule}"),
+            Invalid::LayoutWidth { bits } => {
                 write!(f, "bad layout: the widths add up to {bits} bits (at most 64)")
             }
-            Problem::LayoutLength { len, max } => {
+            Invalid::LayoutLength { len, max } => {
                 write!(f, "bad layout: the text is {len} bytes long (at most {max})")
             }
-            Problem::Field { name, rule } => write!(f, "field {name:?} {rule}"),
-            Problem::TooWide { name, value, bits } => {
+            Invalid::Field { name, rule } => write!(f, "field {name:?} {rule}"),
+            Invalid::ForeignTags { bit } => {
+                write!(
+                    f,
+                    "the tags were made for another layout; bit {bit} is not a tag in this one"
+                )
+            }
+            Invalid::TooWide { name, value, bits } => {
                 write!(f, "{name} {value} does not fit in {bits} bits (at most {})", max_of(bits))
             }
-            Problem::StrayBits { id, bits } => {
+            Invalid::StrayBits { id, bits } => {
                 write!(
                     f,
                     "ID {id} has bits outside its {bits}-bit layout (at most {})",
                     max_of(bits)
                 )
             }
-            Problem::BeforeEpoch { unix_ms, epoch_ms } => {
+            Invalid::BeforeEpoch { unix_ms, epoch_ms } => {
                 write!(f, "Unix ms {unix_ms} is before the layout's epoch, {epoch_ms}")
             }
-            Problem::PastEnd { unix_ms, end_ms } => {
+            Invalid::PastEnd { unix_ms, end_ms } => {
                 write!(f, "Unix ms {unix_ms} is past the end date (at most {})", end_ms - 1)
             }
-            Problem::Negative { value } => write!(f, "{value} is not an ID (at least 0)"),
-            Problem::AboveI64 { id } => {
+            Invalid::Negative { value } => write!(f, "{value} is not an ID (at least 0)"),
+            Invalid::AboveI64 { id } => {
                 write!(f, "ID {id} does not fit in a signed 64-bit integer (at most {})", i64::MAX)
             }
-            Problem::Length { form, len, min, max } if min == max => {
+            Invalid::Length { form, len, min, max } if min == max => {
                 write!(f, "a {form} ID has {max} characters, but this ends at position {len}")
             }
-            Problem::Length { form, len, min, max } => {
+            Invalid::Length { form, len, min, max } => {
                 write!(
                     f,
                     "a {form} ID has {min} to {max} characters, but this ends at position {len}"
                 )
             }
-            Problem::Character { form, found, at } => {
+            Invalid::Character { form, found, at } => {
                 write!(f, "{found:?} at position {} is not a {form} digit", at + 1)
             }
-            Problem::Overflow { form, at } => {
+            Invalid::Overflow { form, at } => {
                 write!(f, "the {form} ID overflows its bits at position {}", at + 1)
             }
             #[cfg(feature = "jiff")]
-            Problem::Date { rule, at } => write!(f, "bad dated ID at position {}: {rule}", at + 1),
+            Invalid::Date { rule, at } => write!(f, "bad dated ID at position {}: {rule}", at + 1),
         }
     }
 }

@@ -5,12 +5,11 @@ use std::time::{Duration, Instant};
 use tokio::{sync::oneshot, task::yield_now, time::sleep};
 
 use crate::{
-    engine::patience::Patience,
+    engine::wait::WaitBudget,
     error::{Error, ErrorKind, GenerateError},
     generator::{Builder, Generator, Local},
     id::Id,
-    observer::Count,
-    segment::{Segment, SegmentBuilder},
+    segment::{Segment, SegmentBuilder, write},
 };
 
 /// How often a task looks whether a segment's range has come.
@@ -32,11 +31,11 @@ impl Generator {
     /// # }
     /// ```
     pub async fn next_id_async(&self) -> Result<Id, GenerateError> {
-        let mut patience = Patience::default();
+        let mut budget = WaitBudget::default();
         loop {
             match self.try_next_id() {
                 Ok(id) => return Ok(id),
-                Err(error) => self.pause(&mut patience, error).await?,
+                Err(error) => self.pause(&mut budget, error).await?,
             }
         }
     }
@@ -49,12 +48,12 @@ impl Generator {
     ///
     /// As for `fill`.
     pub async fn fill_async(&self, buffer: &mut [Id]) -> Result<(), GenerateError> {
-        let (mut written, mut patience) = (0, Patience::default());
+        let (mut written, mut budget) = (0, WaitBudget::default());
         while written < buffer.len() {
             match self.try_fill(&mut buffer[written..]) {
-                Ok(len) => (written, patience) = (written + len, Patience::default()),
+                Ok(len) => (written, budget) = (written + len, WaitBudget::default()),
                 Err(error) => self
-                    .pause(&mut patience, error)
+                    .pause(&mut budget, error)
                     .await
                     .map_err(|error| error.after_writing(written))?,
             }
@@ -74,12 +73,12 @@ impl Generator {
 
     async fn pause(
         &self,
-        patience: &mut Patience,
+        budget: &mut WaitBudget,
         error: GenerateError,
     ) -> Result<(), GenerateError> {
-        let pause = patience.pause(&self.engine, error)?;
-        if self.on_manual_clock {
-            self.engine.source.clock.sleep(pause);
+        let pause = budget.next_sleep(&self.engine, error)?;
+        if self.engine.source().is_manual() {
+            self.engine.source().sleep(pause);
             yield_now().await;
         } else {
             sleep(pause).await;
@@ -95,11 +94,11 @@ impl Local {
     ///
     /// As for `next_id`.
     pub async fn next_id_async(&mut self) -> Result<Id, GenerateError> {
-        let mut patience = Patience::default();
+        let mut budget = WaitBudget::default();
         loop {
             match self.try_next_id() {
                 Ok(id) => return Ok(id),
-                Err(error) => self.generator.pause(&mut patience, error).await?,
+                Err(error) => self.generator.pause(&mut budget, error).await?,
             }
         }
     }
@@ -126,7 +125,8 @@ impl Segment {
     pub async fn next_id_async(&self) -> Result<u64, GenerateError> {
         let mut since = None;
         loop {
-            match self.try_next_id() {
+            match self.take_quickly().or_else(|_| self.take_for_waiter(1).map(|range| range.start))
+            {
                 Ok(value) => return Ok(value),
                 Err(error) => self.pause(&mut since, error).await?,
             }
@@ -143,24 +143,26 @@ impl Segment {
     pub async fn fill_async(&self, buffer: &mut [u64]) -> Result<(), GenerateError> {
         let (mut written, mut since) = (0, None);
         while written < buffer.len() {
-            match self.take_into(&mut buffer[written..]) {
-                Ok(len) => (written, since) = (written + len, None),
+            let rest = &mut buffer[written..];
+            match self.take_for_waiter(rest.len() as u64) {
+                Ok(range) => (written, since) = (written + write(range, rest), None),
                 Err(error) => self.pause(&mut since, error.after_writing(written)).await?,
             }
         }
         Ok(())
     }
 
-    /// Only looks while it waits: each try would count as demand, and lengthen the next range.
+    /// Waits until a range has come. It does not try for values meanwhile, since each try would
+    /// count as more demand and lengthen the next range.
     async fn pause(
         &self,
         since: &mut Option<Instant>,
         error: GenerateError,
     ) -> Result<(), GenerateError> {
-        let fetches = self.stock.observer.get(Count::Fetches);
+        let fetches = self.shared.fetches();
         loop {
-            let left = self.patience(since, error)?;
-            if !self.stock.is_awaited() || self.stock.observer.get(Count::Fetches) != fetches {
+            let left = self.time_left(since, error)?;
+            if !self.shared.is_waiting_for_range() || self.shared.fetches() != fetches {
                 return Ok(());
             }
             sleep(left.min(SEGMENT_POLL)).await;
@@ -179,24 +181,24 @@ impl SegmentBuilder {
     }
 }
 
-/// Not `spawn_blocking`: a runtime that shuts down would wait for a claim to time out.
+/// Runs `work` on a thread of its own. With `spawn_blocking`, a runtime that shuts down would wait for a claim to time out.
 async fn off_thread<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, Error> + Send + 'static,
 ) -> Result<T, Error> {
     let (sender, outcome) = oneshot::channel();
-    crate::thread::spawn("rimeid-async", || drop(sender.send(Parcel(Some(work())))))?;
-    let outcome = outcome.await.ok().and_then(|mut parcel| parcel.0.take());
+    crate::sys::thread::spawn("rimeid-async", || drop(sender.send(DropElsewhere(Some(work())))))?;
+    let outcome = outcome.await.ok().and_then(|mut sent| sent.0.take());
     outcome.unwrap_or_else(|| Err(Error::new(ErrorKind::System, "a background thread panicked")))
 }
 
 /// An outcome on its way to a task. If the task was cancelled, it is dropped on another thread,
 /// since releasing a lease blocks.
-struct Parcel<T: Send + 'static>(Option<T>);
+struct DropElsewhere<T: Send + 'static>(Option<T>);
 
-impl<T: Send + 'static> Drop for Parcel<T> {
+impl<T: Send + 'static> Drop for DropElsewhere<T> {
     fn drop(&mut self) {
         if let Some(unwanted) = self.0.take() {
-            let _ = crate::thread::spawn("rimeid-async", || drop(unwanted));
+            let _ = crate::sys::thread::spawn("rimeid-async", || drop(unwanted));
         }
     }
 }

@@ -1,31 +1,21 @@
 use std::{any::Any, fmt, sync::Arc, time::Duration};
 
-use super::{Generator, registry};
+use super::Generator;
 use crate::{
     clock::{
-        Clock, ManualClock, SystemClock,
-        counter::CpuCounter,
-        millis,
-        source::{Reading, Source},
+        Clock, ManualClock, SystemClock, counter::CpuCounter, millis, source::Source,
         ticker::Ticker,
     },
-    engine::{
-        Engine, pace,
-        rollback::Rollback,
-        step::Policy,
-        word::{SharedWord, Word},
-    },
-    error::{Error, GenerateError},
+    engine::{Engine, SharedState, Slot, registry, share},
+    error::{Error, ErrorKind, GenerateError},
     event::Event,
-    fork::Process,
     layout::Layout,
-    lease::{keeper::Keeper, terms::Wishes},
+    lease::{keeper::Keeper, shared_node_warning, terms::LeaseOptions},
     observer::{Handler, Observer},
+    state::{Grant, Rollback, Rules, State, Word},
     store::Store,
+    sys,
 };
-
-/// `build` waits out the spent first tick if ticks are no longer than this.
-const SHORT_TICK: Duration = Duration::from_millis(10);
 
 /// The options of a [`Generator`], from [`Generator::builder`].
 ///
@@ -47,13 +37,15 @@ const SHORT_TICK: Duration = Duration::from_millis(10);
 pub struct Builder {
     layout: Layout,
     node: Option<u64>,
-    policy: Policy,
+    rules: Rules,
+    shards: Option<u64>,
+    per_thread: bool,
     ticker: bool,
     clock: Arc<dyn Clock>,
     clock_kind: ClockKind,
     handler: Option<Handler>,
     pub(super) store: Option<Result<Store, Error>>,
-    pub(super) wishes: Wishes,
+    pub(super) lease: LeaseOptions,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,13 +62,15 @@ impl Generator {
         Builder {
             layout,
             node: None,
-            policy: Policy::default(),
+            rules: Rules::new(layout.shape),
+            shards: None,
+            per_thread: false,
             ticker: false,
             clock: Arc::new(SystemClock),
             clock_kind: ClockKind::Counter,
             handler: None,
             store: None,
-            wishes: Wishes::default(),
+            lease: LeaseOptions::default(),
         }
     }
 }
@@ -92,7 +86,7 @@ impl Builder {
 
     /// Says what to do when the wall clock goes back. The default is to extend by up to 10 s.
     pub fn rollback(mut self, rollback: Rollback) -> Self {
-        self.policy.rollback = rollback;
+        self.rules.rollback = rollback;
         self
     }
 
@@ -116,7 +110,7 @@ impl Builder {
     /// # Ok::<(), rimeid::Error>(())
     /// ```
     pub fn borrow(mut self, max: Duration) -> Self {
-        self.policy.borrow_ticks = millis(max) / self.layout.shape.tick_ms;
+        self.rules.borrow_ticks = millis(max) / self.layout.shape.tick_ms;
         self
     }
 
@@ -124,9 +118,52 @@ impl Builder {
     ///
     /// The start lies in the lowest quarter of the seqs, and is 0 after a tick that was more than
     /// half used, so no capacity is lost under load. For powers of two this works up to that
-    /// quarter (1,024 by default), and needs seq to be the lowest field.
+    /// quarter (1,024 by default), and needs seq to be the lowest field. Nothing checks that here;
+    /// [`spread_over`](Self::spread_over) does.
     pub fn spread(mut self) -> Self {
-        self.policy.spread = true;
+        self.rules.spread = true;
+        self
+    }
+
+    /// [`spread`](Self::spread), with a check that `id % shards` will be even on this layout.
+    ///
+    /// If it will not, `build` fails and says why.
+    ///
+    /// ```
+    /// use rimeid::{Generator, Layout};
+    ///
+    /// assert!(Generator::builder(Layout::DEFAULT).node(1).spread_over(64).build().is_ok());
+    /// // Sonyflake has the machine below the seq, so `id % 64` depends on the machine alone.
+    /// assert!(Generator::builder(Layout::SONYFLAKE).node(1).spread_over(64).build().is_err());
+    /// ```
+    pub fn spread_over(mut self, shards: u64) -> Self {
+        self.shards = Some(shards);
+        self.spread()
+    }
+
+    /// Serves each thread from a block of IDs of its own, so that threads do not slow each other.
+    ///
+    /// This gives the speed of a [`Local`](crate::Local) through the ordinary shared handle, for
+    /// async tasks and thread pools. IDs are as unique and as true in time as without it, but they
+    /// increase for each thread only. So a task that moves to another thread may get a lesser ID
+    /// than before.
+    ///
+    /// Up to 16 such generators can exist at once at full speed. With more, a thread that
+    /// alternates between two of them may get no more than the usual speed.
+    ///
+    /// ```
+    /// use rimeid::{Generator, Layout};
+    ///
+    /// let ids = Generator::builder(Layout::DEFAULT).node(3).per_thread().build()?;
+    /// std::thread::scope(|scope| {
+    ///     for _ in 0..4 {
+    ///         scope.spawn(|| assert!(ids.next_id().unwrap() < ids.next_id().unwrap()));
+    ///     }
+    /// });
+    /// # Ok::<(), rimeid::Error>(())
+    /// ```
+    pub fn per_thread(mut self) -> Self {
+        self.per_thread = true;
         self
     }
 
@@ -155,7 +192,7 @@ impl Builder {
     /// Calls `handler` with each [`Event`].
     ///
     /// A rollback is reported inside the call that noticed it, and the other events on the lease's
-    /// thread. Both wait for the handler, so keep it short.
+    /// thread. Both wait for the handler, so keep it short. A panic in it is caught.
     pub fn on_event(mut self, handler: impl Fn(&Event) + Send + Sync + 'static) -> Self {
         self.handler = Some(Arc::new(handler));
         self
@@ -169,7 +206,8 @@ impl Builder {
     /// # Errors
     ///
     /// If there is neither a node nor a store, an option is out of bounds, or the clock is before
-    /// the layout's epoch or past its end. With a store, also:
+    /// the layout's epoch or past its end. On `wasm32-unknown-unknown`, unless it has a
+    /// [`clock`](Self::clock) of yours and no store. With a store, also:
     ///
     /// | Kind | When |
     /// |---|---|
@@ -180,87 +218,98 @@ impl Builder {
     /// | [`BadRecord`](crate::ErrorKind::BadRecord) | A record is damaged, or from a newer format |
     pub fn build(mut self) -> Result<Generator, Error> {
         let node_bits = self.node.map(|node| self.layout.node_bits(node)).transpose()?;
-        match (self.store.take().transpose()?, node_bits) {
+        self.check_shards()?;
+        let generator = match (self.store.take().transpose()?, node_bits) {
             (Some(store), _) => self.leased(store),
-            (None, _) if self.wishes != Wishes::default() => {
+            (None, _) if self.lease != LeaseOptions::default() => {
                 Err(Error::config("the options of a lease were set, but no .store(..)"))
             }
             (None, Some(node_bits)) => self.fixed(node_bits),
             (None, None) => Err(Error::config(
                 "a generator needs a node: give one with .node(n), or lease one with .store(..)",
             )),
-        }
+        }?;
+        generator.engine.wait_for_first_tick();
+        Ok(generator)
     }
 
-    fn fixed(self, node_bits: u64) -> Result<Generator, Error> {
-        let shape = &self.layout.shape;
-        let engine = self.engine(|reading, tick| {
-            let word_at =
-                |last| Word::shared(shape, last | node_bits, shape.time_mask | node_bits, reading);
-            let spent = shape.time_bits(tick) | shape.seq_mask;
-            match self.clock_kind {
-                ClockKind::Manual => word_at(0),
-                ClockKind::Custom => word_at(spent),
-                ClockKind::Counter | ClockKind::System => {
-                    registry::join(shape, node_bits, || word_at(spent))
-                }
-            }
-        })?;
-        Ok(self.finish(engine, None))
+    fn fixed(mut self, node_bits: u64) -> Result<Generator, Error> {
+        let (shape, (source, tick)) = (self.layout.shape, self.source()?);
+        let private = |word| share(State::new(&shape, word, Grant::UNLIMITED));
+        let (state, is_also_leased) = if source.is_real_time() {
+            let joined = registry::join(&shape, node_bits, tick)?;
+            self.rules.overflow_mask = joined.overflow_mask;
+            (joined.state, joined.is_also_leased)
+        } else if source.is_manual() {
+            (private(Word(node_bits)), false)
+        } else {
+            (private(Word::used_up(&shape, node_bits, tick)), false)
+        };
+        let engine = self.engine(state, source);
+        if is_also_leased {
+            engine.raise(&shared_node_warning(shape.node(node_bits)));
+        }
+        Ok(Generator { engine, keeper: None })
     }
 
     fn leased(self, store: Store) -> Result<Generator, Error> {
-        let shape = &self.layout.shape;
-        let borrowed = Duration::from_millis(self.policy.borrow_ticks * shape.tick_ms);
-        let terms = self.wishes.clone().settle(store, &self.layout, self.node, borrowed)?;
-        // Tick 0 is spent and no later one is granted, until a claim is installed.
-        let engine = self.engine(|reading, _| Word::shared(shape, shape.seq_mask, 0, reading))?;
-        let keeper = Keeper::start(terms, engine.clone())?;
-        Ok(self.finish(engine, Some(Arc::new(keeper))))
-    }
-
-    fn finish(&self, engine: Arc<Engine>, keeper: Option<Arc<Keeper>>) -> Generator {
-        if self.layout.tick() <= SHORT_TICK {
-            wait_out_spent_tick(&engine);
+        if !sys::HAS_OS {
+            let message = "this target has no threads, so it cannot keep a lease; use .node(n)";
+            return Err(Error::new(ErrorKind::System, message));
         }
-        Generator { engine, keeper, on_manual_clock: self.clock_kind == ClockKind::Manual }
+        let shape = &self.layout.shape;
+        let borrowed = Duration::from_millis(self.rules.borrow_ticks * shape.tick_ms);
+        let terms = self.lease.clone().into_terms(store, &self.layout, self.node, borrowed)?;
+        let engine = self.engine(share(State::unclaimed(shape)), self.source()?.0);
+        let keeper = Keeper::start(terms, engine.clone())?;
+        Ok(Generator { engine, keeper: Some(Arc::new(keeper)) })
     }
 
-    /// `word` is given a reading of the clock, and that reading's tick.
-    fn engine(&self, word: impl FnOnce(&Reading, u64) -> SharedWord) -> Result<Arc<Engine>, Error> {
-        let source = self.source()?;
-        let reading = source.read();
-        let (_, tick) = pace::wall(&self.layout.shape, &reading).map_err(GenerateError::new)?;
-        let (word, observer) = (word(&reading, tick), Observer::new(self.handler.clone()));
-        Ok(Arc::new(Engine::new(self.layout, word, source, self.policy, observer)))
+    fn engine(&self, state: SharedState, source: Source<CpuCounter>) -> Arc<Engine> {
+        let (slot, observer) =
+            (self.per_thread.then(Slot::new), Observer::new(self.handler.clone()));
+        Arc::new(Engine::new(self.layout, self.rules, state, source, slot, observer))
     }
 
-    fn source(&self) -> Result<Source<CpuCounter>, Error> {
-        if self.ticker && matches!(self.clock_kind, ClockKind::Manual | ClockKind::Custom) {
+    /// The source of time, and the tick that it shows now.
+    fn source(&self) -> Result<(Source<CpuCounter>, u64), Error> {
+        let is_built_in = matches!(self.clock_kind, ClockKind::Counter | ClockKind::System);
+        if self.ticker && !is_built_in {
             return Err(Error::config(
                 "the ticker follows the system clock; drop .ticker() or .clock(..)",
             ));
         }
-        let process = Process::current()?;
-        Ok(Source {
-            clock: self.clock.clone(),
-            counter: if self.clock_kind == ClockKind::Counter { CpuCounter::get() } else { None },
-            ticker: self.ticker.then(Ticker::start).transpose()?,
-            process,
-        })
+        if is_built_in && !sys::HAS_OS {
+            let message =
+                "this target has no clock; give one with .clock(..), or use BareGenerator";
+            return Err(Error::new(ErrorKind::System, message));
+        }
+        // The calibration comes after this, so that a fork during it is noticed.
+        sys::fork::Process::current()?;
+        let counter = if self.clock_kind == ClockKind::Counter { CpuCounter::get() } else { None };
+        let ticker = self.ticker.then(Ticker::start).transpose()?;
+        let is_manual = self.clock_kind == ClockKind::Manual;
+        let source = Source::new(self.clock.clone(), is_manual, counter, ticker)?;
+        let tick = source.time().tick(&self.layout.shape).map_err(GenerateError::new)?;
+        Ok((source, tick))
     }
-}
 
-fn wait_out_spent_tick(engine: &Engine) {
-    // Relaxed: a stale word costs the first call a wait, no more.
-    let (shape, last) =
-        (engine.shape(), engine.word.last.load(std::sync::atomic::Ordering::Relaxed));
-    let left_us =
-        pace::start_us(shape, shape.tick(last) + 1).saturating_sub(engine.source.read().unix_us);
-    if let Ok(left_us @ 1..) = u64::try_from(left_us)
-        && shape.seq(last) == shape.max_seq()
-    {
-        engine.source.clock.sleep(Duration::from_micros(left_us).min(SHORT_TICK));
+    /// The time takes care of the odd factor of a number of shards. The power of two must be
+    /// covered by the part of the seq that spreading varies.
+    fn check_shards(&self) -> Result<(), Error> {
+        let (Some(shards), shape) = (self.shards, &self.layout.shape) else { return Ok(()) };
+        let power_of_two = shards & shards.wrapping_neg();
+        let varied = shape.max_seq() / 4 + 1;
+        let problem = if shards == 0 {
+            "there must be at least one".to_owned()
+        } else if power_of_two > 1 && shape.stride() != 1 {
+            "seq is not the lowest field; move it there, or use an odd number".to_owned()
+        } else if power_of_two > varied {
+            format!("that is a multiple of {power_of_two}, and the seq covers at most {varied}")
+        } else {
+            return Ok(());
+        };
+        Err(Error::config(format_args!("cannot spread IDs over {shards} shards: {problem}")))
     }
 }
 
@@ -269,11 +318,14 @@ impl fmt::Debug for Builder {
         f.debug_struct("Builder")
             .field("layout", &self.layout)
             .field("node", &self.node)
-            .field("policy", &self.policy)
+            .field("rollback", &self.rules.rollback)
+            .field("borrow_ticks", &self.rules.borrow_ticks)
+            .field("spread", &self.rules.spread)
+            .field("per_thread", &self.per_thread)
             .field("ticker", &self.ticker)
             .field("clock", &self.clock_kind)
             .field("store", &self.store)
-            .field("lease", &self.wishes)
+            .field("lease", &self.lease)
             .finish_non_exhaustive()
     }
 }

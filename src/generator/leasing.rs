@@ -32,14 +32,14 @@ impl Builder {
     ///
     /// A name is 1 to 128 characters, and does not start with `_`.
     pub fn namespace(mut self, namespace: impl Into<String>) -> Self {
-        self.wishes.namespace = Some(namespace.into());
+        self.lease.namespace = Some(namespace.into());
         self
     }
 
     /// Leases only these nodes, leaving the rest to services on fixed nodes and to backfills. The
     /// default is all. Every generator in a namespace must give the same range.
     pub fn nodes(mut self, nodes: RangeInclusive<u64>) -> Self {
-        self.wishes.nodes = Some(nodes);
+        self.lease.nodes = Some(nodes);
         self
     }
 
@@ -48,7 +48,7 @@ impl Builder {
     /// It is renewed when a third has gone. So a generator outlasts an outage of the store of
     /// about two thirds of the horizon, and a crash blocks its node for up to the whole.
     pub fn horizon(mut self, horizon: Duration) -> Self {
-        self.wishes.horizon = Some(horizon);
+        self.lease.horizon = Some(horizon);
         self
     }
 
@@ -57,7 +57,7 @@ impl Builder {
     /// The default outwaits a crashed holder: the horizon, the allowed skew, any borrowing, a tick
     /// and 5 s.
     pub fn claim_timeout(mut self, timeout: Duration) -> Self {
-        self.wishes.claim_timeout = Some(timeout);
+        self.lease.claim_timeout = Some(timeout);
         self
     }
 
@@ -66,7 +66,7 @@ impl Builder {
     /// Beyond it, claims and renewals are refused. Uniqueness does not need this: it keeps a wrong
     /// clock from blocking a node for a long time.
     pub fn max_skew(mut self, skew: Duration) -> Self {
-        self.wishes.max_skew = Some(skew);
+        self.lease.max_skew = Some(skew);
         self
     }
 }

@@ -1,13 +1,15 @@
-use std::fmt;
+use std::{cell::Cell, fmt};
 
 use super::Generator;
-use crate::{engine::block::Block, error::GenerateError, id::Id};
+use crate::{engine::Block, error::GenerateError, id::Id};
 
 /// A handle for one thread, which takes IDs from its [`Generator`] a block at a time.
 ///
 /// Most calls write no shared memory, so threads do not slow each other down. IDs are as unique
 /// and as true in time as the generator's, but increase for each handle only. A block is at most
 /// a 64th of a tick, and what is left of it is dropped when the tick ends.
+///
+/// Where a `&mut Local` cannot be passed around, use [`per_thread`](crate::Builder::per_thread).
 ///
 /// ```
 /// let ids = rimeid::Generator::new(rimeid::Layout::DEFAULT, 1)?;
@@ -38,7 +40,7 @@ impl Local {
     /// As for [`Generator::next_id`].
     #[inline]
     pub fn next_id(&mut self) -> Result<Id, GenerateError> {
-        match self.block.take_quickly(&self.generator.engine) {
+        match Block::take_quickly(Cell::from_mut(&mut self.block), self.generator.engine.source()) {
             Some(id) => Ok(id),
             None => self.next_id_slowly(),
         }
@@ -46,7 +48,8 @@ impl Local {
 
     #[cold]
     fn next_id_slowly(&mut self) -> Result<Id, GenerateError> {
-        self.generator.patiently(|engine| self.block.take(engine))
+        let (block, engine) = (Cell::from_mut(&mut self.block), &*self.generator.engine);
+        engine.wait_for(|| Block::take_slowly(block, Block::NO_OWNER, engine))
     }
 
     /// The next ID, without waiting.
@@ -56,7 +59,7 @@ impl Local {
     /// As for [`Generator::try_next_id`].
     #[inline]
     pub fn try_next_id(&mut self) -> Result<Id, GenerateError> {
-        match self.block.take_quickly(&self.generator.engine) {
+        match Block::take_quickly(Cell::from_mut(&mut self.block), self.generator.engine.source()) {
             Some(id) => Ok(id),
             None => self.try_next_id_slowly(),
         }
@@ -64,7 +67,7 @@ impl Local {
 
     #[cold]
     fn try_next_id_slowly(&mut self) -> Result<Id, GenerateError> {
-        self.block.take(&self.generator.engine)
+        Block::take_slowly(Cell::from_mut(&mut self.block), Block::NO_OWNER, &self.generator.engine)
     }
 }
 

@@ -1,8 +1,9 @@
 use std::time::Duration;
 
-use crate::error::Error;
+use super::Generator;
+use crate::{error::Error, observer::Count};
 
-/// A generator's state at one moment, from [`Generator::status`](crate::Generator::status).
+/// A generator's state at one moment, from [`Generator::status`].
 ///
 /// The counts run from when the generator was built, and cover its clones and `Local`s.
 ///
@@ -16,9 +17,8 @@ use crate::error::Error;
 pub struct Status {
     /// The node in use.
     pub node: u64,
-    /// The answer for a readiness probe. It is false if the generator is closed, if the clock is
-    /// out of range or further behind than the policy allows, or if a lease has less than a third
-    /// of its horizon left.
+    /// The answer for a readiness probe. It is true if `next_id` would give an ID now, and a lease
+    /// has at least a third of its horizon left.
     pub ready: bool,
     /// How far the last ID's time is ahead of the wall clock, after a rollback or by borrowing.
     pub lead: Duration,
@@ -32,4 +32,25 @@ pub struct Status {
     pub lease_left: Option<Duration>,
     /// Why the latest try at renewing the lease failed, if it did or is overdue.
     pub store_error: Option<Error>,
+}
+
+impl Generator {
+    /// The node, the lead over the clock, the counts and the state of the lease.
+    pub fn status(&self) -> Status {
+        let engine = &self.engine;
+        let is_usable = engine.check_usable().is_ok();
+        let unless_closed = |duration| if is_usable { duration } else { Duration::ZERO };
+        // A forked child must not touch the keeper's lock.
+        let keeper = self.keeper.as_ref().filter(|_| is_usable);
+        Status {
+            node: engine.node(),
+            ready: engine.is_ready(keeper.map(|keeper| keeper.horizon())),
+            lead: unless_closed(engine.lead()),
+            rollbacks: engine.count(Count::Rollbacks),
+            full_ticks: engine.count(Count::FullTicks),
+            refusals: engine.count(Count::Refusals),
+            lease_left: self.keeper.as_ref().map(|_| unless_closed(engine.grant_left())),
+            store_error: keeper.and_then(|keeper| keeper.error()),
+        }
+    }
 }

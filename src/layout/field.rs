@@ -1,5 +1,5 @@
 use crate::{
-    error::{Problem, ValueError},
+    error::{Invalid, ValueError},
     name::Name,
 };
 
@@ -74,6 +74,6 @@ pub(super) const fn fit(name: &[u8], value: u64, mask: u64) -> Result<u64, Value
     if value >> bits == 0 {
         Ok(value)
     } else {
-        Err(ValueError::new(Problem::TooWide { name: Name::new(name), value, bits }))
+        Err(ValueError::new(Invalid::TooWide { name: Name::new(name), value, bits }))
     }
 }

@@ -16,7 +16,7 @@ pub use self::{
     tags::Tags,
 };
 use crate::{
-    error::{Problem, ValueError},
+    error::{Invalid, ValueError},
     id::Id,
     name::Name,
 };
@@ -207,8 +207,11 @@ impl Layout {
     }
 
     /// A node number, moved to its place in an ID.
-    pub(crate) fn node_bits(&self, node: u64) -> Result<u64, ValueError> {
-        Ok(self.shape.node_bits(fit(b"node", node, self.shape.node_mask)?))
+    pub(crate) const fn node_bits(&self, node: u64) -> Result<u64, ValueError> {
+        match fit(b"node", node, self.shape.node_mask) {
+            Ok(node) => Ok(self.shape.node_bits(node)),
+            Err(error) => Err(error),
+        }
     }
 
     fn field(&self, name: &str) -> Option<&Field> {
@@ -239,5 +242,5 @@ impl Default for Layout {
 }
 
 fn bad_field(name: &str, rule: &'static str) -> ValueError {
-    ValueError::new(Problem::Field { name: Name::new(name.as_bytes()), rule })
+    ValueError::new(Invalid::Field { name: Name::new(name.as_bytes()), rule })
 }

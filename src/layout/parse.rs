@@ -5,7 +5,7 @@ use core::{fmt, str::FromStr};
 
 use super::{Field, Layout, MAX_FIELDS, Role, presets::PRESETS, shape::Shape};
 use crate::{
-    error::{Problem, ValueError},
+    error::{Invalid, ValueError},
     name::Name,
 };
 
@@ -61,7 +61,7 @@ impl Layout {
     /// ```
     pub const fn parse(text: &str) -> Result<Self, ValueError> {
         if text.len() > MAX_TEXT_LEN {
-            return Err(ValueError::new(Problem::LayoutLength {
+            return Err(ValueError::new(Invalid::LayoutLength {
                 len: text.len(),
                 max: MAX_TEXT_LEN,
             }));
@@ -156,7 +156,7 @@ impl Draft {
     const fn push(&mut self, part: &[u8]) -> Result<(), &'static str> {
         let (name, Some(rest)) = split(part, b':') else {
             return Err("expected NAME:BITS, or one of the presets default, wide, js, twitter, \
-                        discord, instagram, mastodon and sonyflake");
+                        discord, instagram, mastodon, sonyflake and clustered");
         };
         if !is_name(name) {
             return Err("a name is 1 to 23 of a-z, 0-9 and _, and starts with a letter");
@@ -192,7 +192,7 @@ impl Draft {
 
     const fn finish(mut self) -> Result<Layout, ValueError> {
         if self.bits > 64 {
-            return Err(ValueError::new(Problem::LayoutWidth { bits: self.bits }));
+            return Err(ValueError::new(Invalid::LayoutWidth { bits: self.bits }));
         }
         let tick_ms = if let Some(tick_ms) = self.tick_ms { tick_ms } else { 1 };
         let mut shape =
@@ -226,11 +226,11 @@ impl Draft {
 }
 
 const fn bad(rule: &'static str) -> ValueError {
-    ValueError::new(Problem::Layout { rule })
+    ValueError::new(Invalid::Layout { rule })
 }
 
 const fn bad_part(part: &[u8], rule: &'static str) -> ValueError {
-    ValueError::new(Problem::LayoutPart { part: Name::new(part), rule })
+    ValueError::new(Invalid::LayoutPart { part: Name::new(part), rule })
 }
 
 const fn preset(name: &[u8]) -> Option<&'static [u8]> {

@@ -2,7 +2,7 @@ use core::fmt;
 
 use super::{Field, Layout, Role, Tags};
 use crate::{
-    error::{Problem, ValueError},
+    error::{Invalid, ValueError},
     id::Id,
 };
 
@@ -37,11 +37,11 @@ impl Layout {
     pub const fn decode(&self, id: Id) -> Result<Parts, ValueError> {
         let parts = Parts { layout: *self, id: id.get() };
         if parts.id > self.shape.mask() {
-            return Err(ValueError::new(Problem::StrayBits { id: parts.id, bits: self.bits() }));
+            return Err(ValueError::new(Invalid::StrayBits { id: parts.id, bits: self.bits() }));
         }
         if cfg!(windows) && parts.unix_ms() >= WINDOWS_END_MS {
             let unix_ms = parts.unix_ms();
-            return Err(ValueError::new(Problem::PastEnd { unix_ms, end_ms: WINDOWS_END_MS }));
+            return Err(ValueError::new(Invalid::PastEnd { unix_ms, end_ms: WINDOWS_END_MS }));
         }
         Ok(parts)
     }

@@ -42,4 +42,8 @@ presets! {
     MASTODON "mastodon" "time:48,seq:16,epoch=0"
     /// Sonyflake's, version 1. Version 2 has the epoch 1735689600000.
     SONYFLAKE "sonyflake" "time:39,seq:8,machine:16,epoch=1409529600000,tick=10ms"
+    /// The default's limits, with the node above the time. Each node then appends to a part of the
+    /// index of its own, so a table that many nodes write to stays compact. IDs of different nodes
+    /// do not sort by time.
+    CLUSTERED "clustered" "node:10,time:41,seq:12,epoch=1577836800000"
 }

@@ -1,6 +1,6 @@
 //! A layout without its names: all that decides which IDs it makes.
 
-use crate::error::{Problem, ValueError};
+use crate::error::{Invalid, ValueError};
 
 /// Each mask covers the bits of one role. Those of time and seq are contiguous and not empty,
 /// and the end date fits in a `u64`.
@@ -33,6 +33,12 @@ impl Shape {
         gather(id, self.node_mask)
     }
 
+    /// Whether IDs sort by node first. A generator then cannot change its node and stay in order.
+    #[cfg(feature = "std")]
+    pub(crate) const fn has_node_above_time(&self) -> bool {
+        self.node_mask > self.time_mask
+    }
+
     pub(crate) const fn max_tick(&self) -> u64 {
         self.tick(u64::MAX)
     }
@@ -50,6 +56,13 @@ impl Shape {
         seq << self.seq_mask.trailing_zeros()
     }
 
+    /// The difference between two IDs with consecutive seqs: the lowest bit of the seq.
+    #[inline]
+    #[cfg(any(feature = "std", target_has_atomic = "64"))]
+    pub(crate) const fn stride(&self) -> u64 {
+        self.seq_mask & self.seq_mask.wrapping_neg()
+    }
+
     pub(crate) const fn node_bits(&self, node: u64) -> u64 {
         scatter(node, self.node_mask)
     }
@@ -59,6 +72,13 @@ impl Shape {
         self.epoch_ms + tick * self.tick_ms
     }
 
+    /// When a tick starts, in Unix microseconds, or `i64::MAX` if that does not fit.
+    #[cfg(any(feature = "std", target_has_atomic = "64"))]
+    pub(crate) fn start_us(&self, tick: u64) -> i64 {
+        let start_ms = tick.saturating_mul(self.tick_ms).saturating_add(self.epoch_ms);
+        i64::try_from(start_ms.saturating_mul(1000)).unwrap_or(i64::MAX)
+    }
+
     pub(crate) const fn end_ms(&self) -> u64 {
         self.start_ms(self.max_tick() + 1)
     }
@@ -66,9 +86,9 @@ impl Shape {
     pub(crate) const fn tick_at(&self, unix_ms: u64) -> Result<u64, ValueError> {
         if unix_ms < self.epoch_ms {
             let (unix_ms, epoch_ms) = (unix_ms as i128, self.epoch_ms);
-            Err(ValueError::new(Problem::BeforeEpoch { unix_ms, epoch_ms }))
+            Err(ValueError::new(Invalid::BeforeEpoch { unix_ms, epoch_ms }))
         } else if unix_ms >= self.end_ms() {
-            Err(ValueError::new(Problem::PastEnd { unix_ms, end_ms: self.end_ms() }))
+            Err(ValueError::new(Invalid::PastEnd { unix_ms, end_ms: self.end_ms() }))
         } else {
             Ok(self.nearest_tick(unix_ms))
         }

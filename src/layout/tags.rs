@@ -1,4 +1,8 @@
-use crate::id::Id;
+use super::Layout;
+use crate::{
+    error::{Invalid, ValueError},
+    id::Id,
+};
 
 /// Checked values for a layout's tag fields, from [`Layout::tags`](crate::Layout::tags).
 ///
@@ -20,10 +24,42 @@ pub struct Tags {
 }
 
 impl Tags {
-    /// The ID with these tags set. It must be an ID of the layout that made them.
+    /// The ID with these tags set.
+    ///
+    /// It must be an ID of the layout that made the tags. In another layout they may overwrite its
+    /// time, node or seq, and so turn distinct IDs into the same one. [`Layout::apply_tags`] checks
+    /// that they do not.
     #[inline]
     #[must_use]
     pub const fn apply(self, id: Id) -> Id {
         Id::new(id.get() & !self.mask | self.bits)
+    }
+}
+
+impl Layout {
+    /// [`Tags::apply`] for an ID of this layout, with a check that the tags belong to it.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidField`](crate::ErrorKind::InvalidField) if the tags would set a bit that is not part
+    /// of a tag in this layout.
+    ///
+    /// ```
+    /// use rimeid::Layout;
+    ///
+    /// let tagged = rimeid::layout!("time:41,node:6,seq:12,line:4:tag,epoch=1577836800000");
+    /// let refunds = tagged.tags(&[("line", 3)])?;
+    ///
+    /// let id = tagged.compose(1_700_000_000_000, 1, 0)?;
+    /// assert_eq!(tagged.apply_tags(refunds, id)?, refunds.apply(id));
+    /// assert!(Layout::DEFAULT.apply_tags(refunds, id).is_err());
+    /// # Ok::<(), rimeid::ValueError>(())
+    /// ```
+    #[inline]
+    pub const fn apply_tags(&self, tags: Tags, id: Id) -> Result<Id, ValueError> {
+        match tags.mask & !self.shape.tag_mask {
+            0 => Ok(tags.apply(id)),
+            stray => Err(ValueError::new(Invalid::ForeignTags { bit: stray.trailing_zeros() })),
+        }
     }
 }

@@ -5,49 +5,52 @@
 //! compare-and-set, and none goes below its claim's floor or below a tick that may be used. So the
 //! spans of two claims never overlap, whatever any clock says and however late a write lands.
 
-use std::{
-    sync::{Arc, atomic::Ordering::Relaxed},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use super::{
     choice::{choose, free_from_ms},
+    claim::{Claim, Owner},
     namespace,
     record::{self, Lease},
+    shared_node_warning,
     terms::Terms,
 };
 use crate::{
-    clock::{millis, unix_ms},
-    engine::{Engine, step::mix},
+    clock::{
+        counter::{Counter, CpuCounter},
+        millis, unix_ms,
+    },
+    engine::{
+        Engine,
+        registry::{self, LeasedNode, Tenure},
+    },
     error::{Error, ErrorKind},
     event::Event,
+    state::{Grant, mix},
     store::Backend,
 };
 
-pub(crate) struct Holder {
-    pub(crate) terms: Terms,
-    pub(crate) engine: Arc<Engine>,
+/// A conflict during a release may be a late write of our own, but there are few of those.
+const RELEASE_TRIES: u32 = 4;
+
+pub(crate) struct Holder<C = CpuCounter> {
+    terms: Terms,
+    engine: Arc<Engine<C>>,
     host: String,
-    agreed: bool,
+    /// Whether the namespace is known to have our layout and range of nodes.
+    has_checked_namespace: bool,
     claim: Option<Claim>,
+    /// The registry's entries for the node that the word is on, and for the one being claimed.
+    node_in_use: Option<LeasedNode>,
+    node_chosen: Option<LeasedNode>,
     /// Whether a failure or a loss has been reported, and no recovery since.
-    troubled: bool,
+    is_troubled: bool,
+    /// How many of the lowest free nodes to choose among.
     breadth: u64,
     seeds: [u64; 2],
 }
 
-struct Claim {
-    /// Our record. Its `until` is the latest that the store is known to hold.
-    lease: Lease,
-    floor_ms: u64,
-    version: Option<u64>,
-    /// Whether a write may have landed, or another's has, since `version` was current.
-    unsure: bool,
-    /// Whether the claim itself was sent, and neither acknowledged nor refused.
-    in_flight: bool,
-    installed: bool,
-}
-
+/// How a round ended, if no store call failed.
 #[derive(Debug)]
 pub(crate) enum Outcome {
     Held,
@@ -57,75 +60,89 @@ pub(crate) enum Outcome {
     Busy(Duration),
 }
 
-impl Holder {
-    pub(crate) fn new(terms: Terms, engine: Arc<Engine>, seeds: [u64; 2]) -> Self {
+impl<C: Counter> Holder<C> {
+    pub(crate) fn new(terms: Terms, engine: Arc<Engine<C>>, seeds: [u64; 2]) -> Self {
         Self {
             terms,
             engine,
             host: record::host(),
-            agreed: false,
+            has_checked_namespace: false,
             claim: None,
-            troubled: false,
+            node_in_use: None,
+            node_chosen: None,
+            is_troubled: false,
             breadth: 1,
             seeds,
         }
     }
 
-    /// Whether a round is needed: there is no lease, or a third of it has gone.
-    pub(crate) fn is_due(&self) -> bool {
-        let used_ms =
-            self.in_use_ms(self.now_ms()).saturating_add(millis(self.terms.horizon) * 2 / 3);
-        !self.claim.as_ref().is_some_and(|claim| {
-            claim.installed && !claim.unsure && claim.lease.until_unix_ms > used_ms
-        })
+    pub(crate) fn terms(&self) -> &Terms {
+        &self.terms
     }
 
-    /// Renews the lease, or claims a node if there is none.
+    /// Whether a round is needed: there is no lease, a third of it has gone, or it has to move.
+    pub(crate) fn is_due(&self) -> bool {
+        let two_thirds_ms = millis(self.terms.horizon) * 2 / 3;
+        let wanted_ms = self.engine.time_in_use_ms().saturating_add(two_thirds_ms);
+        !self.claim.as_ref().is_some_and(|claim| claim.is_held_past(wanted_ms)) || self.must_move()
+    }
+
+    /// One round: renews the lease, or claims a node if there is none.
     pub(crate) fn advance(&mut self) -> Result<Outcome, Error> {
-        self.agreed = self.agreed || namespace::agree(&self.terms, &self.engine.layout)?;
-        if !self.agreed {
+        if !self.has_checked_namespace && !namespace::agree(&self.terms, self.engine.layout())? {
             return Ok(Outcome::Conflict);
         }
-        self.settle()?;
+        self.has_checked_namespace = true;
+        self.resolve_doubt()?;
         let now_ms = self.checked_now_ms()?;
-        if self.claim.is_none()
-            && let Some(wait) = self.pick(now_ms)?
-        {
-            return Ok(Outcome::Busy(wait));
-        }
-        let wanted_ms = self.in_use_ms(now_ms).saturating_add(millis(self.terms.horizon));
-        if !self.write(|claim| Lease {
-            until_unix_ms: claim.lease.until_unix_ms.max(wanted_ms),
-            ..claim.lease.clone()
-        })? {
+        // The clock may have jumped since it was checked, so the lease counts from that reading.
+        let wanted_ms =
+            self.engine.time_in_use_at(now_ms).saturating_add(millis(self.terms.horizon));
+        let not_chosen =
+            if self.claim.is_none() || self.must_move() { self.choose_node(now_ms)? } else { None };
+        // If there is no node to move to, the old one is renewed.
+        let Some(claim) = &mut self.claim else {
+            return Ok(not_chosen.unwrap_or(Outcome::Conflict));
+        };
+
+        let is_new = !claim.was_granted();
+        if !claim.write(&self.terms, claim.lease.until_unix_ms.max(wanted_ms), false)? {
+            self.breadth = self.breadth.saturating_mul(16);
             return Ok(Outcome::Conflict);
         }
-        self.grant();
+        self.breadth = 1;
+        let shape = *self.engine.shape();
+        let (node, last_tick) = (claim.lease.node, shape.nearest_tick(claim.lease.until_unix_ms));
+        if is_new {
+            let floor = shape.nearest_tick(claim.floor_ms);
+            self.start_using(node, floor, last_tick);
+        } else {
+            self.engine.state().extend(Grant::new(&shape, shape.node_bits(node), last_tick));
+        }
         Ok(Outcome::Held)
     }
 
     /// Raises the event for a renewal that failed, or for the first to work after trouble.
     pub(crate) fn report(&mut self, error: Option<Error>) {
-        let was_troubled = std::mem::replace(&mut self.troubled, error.is_some());
+        let was_troubled = std::mem::replace(&mut self.is_troubled, error.is_some());
         match error {
-            Some(error) => self.engine.observer.raise(&Event::RenewalFailed { error }),
-            None if was_troubled => self.engine.observer.raise(&Event::Recovered),
+            Some(error) => self.engine.raise(&Event::RenewalFailed { error }),
+            None if was_troubled => self.engine.raise(&Event::Recovered),
             None => {}
         }
     }
 
-    /// Gives the unused ticks back. The word must be sealed, with `last_tick` its last in use.
+    /// Gives the unused ticks back. The word must be closed, with `last_tick` its last in use.
     pub(crate) fn release(&mut self, last_tick: u64) -> Result<(), Error> {
+        if let Some(node) = self.node_in_use.take() {
+            node.leave(last_tick);
+        }
         let used_ms = self.engine.shape().start_ms(last_tick);
-        // A conflict may be our own late write, but there are few of those.
-        for _ in 0..4 {
-            self.settle()?;
-            let lower = |claim: &Claim| Lease {
-                until_unix_ms: used_ms.min(claim.lease.until_unix_ms).max(claim.floor_ms),
-                released: true,
-                ..claim.lease.clone()
-            };
-            if self.claim.is_none() || self.write(lower)? {
+        for _ in 0..RELEASE_TRIES {
+            self.resolve_doubt()?;
+            let Some(claim) = &mut self.claim else { return Ok(()) };
+            let until_ms = used_ms.min(claim.lease.until_unix_ms).max(claim.floor_ms);
+            if claim.write(&self.terms, until_ms, true)? {
                 self.claim = None;
                 return Ok(());
             }
@@ -136,34 +153,26 @@ impl Holder {
         ))
     }
 
-    /// After a conflict or an unknown outcome, reads the record to learn whose it is.
-    fn settle(&mut self) -> Result<(), Error> {
-        let Some(claim) = self.claim.as_mut().filter(|claim| claim.unsure) else { return Ok(()) };
-        let node = claim.lease.node;
-        match record::get(&self.terms.store, &self.terms.namespace, node)? {
-            Some((lease, version)) if lease.token == claim.lease.token => {
-                claim.lease.until_unix_ms = lease.until_unix_ms.max(claim.lease.until_unix_ms);
-                claim.version = Some(version);
+    /// Drops the claim if its record turns out to be another's.
+    fn resolve_doubt(&mut self) -> Result<(), Error> {
+        let Some(claim) = &mut self.claim else { return Ok(()) };
+        if claim.resolve_doubt(&self.terms)? == Owner::Another {
+            if claim.was_granted() {
+                self.is_troubled = true;
+                self.engine.raise(&Event::Lost { node: claim.lease.node });
             }
-            // A claim whose outcome is unknown may still land, so it is sent again with its token.
-            found
-                if claim.in_flight
-                    && found.as_ref().map(|(_, version)| *version) == claim.version => {}
-            _ => {
-                if claim.installed {
-                    self.troubled = true;
-                    self.engine.observer.raise(&Event::Lost { node });
-                }
-                self.claim = None;
-                return Ok(());
-            }
+            (self.claim, self.node_chosen) = (None, None);
         }
-        claim.unsure = false;
         Ok(())
     }
 
-    /// Prepares a claim on a free node, or says how long it may be until there is one.
-    fn pick(&mut self, now_ms: u64) -> Result<Option<Duration>, Error> {
+    /// Whether a fixed generator in this process is waiting for our node.
+    fn must_move(&self) -> bool {
+        self.node_chosen.is_none() && self.node_in_use.as_ref().is_some_and(LeasedNode::is_wanted)
+    }
+
+    /// Prepares a claim on a free node. If there is none, gives the round's outcome.
+    fn choose_node(&mut self, now_ms: u64) -> Result<Option<Outcome>, Error> {
         let (random, token) =
             (self.random(0), u128::from(self.random(0)) << 64 | u128::from(self.random(1)));
         let (Terms { store, namespace, .. }, shape) = (&self.terms, self.engine.shape());
@@ -172,77 +181,70 @@ impl Holder {
             None => (self.terms.nodes.clone(), record::list(store, namespace)?),
         };
         leases.retain(|(lease, _)| nodes.contains(&lease.node));
-        let Some(node) = choose(shape, &nodes, &leases, now_ms, self.breadth, random) else {
-            let free_ms = leases.iter().map(|(lease, _)| free_from_ms(shape, lease)).min();
-            return Ok(Some(Duration::from_millis(free_ms.unwrap_or(0).saturating_sub(now_ms))));
+
+        let is_real_time = self.engine.source().is_real_time();
+        let mut fixed = if is_real_time { registry::fixed_nodes(shape) } else { Vec::new() };
+        let has_choice =
+            nodes.start() != nodes.end() && choose(&nodes, fixed.iter().copied(), 1, 0).is_some();
+        let tenure = match () {
+            () if !has_choice => Tenure::Pinned,
+            () if shape.has_node_above_time() => Tenure::ForLife,
+            () => Tenure::Movable,
         };
+        fixed.retain(|_| has_choice);
+
+        let held = leases.iter().filter(|(lease, _)| free_from_ms(shape, lease) > now_ms);
+        let taken = held.clone().map(|(lease, _)| lease.node).chain(fixed);
+        let Some(node) = choose(&nodes, taken, self.breadth, random) else {
+            let free_ms = held.map(|(lease, _)| free_from_ms(shape, lease)).min().unwrap_or(now_ms);
+            return Ok(Some(Outcome::Busy(Duration::from_millis(free_ms - now_ms))));
+        };
+        if is_real_time {
+            self.node_chosen = LeasedNode::new(shape, shape.node_bits(node), tenure);
+            if self.node_chosen.is_none() {
+                return Ok(Some(Outcome::Conflict));
+            }
+        }
+
         let previous = leases.iter().find(|(lease, _)| lease.node == node);
-        let floor_ms = previous.map_or(0, |(lease, _)| lease.until_unix_ms);
+        let until_unix_ms = previous.map_or(0, |(lease, _)| lease.until_unix_ms);
         let (host, pid) = (self.host.clone(), std::process::id());
-        let lease = Lease { node, until_unix_ms: floor_ms, released: false, host, pid, token };
-        let version = previous.map(|(_, version)| *version);
-        self.claim = Some(Claim {
-            lease,
-            floor_ms,
-            version,
-            unsure: false,
-            in_flight: false,
-            installed: false,
-        });
+        let lease = Lease { node, until_unix_ms, released: false, host, pid, token };
+        self.claim = Some(Claim::new(lease, previous.map(|(_, version)| *version)));
         Ok(None)
     }
 
-    /// One compare-and-set on the claimed node. `true` means that the store acknowledged it.
-    fn write(&mut self, change: impl FnOnce(&Claim) -> Lease) -> Result<bool, Error> {
-        let Some(claim) = &mut self.claim else { return Ok(false) };
-        let lease = change(claim);
-        let Terms { store, namespace, .. } = &self.terms;
-        let written = store.compare_and_set(
-            namespace,
-            &lease.node.to_string(),
-            claim.version,
-            &lease.encode(),
-        );
-        (claim.unsure, claim.in_flight) = (true, written.is_err() && !claim.installed);
-        let Some(version) = written? else {
-            self.breadth = self.breadth.saturating_mul(16);
-            return Ok(false);
-        };
-        (claim.lease, claim.version, claim.unsure) = (lease, Some(version), false);
-        self.breadth = 1;
-        Ok(true)
-    }
-
-    /// Lets the generator use what the store has just acknowledged.
-    fn grant(&mut self) {
-        let Some(claim) = &mut self.claim else { return };
-        let (word, shape, node) = (&self.engine.word, self.engine.shape(), claim.lease.node);
-        let last_tick = shape.nearest_tick(claim.lease.until_unix_ms);
-        if claim.installed {
-            word.extend(shape, shape.node_bits(node), last_tick);
-        } else {
-            word.install(
-                shape,
-                shape.node_bits(node),
-                shape.nearest_tick(claim.floor_ms),
-                last_tick,
-            );
-            claim.installed = true;
-            self.engine.observer.raise(&Event::Claimed { node });
+    /// Moves the generator to a node whose claim the store has just acknowledged.
+    fn start_using(&mut self, node: u64, floor: u64, last_tick: u64) {
+        let shape = self.engine.shape();
+        let fixed = self.node_chosen.as_ref().and_then(|chosen| chosen.fixed_use(shape));
+        let floor = floor.max(fixed.map_or(0, |fixed| fixed.last_tick));
+        let used = self.engine.state().start_claim(shape, shape.node_bits(node), floor, last_tick);
+        if let Some(old) = std::mem::replace(&mut self.node_in_use, self.node_chosen.take()) {
+            old.leave(used);
+        }
+        if shape.has_node_above_time() {
+            // On a lower node, later IDs would be less than earlier ones.
+            self.terms.pinned = Some(node);
+        }
+        self.engine.raise(&Event::Claimed { node });
+        if fixed.is_some_and(|fixed| fixed.is_alive) {
+            self.engine.raise(&shared_node_warning(node));
         }
     }
 
     /// The wall time, unless it is so wrong that a lease would block its node for long.
     fn checked_now_ms(&self) -> Result<u64, Error> {
-        let (now_ms, allowed_ms) = (self.now_ms(), millis(self.terms.max_skew));
+        let wall_ms = || self.engine.source().unix_ms();
+        let (now_ms, allowed_ms) = (wall_ms(), millis(self.terms.max_skew));
         self.engine
             .shape()
             .tick_at(now_ms)
             .map_err(|error| Error::new(ErrorKind::ClockOutOfRange, error))?;
         let Some(store_ms) = self.terms.store.now()?.map(unix_ms) else { return Ok(now_ms) };
-        // The store read its clock between our two readings, so a slow reply is no skew.
+        // The store read its clock between our two readings, so a slow reply does not count as skew.
         let (ahead_ms, behind_ms) =
-            (now_ms.saturating_sub(store_ms), store_ms.saturating_sub(self.now_ms()));
+            (now_ms.saturating_sub(store_ms), store_ms.saturating_sub(wall_ms()));
         let (skew_ms, side) = (ahead_ms, "ahead of").max((behind_ms, "behind"));
         if skew_ms > allowed_ms {
             let message = format_args!(
@@ -253,19 +255,7 @@ impl Holder {
         Ok(now_ms)
     }
 
-    /// The later of `now_ms` and the last ID's time.
-    fn in_use_ms(&self, now_ms: u64) -> u64 {
-        let shape = self.engine.shape();
-        // Relaxed: a stale word only makes the lease shorter.
-        let tick = shape.tick(self.engine.word.last.load(Relaxed));
-        // A sealed word is in the last tick there is, and wants no lease up to there.
-        if tick == shape.max_tick() { now_ms } else { now_ms.max(shape.start_ms(tick)) }
-    }
-
-    fn now_ms(&self) -> u64 {
-        unix_ms(self.engine.source.clock.now())
-    }
-
+    /// The next number of one of two SplitMix64 streams.
     fn random(&mut self, stream: usize) -> u64 {
         self.seeds[stream] = self.seeds[stream].wrapping_add(0x9e37_79b9_7f4a_7c15);
         mix(self.seeds[stream])

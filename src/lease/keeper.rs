@@ -16,8 +16,10 @@ use super::{
 use crate::{
     engine::Engine,
     error::{Error, ErrorKind},
-    random,
-    thread::{lock, spawn},
+    sys::{
+        random,
+        thread::{lock, spawn},
+    },
 };
 
 /// The most store calls that one round makes.
@@ -31,96 +33,99 @@ const LONGEST_CLAIM_PAUSE: Duration = Duration::from_millis(250);
 
 /// Shared by a generator's handles. When the last of them goes, the lease is released.
 pub(crate) struct Keeper {
-    pub(crate) terms: Terms,
+    terms: Terms,
     engine: Arc<Engine>,
-    board: Arc<Board>,
+    shared: Arc<Shared>,
     thread: Thread,
 }
 
+/// What the handles share with the thread.
 #[derive(Default)]
-struct Board {
-    notes: Mutex<Notes>,
+struct Shared {
+    state: Mutex<State>,
     changed: Condvar,
 }
 
 #[derive(Default)]
-struct Notes {
+struct State {
+    /// Why the latest round failed, if it did.
     error: Option<Error>,
     /// When the renewal that is under way began.
     renewing_since: Option<Instant>,
-    /// The last tick in use, once the word is sealed.
-    sealed_at: Option<u64>,
+    /// The last tick in use, once the word is closed.
+    closed_at: Option<u64>,
     released: Option<Result<(), Error>>,
+}
+
+/// What the thread tells `build` about the first claim.
+enum Progress {
+    /// A round has ended, so the store is not hung.
+    StillTrying,
+    Done(Result<(), Error>),
 }
 
 impl Keeper {
     /// Returns when a node is leased.
     pub(crate) fn start(terms: Terms, engine: Arc<Engine>) -> Result<Self, Error> {
-        let mut holder =
-            Holder::new(terms.clone(), engine.clone(), [random::next(), random::next()]);
-        let (board, (progress, reports)) = (Arc::<Board>::default(), mpsc::channel());
-        let theirs = board.clone();
-        let thread = spawn("rimeid-lease", move || {
-            let claimed = claim(&mut holder, &theirs, &progress);
-            let held = claimed.is_ok();
-            let _ = progress.send(Some(claimed));
-            if held {
-                renew(&mut holder, &theirs);
-            }
-            let released =
-                theirs.wait_for_seal(Duration::MAX).map_or(Ok(()), |tick| holder.release(tick));
-            drop(holder);
-            theirs.post(|notes| notes.released = Some(released));
+        let holder = Holder::new(terms.clone(), engine.clone(), [random::next(), random::next()]);
+        let (shared, (progress, reports)) = (Arc::<Shared>::default(), mpsc::channel());
+        let thread = spawn("rimeid-lease", {
+            let (engine, shared) = (engine.clone(), shared.clone());
+            move || run(holder, &engine, &shared, &progress)
         })?;
 
-        let keeper = Self { terms, engine, board, thread };
+        let keeper = Self { terms, engine, shared, thread };
         // The built-in stores time out by themselves. This is for a disk or a back end that hangs.
         let limit = keeper.terms.store.timeout() * CALLS_PER_ROUND + LONGEST_CLAIM_PAUSE;
         let error = loop {
             match reports.recv_timeout(limit) {
-                Ok(None) => {}
-                Ok(Some(Ok(()))) => return Ok(keeper),
-                Ok(Some(Err(error))) => break error,
+                Ok(Progress::StillTrying) => {}
+                Ok(Progress::Done(Ok(()))) => return Ok(keeper),
+                Ok(Progress::Done(Err(error))) => break error,
                 Err(_) => break keeper.terms.store.unresponsive(limit),
             }
         };
-        // The thread tidies up what it can, and nobody waits for that.
-        keeper.seal();
-        keeper.board.post(|notes| notes.released = Some(Ok(())));
+        // The thread releases whatever it may have claimed. Dropping `keeper` must not wait for it.
+        keeper.close_word();
+        keeper.shared.update(|state| state.released = Some(Ok(())));
         Err(error)
     }
 
-    /// The error of the latest round, if it failed or is overdue. A hung disk never ends one.
+    pub(crate) fn horizon(&self) -> Duration {
+        self.terms.horizon
+    }
+
+    /// The error of the latest round, if it failed or is overdue. On a hung disk a round never ends.
     pub(crate) fn error(&self) -> Option<Error> {
-        let (notes, limit) = (lock(&self.board.notes), self.terms.store.timeout());
-        notes.error.clone().or_else(|| {
-            notes.renewing_since.filter(|since| since.elapsed() > limit)?;
+        let (state, limit) = (lock(&self.shared.state), self.terms.store.timeout());
+        state.error.clone().or_else(|| {
+            state.renewing_since.filter(|since| since.elapsed() > limit)?;
             let message =
                 format_args!("the renewal has been waiting for the store for over {limit:?}");
             Some(Error::new(ErrorKind::Store, message))
         })
     }
 
-    /// Ends the word for good, and waits for the release.
+    /// Stops the generator, and waits for the release.
     pub(crate) fn close(&self) -> Result<(), Error> {
-        self.seal();
+        self.close_word();
         if thread::current().id() == self.thread.id() {
             // An event handler is closing. The release comes when it has returned.
             return Ok(());
         }
         let limit = self.terms.store.timeout();
         let waited =
-            self.board.changed.wait_timeout_while(lock(&self.board.notes), limit, |notes| {
-                notes.released.is_none()
+            self.shared.changed.wait_timeout_while(lock(&self.shared.state), limit, |state| {
+                state.released.is_none()
             });
-        let mut notes = waited.unwrap_or_else(PoisonError::into_inner).0;
-        notes.released.get_or_insert_with(|| Err(self.terms.store.unresponsive(limit))).clone()
+        let mut state = waited.unwrap_or_else(PoisonError::into_inner).0;
+        state.released.get_or_insert_with(|| Err(self.terms.store.unresponsive(limit))).clone()
     }
 
-    fn seal(&self) {
+    fn close_word(&self) {
         self.engine.close();
-        self.board.post(|notes| {
-            notes.sealed_at.get_or_insert_with(|| self.engine.word.seal(self.engine.shape()));
+        self.shared.update(|state| {
+            state.closed_at.get_or_insert_with(|| self.engine.state().close(self.engine.shape()));
         });
     }
 }
@@ -128,44 +133,59 @@ impl Keeper {
 impl Drop for Keeper {
     fn drop(&mut self) {
         // In a forked child the lease is still the parent's.
-        if self.engine.source.process.is_current() {
+        if !self.engine.source().is_inherited() {
             let _ = self.close();
         }
     }
 }
 
-impl Board {
-    fn post(&self, change: impl FnOnce(&mut Notes)) {
-        change(&mut lock(&self.notes));
+impl Shared {
+    fn update(&self, change: impl FnOnce(&mut State)) {
+        change(&mut lock(&self.state));
         self.changed.notify_all();
     }
 
-    fn wait_for_seal(&self, limit: Duration) -> Option<u64> {
+    /// Gives the last tick in use, if the word is closed within `limit`.
+    fn wait_for_close(&self, limit: Duration) -> Option<u64> {
         let waited = self
             .changed
-            .wait_timeout_while(lock(&self.notes), limit, |notes| notes.sealed_at.is_none());
-        waited.unwrap_or_else(PoisonError::into_inner).0.sealed_at
+            .wait_timeout_while(lock(&self.state), limit, |state| state.closed_at.is_none());
+        waited.unwrap_or_else(PoisonError::into_inner).0.closed_at
     }
 }
 
-/// The first claim. It reports `None` after each round, to show that it is alive.
+/// The thread's whole life.
+fn run(mut holder: Holder, engine: &Engine, shared: &Shared, progress: &Sender<Progress>) {
+    let claimed = claim(&mut holder, engine, shared, progress);
+    let is_held = claimed.is_ok();
+    let _ = progress.send(Progress::Done(claimed));
+    if is_held {
+        renew(&mut holder, shared);
+    }
+    let released = shared.wait_for_close(Duration::MAX).map_or(Ok(()), |tick| holder.release(tick));
+    drop(holder);
+    shared.update(|state| state.released = Some(released));
+}
+
+/// Makes rounds until the first claim works, fails or times out.
 fn claim(
     holder: &mut Holder,
-    board: &Board,
-    progress: &Sender<Option<Result<(), Error>>>,
+    engine: &Engine,
+    shared: &Shared,
+    progress: &Sender<Progress>,
 ) -> Result<(), Error> {
     let (start, mut slept, mut pause, mut failures) =
         (Instant::now(), Duration::ZERO, FIRST_PAUSE, 0);
-    let Terms { store, claim_timeout, .. } = holder.terms.clone();
-    while board.wait_for_seal(Duration::ZERO).is_none() {
+    let Terms { store, claim_timeout, .. } = holder.terms().clone();
+    while shared.wait_for_close(Duration::ZERO).is_none() {
         let round = Instant::now();
         let outcome = holder.advance();
         // On a manual clock, sleeping takes no real time.
         let waited = start.elapsed().max(slept);
         let wait = match outcome {
-            Ok(Outcome::Held) if !holder.engine.grant_left().is_zero() => return Ok(()),
+            Ok(Outcome::Held) if !engine.grant_left().is_zero() => return Ok(()),
             Ok(Outcome::Busy(free_in)) if waited >= claim_timeout => {
-                return Err(no_free_node(&holder.terms, free_in));
+                return Err(no_free_node(holder.terms(), free_in));
             }
             Ok(Outcome::Busy(free_in)) => free_in.min(pause).min(claim_timeout - waited),
             Ok(_) if start.elapsed() < claim_timeout.max(store.timeout()) => Duration::ZERO,
@@ -181,45 +201,45 @@ fn claim(
                 pause
             }
         };
-        let _ = progress.send(None);
-        holder.engine.source.clock.sleep(wait);
+        let _ = progress.send(Progress::StillTrying);
+        engine.source().sleep(wait);
         (slept, pause) = (slept + wait, LONGEST_CLAIM_PAUSE.min(pause * 2));
     }
     Err(stuck())
 }
 
-/// Keeps the lease, or gets another, until the word is sealed.
-fn renew(holder: &mut Holder, board: &Board) {
+/// Keeps the lease, or gets another, until the word is closed.
+fn renew(holder: &mut Holder, shared: &Shared) {
     // The clock is looked at this often, because it may jump towards the end of the lease.
-    let interval = (holder.terms.horizon / 10).min(Duration::from_secs(1));
-    let (mut pause, mut setbacks) = (interval, 0_u32);
-    while board.wait_for_seal(pause).is_none() {
+    let interval = (holder.terms().horizon / 10).min(Duration::from_secs(1));
+    let (mut pause, mut failed_rounds) = (interval, 0_u32);
+    while shared.wait_for_close(pause).is_none() {
         pause = interval;
-        if setbacks == 0 && !holder.is_due() {
+        if failed_rounds == 0 && !holder.is_due() {
             continue;
         }
-        setbacks = setbacks.saturating_add(1);
-        board.post(|notes| notes.renewing_since = Some(Instant::now()));
+        failed_rounds = failed_rounds.saturating_add(1);
+        shared.update(|state| state.renewing_since = Some(Instant::now()));
         let outcome = holder.advance();
-        board.post(|notes| notes.renewing_since = None);
+        shared.update(|state| state.renewing_since = None);
         let error = match outcome {
             Ok(Outcome::Held) => {
-                setbacks = 0;
-                board.post(|notes| notes.error = None);
+                failed_rounds = 0;
+                shared.update(|state| state.error = None);
                 holder.report(None);
                 continue;
             }
-            Ok(Outcome::Conflict) if setbacks <= QUIET_CONFLICTS => {
+            Ok(Outcome::Conflict) if failed_rounds <= QUIET_CONFLICTS => {
                 pause = Duration::ZERO;
                 continue;
             }
             Ok(Outcome::Conflict) => stuck(),
-            Ok(Outcome::Busy(free_in)) => no_free_node(&holder.terms, free_in),
+            Ok(Outcome::Busy(free_in)) => no_free_node(holder.terms(), free_in),
             Err(error) => error,
         };
-        board.post(|notes| notes.error = Some(error.clone()));
+        shared.update(|state| state.error = Some(error.clone()));
         holder.report(Some(error));
-        pause = interval / 16 * (1 << setbacks.min(4));
+        pause = interval / 16 * (1 << failed_rounds.min(4));
     }
 }
 

@@ -4,7 +4,7 @@ use super::terms::Terms;
 use crate::{
     error::{Error, ErrorKind},
     layout::Layout,
-    store::{Backend, sealed},
+    store::{Backend, envelope},
 };
 
 /// Nodes have numbers for keys, so this is free.
@@ -16,11 +16,11 @@ pub(super) fn agree(terms: &Terms, layout: &Layout) -> Result<bool, Error> {
     let ours = format!("layout={} nodes={}-{}", layout.canonical(), nodes.start(), nodes.end());
     let Some(record) = store.get(namespace, KEY)? else {
         return Ok(store
-            .compare_and_set(namespace, KEY, None, &sealed::seal("terms", &ours))?
+            .compare_and_set(namespace, KEY, None, &envelope::wrap("terms", &ours))?
             .is_some());
     };
     let place = format_args!("the record of namespace {namespace:?}");
-    let theirs = sealed::open("terms", &record.value, place, |body| Some(body.to_owned()))?;
+    let theirs = envelope::open("terms", &record.value, place, |body| Some(body.to_owned()))?;
     if theirs != ours {
         let message = format_args!(
             "namespace {namespace:?} was set up with {theirs}, but this generator has {ours}"

@@ -1,13 +1,13 @@
 //! A node's record, as it is stored and as it is listed.
 
-use std::{env, fs, sync::mpsc};
+use std::sync::mpsc;
 
 use super::namespace;
 use crate::{
     error::Error,
     store::{
         Backend, Record, Store,
-        sealed::{self, field},
+        envelope::{self, field},
     },
 };
 
@@ -32,7 +32,7 @@ pub struct Lease {
 impl Lease {
     pub(super) fn encode(&self) -> String {
         let Self { node, until_unix_ms: until, released, token, pid, host } = self;
-        sealed::seal(
+        envelope::wrap(
             "lease",
             format_args!(
                 "node={node} until={until} released={released} token={token} pid={pid} host={host}"
@@ -41,7 +41,7 @@ impl Lease {
     }
 
     pub(super) fn decode(namespace: &str, key: &str, record: &Record) -> Result<Self, Error> {
-        sealed::open(
+        envelope::open(
             "lease",
             &record.value,
             format_args!("the record of node {key:?} in {namespace:?}"),
@@ -79,7 +79,8 @@ pub(super) fn list(store: &Store, namespace: &str) -> Result<Vec<(Lease, u64)>, 
     let records = store.list(namespace)?.into_iter().filter(|(key, _)| key != namespace::KEY);
     let mut leases: Vec<_> = records.map(decode).collect::<Result<_, Error>>()?;
     leases.sort_by_key(|(lease, _)| lease.node);
-    // A folder may list a file twice if it is replaced meanwhile. Either copy is a stale read at worst.
+    // A folder may list a file twice if it is replaced meanwhile. Keeping the older copy is
+    // safe: it is a stale read, and a write that rests on it fails.
     leases.dedup_by_key(|(lease, _)| lease.node);
     Ok(leases)
 }
@@ -93,18 +94,17 @@ impl Store {
     pub fn leases(&self, namespace: &str) -> Result<Vec<Lease>, Error> {
         let (sender, reply) = mpsc::channel();
         let (store, namespace, limit) = (self.clone(), namespace.to_owned(), self.timeout() * 2);
-        crate::thread::spawn("rimeid-list", move || drop(sender.send(list(&store, &namespace))))?;
+        crate::sys::thread::spawn("rimeid-list", move || {
+            drop(sender.send(list(&store, &namespace)))
+        })?;
         let leases = reply.recv_timeout(limit).map_err(|_| self.unresponsive(limit))??;
         Ok(leases.into_iter().map(|(lease, _)| lease).collect())
     }
 }
 
-/// This host's name. It is for people to read, and decides nothing.
+/// This host's name, as a record holds it.
 pub(super) fn host() -> String {
-    let file = fs::read_to_string("/proc/sys/kernel/hostname").ok();
-    let name = file
-        .or_else(|| ["HOSTNAME", "COMPUTERNAME"].into_iter().find_map(|name| env::var(name).ok()));
-    printable(name.as_deref().map_or("unknown", str::trim))
+    printable(crate::sys::host_name().as_deref().unwrap_or("unknown"))
 }
 
 fn printable(name: &str) -> String {

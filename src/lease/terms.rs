@@ -16,7 +16,7 @@ const CLAIM_SLACK: Duration = Duration::from_secs(5);
 
 /// What the user asked for.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Wishes {
+pub(crate) struct LeaseOptions {
     pub(crate) namespace: Option<String>,
     pub(crate) nodes: Option<RangeInclusive<u64>>,
     pub(crate) horizon: Option<Duration>,
@@ -24,6 +24,7 @@ pub(crate) struct Wishes {
     pub(crate) max_skew: Option<Duration>,
 }
 
+/// The options in force.
 #[derive(Clone, Debug)]
 pub(crate) struct Terms {
     pub(crate) store: Store,
@@ -35,8 +36,9 @@ pub(crate) struct Terms {
     pub(crate) max_skew: Duration,
 }
 
-impl Wishes {
-    pub(crate) fn settle(
+impl LeaseOptions {
+    /// Checks the options, and fills in the defaults.
+    pub(crate) fn into_terms(
         self,
         store: Store,
         layout: &Layout,
@@ -55,9 +57,6 @@ impl Wishes {
             format!("the range of leasable nodes, {nodes:?}, is empty")
         } else if let Some(node) = pinned.filter(|node| !nodes.contains(node)) {
             format!("node {node} is not among the leasable nodes, {nodes:?}")
-        } else if pinned.is_none() && layout.shape.node_mask > layout.shape.time_mask {
-            "with node bits above time, a change of node would break the order; pin a node"
-                .to_owned()
         } else if !HORIZONS.contains(&horizon) {
             format!("the horizon is {horizon:?}, and must be from 10 ms to a day")
         } else if borrowed > horizon / 2 {

@@ -1,4 +1,5 @@
 //! Where events and counts go. The fast paths never come here.
+#![cfg(feature = "std")]
 
 #[cfg(feature = "metrics-0_25")]
 mod metrics;
@@ -47,7 +48,7 @@ impl Observer {
     pub(crate) fn add(&self, count: Count) {
         self.counts[count as usize].fetch_add(1, Relaxed);
         #[cfg(feature = "metrics-0_25")]
-        self.metrics[count as usize].increment(1);
+        contain(|| self.metrics[count as usize].increment(1));
     }
 
     pub(crate) fn get(&self, count: Count) -> u64 {
@@ -56,12 +57,17 @@ impl Observer {
 
     pub(crate) fn raise(&self, event: &Event) {
         #[cfg(feature = "metrics-0_25")]
-        metrics::raise(event);
+        contain(|| metrics::raise(event));
         #[cfg(feature = "tracing")]
-        tracing::raise(event);
+        contain(|| tracing::raise(event));
         if let Some(handler) = &self.handler {
-            // The panic hook has reported it. It must not end a lease's thread as well.
-            let _ = catch_unwind(AssertUnwindSafe(|| handler(event)));
+            contain(|| handler(event));
         }
     }
+}
+
+/// Runs the user's code: a handler, a subscriber or a recorder. A panic in it must not fail the
+/// caller or end a lease's thread. The panic hook has already reported it.
+fn contain(work: impl FnOnce()) {
+    let _ = catch_unwind(AssertUnwindSafe(work));
 }

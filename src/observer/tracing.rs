@@ -10,7 +10,10 @@ pub(super) fn raise(event: &Event) {
         Event::Claimed { node } => info!(target: "rimeid", kind, node, "{event}"),
         Event::Recovered => info!(target: "rimeid", kind, "{event}"),
         Event::Lost { node } => error!(target: "rimeid", kind, node, "{event}"),
-        Event::Rollback { .. } | Event::RenewalFailed { .. } | Event::FetchFailed { .. } => {
+        Event::Warning { .. }
+        | Event::Rollback { .. }
+        | Event::RenewalFailed { .. }
+        | Event::FetchFailed { .. } => {
             warn!(target: "rimeid", kind, "{event}");
         }
     }

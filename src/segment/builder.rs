@@ -1,20 +1,18 @@
 use std::{
     fmt,
-    sync::{Arc, PoisonError},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
-use super::{Segment, fetcher::Fetcher, stock::Stock};
+use super::{Segment, fetcher::Fetcher, shared::Shared};
 use crate::{
     error::Error,
     event::Event,
-    fork::Process,
     observer::{Handler, Observer},
     store::{Counter, MAX_COUNTER, Store, names, worker::Next},
-    thread::lock,
 };
 
-/// The step that a new counter is stored with, unless a floor is given.
+/// The step that a new counter is stored with, unless `min_step` is given.
 const NEW_STEP: u64 = 1000;
 const DEFAULT_CAP: u64 = 100_000_000;
 
@@ -36,8 +34,8 @@ pub struct SegmentBuilder {
     store: Store,
     key: String,
     start: Option<u64>,
-    floor: Option<u64>,
-    cap: Option<u64>,
+    min_step: Option<u64>,
+    max_step: Option<u64>,
     max_wait: Duration,
     handler: Option<Handler>,
 }
@@ -46,7 +44,15 @@ impl Segment {
     /// Starts on a segment with options. A key is 1 to 128 characters.
     pub fn builder(store: &Store, key: impl Into<String>) -> SegmentBuilder {
         let (store, key, max_wait) = (store.clone(), key.into(), store.timeout() * 2);
-        SegmentBuilder { store, key, start: None, floor: None, cap: None, max_wait, handler: None }
+        SegmentBuilder {
+            store,
+            key,
+            start: None,
+            min_step: None,
+            max_step: None,
+            max_wait,
+            handler: None,
+        }
     }
 }
 
@@ -64,7 +70,7 @@ impl SegmentBuilder {
     ///
     /// A new counter is stored with this step, or with 1,000 if none is given.
     pub fn min_step(mut self, step: u64) -> Self {
-        self.floor = Some(step);
+        self.min_step = Some(step);
         self
     }
 
@@ -72,7 +78,7 @@ impl SegmentBuilder {
     ///
     /// Ranges grow only with demand. A crash leaves a gap of less than twice this.
     pub fn max_step(mut self, step: u64) -> Self {
-        self.cap = Some(step);
+        self.max_step = Some(step);
         self
     }
 
@@ -97,45 +103,30 @@ impl SegmentBuilder {
     /// whatever the store fails with.
     pub fn build(self) -> Result<Segment, Error> {
         let (segment, mut fetcher) = self.unstarted()?;
-        let (stock, weak) = (&segment.stock, Arc::downgrade(&segment.stock));
-        let job =
-            move || weak.upgrade().map_or(Next::Never, |stock| fetcher.poll(&stock, Instant::now));
-        stock.store.worker()?.add(Box::new(job));
-
-        let waited = stock
-            .changed
-            .wait_timeout_while(lock(&stock.news), stock.max_wait, |_| stock.is_awaited());
-        let news = waited.unwrap_or_else(PoisonError::into_inner).0;
-        if stock.ranges.left() == 0 {
-            return Err(news
-                .error
-                .clone()
-                .unwrap_or_else(|| stock.store.unresponsive(stock.max_wait)));
-        }
-        drop(news);
+        let (shared, weak) = (&segment.shared, Arc::downgrade(&segment.shared));
+        let job = move || {
+            weak.upgrade().map_or(Next::Never, |shared| fetcher.poll(&shared, Instant::now))
+        };
+        shared.store.worker()?.add(Box::new(job));
+        shared.wait_for_first_range()?;
         Ok(segment)
     }
 
     /// An empty segment, and the fetcher that is to feed it.
     pub(crate) fn unstarted(self) -> Result<(Segment, Fetcher), Error> {
         names::check("key", &self.key)?;
-        let least = self.floor.unwrap_or(1);
-        let cap = self.cap.unwrap_or(DEFAULT_CAP.max(least));
+        let least = self.min_step.unwrap_or(1);
+        let cap = self.max_step.unwrap_or(DEFAULT_CAP.max(least));
         if least == 0 || least > cap || cap > MAX_COUNTER {
             let message = format_args!(
                 "the steps are {least} to {cap}, and must be in order from 1 to {MAX_COUNTER}"
             );
             return Err(Error::config(message));
         }
-        let create = self.start.map(|next| Counter { next, step: self.floor.unwrap_or(NEW_STEP) });
-        let stock = Stock::new(
-            Process::current()?,
-            self.store,
-            self.key,
-            self.max_wait,
-            Observer::new(self.handler),
-        );
-        Ok((Segment { stock: Arc::new(stock) }, Fetcher::new(self.floor, cap, create)))
+        let create =
+            self.start.map(|next| Counter { next, step: self.min_step.unwrap_or(NEW_STEP) });
+        let shared = Shared::new(self.store, self.key, self.max_wait, Observer::new(self.handler))?;
+        Ok((Segment { shared: Arc::new(shared) }, Fetcher::new(self.min_step, cap, create)))
     }
 }
 

@@ -1,11 +1,12 @@
 //! Values with no clock in them: ranges reserved from a counter in a store.
+#![cfg(feature = "std")]
 
 mod builder;
 pub(crate) mod fetcher;
 mod ranges;
+mod shared;
 pub(crate) mod sizing;
 mod status;
-mod stock;
 
 use std::{
     fmt,
@@ -14,15 +15,14 @@ use std::{
     time::{Duration, Instant},
 };
 
-use self::stock::Stock;
+use self::shared::{Caller, Shared};
 pub use self::{builder::SegmentBuilder, status::SegmentStatus};
 use crate::{
+    backoff::Backoff,
     batch,
     clock::millis,
-    error::{Error, ErrorKind, GenerateError, Reason},
-    observer::Count,
+    error::{Error, ErrorKind, GenerateError, Refusal},
     store::Store,
-    thread::lock,
 };
 
 /// Unique, increasing numbers for one key, from ranges reserved in a [`Store`].
@@ -51,7 +51,7 @@ use crate::{
 /// ```
 #[derive(Clone)]
 pub struct Segment {
-    pub(crate) stock: Arc<Stock>,
+    pub(crate) shared: Arc<Shared>,
 }
 
 impl Segment {
@@ -72,12 +72,12 @@ impl Segment {
     /// of [`try_next_id`](Self::try_next_id) other than `SegmentEmpty`.
     #[inline]
     pub fn next_id(&self) -> Result<u64, GenerateError> {
-        self.take_quickly().or_else(|lost_by| self.next_id_slowly(lost_by))
+        self.take_quickly().or_else(|backoff| self.next_id_slowly(backoff))
     }
 
     #[cold]
-    fn next_id_slowly(&self, lost_by: u64) -> Result<u64, GenerateError> {
-        self.patiently(1, lost_by).map(|range| range.start)
+    fn next_id_slowly(&self, backoff: Backoff) -> Result<u64, GenerateError> {
+        self.take_or_wait(1, backoff).map(|range| range.start)
     }
 
     /// The next value, without waiting.
@@ -91,7 +91,8 @@ impl Segment {
     /// [`BadRecord`](ErrorKind::BadRecord), and must be built again.
     #[inline]
     pub fn try_next_id(&self) -> Result<u64, GenerateError> {
-        self.take_quickly().or_else(|lost_by| self.stock.take(1, lost_by).map(|range| range.start))
+        self.take_quickly()
+            .or_else(|backoff| self.shared.take(1, backoff, Caller::Polls).map(|range| range.start))
     }
 
     /// Fills the buffer with increasing values, at one compare-and-swap for each range.
@@ -100,7 +101,9 @@ impl Segment {
     ///
     /// As for [`next_id`](Self::next_id). [`GenerateError::written`] tells how far it got.
     pub fn fill(&self, buffer: &mut [u64]) -> Result<(), GenerateError> {
-        batch::fill(buffer, |rest| Ok(write(self.patiently(rest.len() as u64, 0)?, rest)))
+        batch::fill(buffer, |rest| {
+            Ok(write(self.take_or_wait(rest.len() as u64, Backoff::default())?, rest))
+        })
     }
 
     /// Fills as much of the buffer as it can without waiting, and says how much that was.
@@ -109,33 +112,29 @@ impl Segment {
     ///
     /// As for [`try_next_id`](Self::try_next_id), if not one value could be had.
     pub fn try_fill(&self, buffer: &mut [u64]) -> Result<usize, GenerateError> {
-        batch::try_fill(buffer, |rest| self.take_into(rest))
+        batch::try_fill(buffer, |rest| {
+            Ok(write(self.shared.take(rest.len() as u64, Backoff::default(), Caller::Polls)?, rest))
+        })
     }
 
     /// What is in hand, the counts and the store's last error.
     pub fn status(&self) -> SegmentStatus {
-        let Stock { ranges, observer, news, process, .. } = &*self.stock;
-        let (left, step, store_error) = if process.is_current() {
-            let news = lock(news);
-            (ranges.left(), news.step, news.error.clone())
-        } else {
-            (0, 0, Some(GenerateError::new(Reason::Forked).into()))
-        };
-        let (fetches, shortages) = (observer.get(Count::Fetches), observer.get(Count::Shortages));
-        SegmentStatus { left, step, fetches, shortages, store_error }
+        self.shared.status()
     }
 
     #[inline]
-    fn take_quickly(&self) -> Result<u64, u64> {
-        if self.stock.process.is_current() { self.stock.ranges.take_quickly() } else { Err(0) }
+    pub(crate) fn take_quickly(&self) -> Result<u64, Backoff> {
+        self.shared.take_quickly()
     }
 
-    pub(crate) fn take_into(&self, buffer: &mut [u64]) -> Result<usize, GenerateError> {
-        Ok(write(self.stock.take(buffer.len() as u64, 0)?, buffer))
+    /// One attempt by a caller that will wait if it fails.
+    #[cfg(feature = "tokio")]
+    pub(crate) fn take_for_waiter(&self, count: u64) -> Result<Range<u64>, GenerateError> {
+        self.shared.take(count, Backoff::default(), Caller::Waits)
     }
 
     /// How much longer a call may wait after `error`, or the error to give up with.
-    pub(crate) fn patience(
+    pub(crate) fn time_left(
         &self,
         since: &mut Option<Instant>,
         error: GenerateError,
@@ -143,29 +142,27 @@ impl Segment {
         if error.kind() != ErrorKind::SegmentEmpty {
             return Err(error);
         }
-        let limit = self.stock.max_wait;
+        let limit = self.shared.max_wait;
         let left = limit.checked_sub(since.get_or_insert_with(Instant::now).elapsed());
-        let late = Reason::SegmentLate { limit_ms: millis(limit) };
+        let late = Refusal::SegmentLate { limit_ms: millis(limit) };
         left.ok_or_else(|| GenerateError::new(late).after_writing(error.written()))
     }
 
-    fn patiently(&self, count: u64, mut lost_by: u64) -> Result<Range<u64>, GenerateError> {
-        let (stock, mut since) = (&*self.stock, None);
+    fn take_or_wait(&self, count: u64, mut backoff: Backoff) -> Result<Range<u64>, GenerateError> {
+        let mut since = None;
         loop {
-            let left = match stock.take(count, std::mem::take(&mut lost_by)) {
+            // If others take all of the next range first, this asks again, and so counts as demand
+            // for the range after it.
+            match self.shared.take(count, std::mem::take(&mut backoff), Caller::Waits) {
                 Ok(range) => return Ok(range),
-                Err(error) => self.patience(&mut since, error)?,
-            };
-            // One wait, not a loop: a caller that is passed over must count as missed again.
-            let news = lock(&stock.news);
-            if stock.is_awaited() {
-                drop(stock.changed.wait_timeout(news, left));
+                Err(error) => self.shared.wait_for_fetch(self.time_left(&mut since, error)?),
             }
         }
     }
 }
 
-fn write(range: Range<u64>, buffer: &mut [u64]) -> usize {
+/// Writes the values to the front of the buffer, and says how many there were.
+pub(crate) fn write(range: Range<u64>, buffer: &mut [u64]) -> usize {
     let len = usize::try_from(range.end - range.start).unwrap_or(buffer.len());
     batch::count_up(&mut buffer[..len], range.start, 1);
     len
@@ -174,7 +171,7 @@ fn write(range: Range<u64>, buffer: &mut [u64]) -> usize {
 impl fmt::Debug for Segment {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Segment")
-            .field("key", &self.stock.key)
+            .field("key", &self.shared.key)
             .field("status", &self.status())
             .finish()
     }

@@ -7,7 +7,7 @@ use std::{
 
 use crossbeam_utils::CachePadded;
 
-use crate::sync::{AtomicU64, Contention};
+use crate::{backoff::Backoff, sync::AtomicU64};
 
 /// The next range is asked for when this part of the current one is used, as in Leaf.
 const PREFETCH_PART: u64 = 10;
@@ -30,17 +30,18 @@ pub(crate) struct Ranges {
 }
 
 impl Ranges {
-    /// The fast path: one try at a value. The error is how many others took meanwhile.
+    /// The fast path: one try at a value. If it fails, pass the error on to `take`.
     #[inline]
-    pub(crate) fn take_quickly(&self) -> Result<u64, u64> {
+    pub(crate) fn take_quickly(&self) -> Result<u64, Backoff> {
         let mark = self.mark.load(Acquire);
         let next = self.next.load(Relaxed);
         if next >= mark {
-            return Err(0);
+            return Err(Backoff::default());
         }
-        self.advance(next, next + 1).map(|()| next)
+        self.advance(next, next + 1).map(|()| next).map_err(|by| Backoff::default().lost(by))
     }
 
+    /// The error says how many values others took first.
     #[inline]
     fn advance(&self, from: u64, to: u64) -> Result<(), u64> {
         match self.next.compare_exchange_weak(from, to, Relaxed, Relaxed) {
@@ -53,18 +54,17 @@ impl Ranges {
     pub(crate) fn take(
         &self,
         count: u64,
-        mut lost_by: u64,
+        mut backoff: Backoff,
         prefetch: impl FnOnce(),
     ) -> Option<Range<u64>> {
-        let mut contention = Contention::default();
         loop {
-            contention.pause(std::mem::take(&mut lost_by), count);
+            backoff.pause(count, true);
             let end = self.end.load(Acquire);
             let next = self.next.load(Relaxed);
             let taken = if next < end {
                 let to = next.saturating_add(count).min(end);
                 if let Err(by) = self.advance(next, to) {
-                    lost_by = by;
+                    backoff = backoff.lost(by);
                     continue;
                 }
                 Some(next..to)

@@ -4,11 +4,11 @@ use std::{ops::Range, thread, time::Duration};
 
 use super::{
     backend::{Backend, Counter, Reservation},
-    sealed::{self, field},
+    envelope::{self, field},
 };
 use crate::{
     error::{Error, ErrorKind},
-    random,
+    sys::random,
 };
 
 const NAMESPACE: &str = "_segments";
@@ -30,7 +30,7 @@ pub(super) fn reserve(
             break;
         }
         let counter = match &record {
-            Some(record) => sealed::open(
+            Some(record) => envelope::open(
                 "counter",
                 &record.value,
                 format_args!("the counter of {key:?}"),
@@ -40,7 +40,7 @@ pub(super) fn reserve(
         };
         let range = reservation.range(counter)?;
         let value =
-            sealed::seal("counter", format_args!("next={} step={}", range.end, counter.step));
+            envelope::wrap("counter", format_args!("next={} step={}", range.end, counter.step));
         // An error gives the range up. A second look could not tell our write from another's.
         let version = record.map(|record| record.version);
         if backend.compare_and_set(NAMESPACE, key, version, &value)?.is_some() {

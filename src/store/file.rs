@@ -13,12 +13,12 @@ use std::{
 
 use super::{
     backend::{Backend, Record},
+    envelope,
     names::{escape, unescape},
-    sealed,
 };
 use crate::{
     error::{Error, ErrorKind},
-    fork::Delay,
+    sys::fork::Delay,
 };
 
 /// A lock that is held for longer counts as a conflict, so a stopped process blocks one key only.
@@ -76,8 +76,8 @@ impl Backend for Files {
         }
         let version = expected
             .map_or(Some(0), |old| old.checked_add(1))
-            .ok_or_else(|| sealed::damaged(path.display()))?;
-        let text = sealed::seal("file", format_args!("version={version} {value}")) + "\n";
+            .ok_or_else(|| envelope::damaged(path.display()))?;
+        let text = envelope::wrap("file", format_args!("version={version} {value}")) + "\n";
         let next = folder.join(name("next", key)?);
         let write = || {
             let mut file = File::create(&next)?;
@@ -129,8 +129,11 @@ fn read(path: &Path) -> Result<Option<Record>, Error> {
     };
     let text =
         str::from_utf8(&bytes).ok().and_then(|text| text.strip_suffix('\n')).unwrap_or_default();
-    sealed::open("file", text, path.display(), |mut body| {
-        Some(Some(Record { version: sealed::field(&mut body, "version")?, value: body.to_owned() }))
+    envelope::open("file", text, path.display(), |mut body| {
+        Some(Some(Record {
+            version: envelope::field(&mut body, "version")?,
+            value: body.to_owned(),
+        }))
     })
 }
 

@@ -1,13 +1,14 @@
 //! Where leases and segment counters are kept, and how to add a store of your own.
+#![cfg(feature = "std")]
 
 mod backend;
 mod counter;
+pub(crate) mod envelope;
 mod file;
 #[cfg(any(feature = "postgres", feature = "mysql", feature = "zookeeper"))]
 mod io;
 pub(crate) mod names;
 mod options;
-pub(crate) mod sealed;
 #[cfg(any(feature = "postgres", feature = "mysql"))]
 mod sql;
 mod uninherited;

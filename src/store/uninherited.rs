@@ -1,6 +1,6 @@
 use crate::{
-    error::{Error, GenerateError, Reason},
-    fork::Process,
+    error::{Error, GenerateError, Refusal},
+    sys::fork::Process,
 };
 
 /// A value that a child can neither use nor drop, since its sockets and locks are the parent's.
@@ -20,7 +20,7 @@ impl<T> Uninherited<T> {
         self.value
             .as_ref()
             .filter(|_| process.is_current())
-            .ok_or_else(|| GenerateError::new(Reason::Forked).into())
+            .ok_or_else(|| GenerateError::new(Refusal::Forked).into())
     }
 }
 

@@ -12,7 +12,7 @@ use std::{
     time::Instant,
 };
 
-use crate::{error::Error, thread::lock};
+use crate::{error::Error, sys::thread::lock};
 
 /// Work that is looked at whenever the thread wakes.
 pub(crate) type Job = Box<dyn FnMut() -> Next + Send>;
@@ -41,7 +41,10 @@ impl Worker {
         let inbox =
             Arc::new(Inbox { jobs: Mutex::new(Some(Vec::new())), woken: AtomicBool::new(false) });
         let theirs = inbox.clone();
-        Ok(Self { inbox, thread: crate::thread::spawn("rimeid-segments", move || run(&theirs))? })
+        Ok(Self {
+            inbox,
+            thread: crate::sys::thread::spawn("rimeid-segments", move || run(&theirs))?,
+        })
     }
 
     pub(crate) fn add(&self, job: Job) {

@@ -11,11 +11,11 @@ use zookeeper_client::{Acls, Client, CreateMode, CreateOptions, Error as ZkError
 use super::{
     Store, StoreOptions,
     backend::{Backend, Record},
+    envelope::damaged,
     io::{Io, failed},
     names::{escape, unescape},
-    sealed::damaged,
 };
-use crate::{error::Error, thread::lock};
+use crate::{error::Error, sys::thread::lock};
 
 const PERSISTENT: CreateOptions<'static> = CreateMode::Persistent.with_acls(Acls::anyone_all());
 

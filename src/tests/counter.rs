@@ -1,6 +1,7 @@
 //! The window: on a CPU counter that misbehaves, on the real one, and on the ticker.
 
 use std::{
+    cell::Cell,
     sync::{
         Arc,
         atomic::{AtomicU64, Ordering::Relaxed},
@@ -11,14 +12,14 @@ use std::{
 use crate::{
     Clock, Layout, ManualClock, SystemClock,
     clock::{
-        counter::{Counter, CpuCounter},
+        counter::{Counter, CpuCounter, measure_counts_per_ms},
         source::Source,
         ticker::Ticker,
         unix_ms,
     },
-    engine::{Engine, Miss, block::Block, step::Policy, word::Word},
-    fork::Process,
+    engine::{Block, Engine, share},
     observer::{Count, Observer},
+    state::{Grant, Rules, State, Word},
 };
 
 const PER_US: u64 = 3000;
@@ -57,7 +58,7 @@ struct Rig {
     clock: ManualClock,
     dials: Arc<Dials>,
     engine: Engine<Arc<Dials>>,
-    block: Block,
+    block: Cell<Block>,
 }
 
 impl Rig {
@@ -65,16 +66,12 @@ impl Rig {
         let (clock, shape) = (ManualClock::new(1_700_000_000_000), Layout::DEFAULT.shape);
         let dials =
             Arc::new(Dials { count: (1 << 50).into(), per_read: 1.into(), ..Dials::default() });
-        let source = Source {
-            clock: Arc::new(Watched(clock.clone(), dials.clone())),
-            counter: Some(dials.clone()),
-            ticker: None,
-            process: Process::current().unwrap(),
-        };
-        let word = Word::shared(&shape, 0, shape.time_mask, &source.read());
-        let engine =
-            Engine::new(Layout::DEFAULT, word, source, Policy::default(), Observer::new(None));
-        Self { clock, dials, engine, block: Block::EMPTY }
+        let watched = Arc::new(Watched(clock.clone(), dials.clone()));
+        let source = Source::new(watched, false, Some(dials.clone()), None).unwrap();
+        let (rules, state) =
+            (Rules::new(shape), share(State::new(&shape, Word(0), Grant::UNLIMITED)));
+        let engine = Engine::new(Layout::DEFAULT, rules, state, source, None, Observer::new(None));
+        Self { clock, dials, engine, block: Cell::new(Block::EMPTY) }
     }
 
     fn pass(&self, us: u64, counts: u64) {
@@ -83,26 +80,23 @@ impl Rig {
     }
 
     /// Takes an ID by each path, and checks how old its time is.
-    fn assert_true_within(&mut self, ms: u64) {
+    fn assert_true_within(&self, ms: u64) {
         let (engine, shape) = (&self.engine, self.engine.shape());
-        let shared = match engine.take_quickly() {
-            Ok(id) => id.get(),
-            Err(_) => engine.take(1, Miss::Slow).unwrap().0.first,
-        };
-        let local =
-            self.block.take_quickly(engine).unwrap_or_else(|| self.block.take(engine).unwrap());
+        let shared = engine.take_quickly().or_else(|backoff| engine.take_slowly(backoff)).unwrap();
+        let local = Block::take_quickly(&self.block, engine.source())
+            .unwrap_or_else(|| Block::take_slowly(&self.block, Block::NO_OWNER, engine).unwrap());
         let now_ms = unix_ms(self.clock.now());
-        for id in [shared, local.get()] {
+        for id in [shared.get(), local.get()] {
             let id_ms = shape.start_ms(shape.tick(id));
             assert!((now_ms - ms..=now_ms).contains(&id_ms), "{id_ms} at {now_ms}");
         }
-        assert_eq!(engine.observer.get(Count::Rollbacks), 0);
+        assert_eq!(engine.count(Count::Rollbacks), 0);
     }
 }
 
 #[test]
 fn a_sound_counter_gives_the_exact_millisecond_and_spares_the_clock() {
-    let mut rig = Rig::new();
+    let rig = Rig::new();
     for _ in 0..10_000 {
         rig.pass(7, 7 * PER_US);
         rig.assert_true_within(0);
@@ -113,7 +107,7 @@ fn a_sound_counter_gives_the_exact_millisecond_and_spares_the_clock() {
 
 #[test]
 fn a_counter_that_is_seconds_off_on_one_core_keeps_true_time() {
-    let (mut rig, mut random) = (Rig::new(), fastrand::Rng::with_seed(1));
+    let (rig, mut random) = (Rig::new(), fastrand::Rng::with_seed(1));
     for _ in 0..20_000 {
         let us = random.u64(..400);
         rig.pass(us, us * PER_US);
@@ -127,7 +121,7 @@ fn a_counter_that_is_seconds_off_on_one_core_keeps_true_time() {
 #[test]
 fn a_counter_that_drifts_for_a_day_keeps_true_time() {
     for ppm in [999_900, 1_000_100] {
-        let mut rig = Rig::new();
+        let rig = Rig::new();
         for _ in 0..86_400 {
             for us in [999_001, 333, 666] {
                 rig.pass(us, us * PER_US * ppm / 1_000_000);
@@ -139,7 +133,7 @@ fn a_counter_that_drifts_for_a_day_keeps_true_time() {
 
 #[test]
 fn a_counter_that_skipped_a_suspend_is_right_again_within_a_millisecond() {
-    let mut rig = Rig::new();
+    let rig = Rig::new();
     rig.assert_true_within(0);
     rig.pass(3_600_000_000, 0);
     rig.pass(1000, 1000 * PER_US);
@@ -148,7 +142,7 @@ fn a_counter_that_skipped_a_suspend_is_right_again_within_a_millisecond() {
 
 #[test]
 fn a_counter_that_stands_still_for_an_hour_opens_no_window() {
-    let mut rig = Rig::new();
+    let rig = Rig::new();
     rig.dials.per_read.store(0, Relaxed);
     for _ in 0..3600 {
         rig.assert_true_within(0);
@@ -158,12 +152,32 @@ fn a_counter_that_stands_still_for_an_hour_opens_no_window() {
 
 #[test]
 fn a_counter_that_resets_to_zero_keeps_true_time() {
-    let mut rig = Rig::new();
+    let rig = Rig::new();
     rig.assert_true_within(0);
     rig.dials.count.store(0, Relaxed);
     for _ in 0..100 {
         rig.pass(1300, 1300 * PER_US);
         rig.assert_true_within(0);
+    }
+}
+
+/// Measures a counter that makes 3 counts a nanosecond. Each reading of it or of the clock takes
+/// 1 µs, and `fault` is called before each with its number, the time and the counter's error.
+fn calibrate(fault: impl Fn(u64, &Cell<u64>, &Cell<u64>)) -> u64 {
+    let (readings, ns, error) = (Cell::new(0), Cell::new(0), Cell::new(0));
+    let read_ns = || {
+        fault(readings.replace(readings.get() + 1), &ns, &error);
+        ns.replace(ns.get() + 1000)
+    };
+    measure_counts_per_ms(|| read_ns() * 3 + error.get(), || Duration::from_nanos(read_ns()))
+}
+
+#[test]
+fn neither_a_pause_nor_a_jump_at_any_point_spoils_the_calibration() {
+    for at in 0..1100 {
+        let pause = calibrate(|n, ns, _| ns.set(ns.get() + u64::from(n == at) * 300_000_000));
+        let jump = calibrate(|n, _, error| error.set(u64::from(n >= at) << 40));
+        assert_eq!([pause, jump], [3_000_000; 2], "at reading {at}");
     }
 }
 
@@ -173,22 +187,20 @@ fn the_real_counter_counts_milliseconds() {
     let outer = SystemClock.monotonic();
     let start = counter.read();
     std::thread::sleep(Duration::from_millis(20));
-    let ms = (counter.read() - start) / counter.counts_per_ms();
-    assert!(
-        (19..=(SystemClock.monotonic() - outer).as_millis() + 1).contains(&ms.into()),
-        "{ms} ms"
-    );
+    let ms = u128::from((counter.read() - start) / counter.counts_per_ms());
+    // The bounds allow for any delay, and for a rate that is a twentieth off.
+    let most_ms = (SystemClock.monotonic() - outer).as_millis() * 21 / 20 + 1;
+    assert!((19..=most_ms).contains(&ms), "{ms} ms");
 }
 
 #[test]
 fn the_ticker_alone_opens_windows_and_shuts_them() {
-    let (ticker, process) = (Some(Ticker::start().unwrap()), Process::current().unwrap());
     let source =
-        Source::<CpuCounter> { clock: Arc::new(SystemClock), counter: None, ticker, process };
+        Source::<CpuCounter>::new(Arc::new(SystemClock), false, None, Ticker::start().ok())
+            .unwrap();
     let tries = || (0..10_000).inspect(|_| std::thread::sleep(Duration::from_micros(300)));
     for _ in 0..3 {
-        let open =
-            tries().map(|_| source.read().window).find(|&window| source.is_open(window)).unwrap();
-        assert!(open % 2 == 1 && tries().any(|_| !source.is_open(open)));
+        let open = tries().map(|_| source.read().1).find(|&window| source.is_open(window)).unwrap();
+        assert!(open.0 % 2 == 1 && tries().any(|_| !source.is_open(open)));
     }
 }

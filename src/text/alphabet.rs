@@ -2,7 +2,7 @@
 
 use super::buffer::Text;
 use crate::{
-    error::{Problem, ValueError},
+    error::{Invalid, ValueError},
     id::Id,
 };
 
@@ -67,11 +67,11 @@ impl<const RADIX: u64> Alphabet<RADIX> {
         let stray =
             |&(_, c): &(usize, char)| self.values.get(c as usize).is_none_or(|&value| value == BAD);
         if let Some((at, found)) = text.char_indices().take(max + 1).find(stray) {
-            return Err(ValueError::new(Problem::Character { form, found, at }));
+            return Err(ValueError::new(Invalid::Character { form, found, at }));
         }
         if !(min..=max).contains(&text.len()) {
             let [min, max] = [min, max].map(|len| len.to_le_bytes()[0]);
-            return Err(ValueError::new(Problem::Length { form, len: text.len(), min, max }));
+            return Err(ValueError::new(Invalid::Length { form, len: text.len(), min, max }));
         }
         Ok(())
     }
@@ -85,7 +85,7 @@ impl<const RADIX: u64> Alphabet<RADIX> {
                 .and_then(|sum| {
                     sum.checked_add(self.values[usize::from(digit)].cast_unsigned().into())
                 })
-                .ok_or_else(|| ValueError::new(Problem::Overflow { form: self.form, at }))
+                .ok_or_else(|| ValueError::new(Invalid::Overflow { form: self.form, at }))
         })
     }
 }

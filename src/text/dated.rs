@@ -8,7 +8,7 @@ use jiff::{
 
 use super::{alphabet::Alphabet, buffer::Text};
 use crate::{
-    error::{Problem, ValueError},
+    error::{Invalid, ValueError},
     id::Id,
     layout::{
         Layout,
@@ -71,7 +71,7 @@ impl Dated {
             local_ms.map(|ms| UNIX_EPOCH.checked_add(SignedDuration::from_millis(ms)))
         else {
             let end_ms = u64::try_from(YEAR_10000_MS - self.offset_ms()).unwrap_or(u64::MAX);
-            return Err(ValueError::new(Problem::PastEnd { unix_ms, end_ms }));
+            return Err(ValueError::new(Invalid::PastEnd { unix_ms, end_ms }));
         };
         let [month, day, hour, minute, second] =
             [time.month(), time.day(), time.hour(), time.minute(), time.second()].map(i16::from);
@@ -92,7 +92,7 @@ impl Dated {
     /// For any text that `format` would not write.
     pub fn parse(&self, text: &str) -> Result<Id, ValueError> {
         DIGITS.check(text, self.width(), self.width())?;
-        let bad = |rule, at| ValueError::new(Problem::Date { rule, at });
+        let bad = |rule, at| ValueError::new(Invalid::Date { rule, at });
 
         let [year, month, day, hour, minute, second, ms] =
             PLACES.map(|place| text[place].parse::<i16>().unwrap_or(-1));
@@ -107,7 +107,7 @@ impl Dated {
             day.to_datetime(time).duration_since(UNIX_EPOCH).as_millis() - self.offset_ms();
         let epoch_ms = self.layout.epoch_unix_ms();
         let unix_ms = u64::try_from(unix_ms)
-            .map_err(|_| ValueError::new(Problem::BeforeEpoch { unix_ms, epoch_ms }))?;
+            .map_err(|_| ValueError::new(Invalid::BeforeEpoch { unix_ms, epoch_ms }))?;
         let (shape, tick) = (&self.layout.shape, self.layout.shape.tick_at(unix_ms)?);
         if shape.start_ms(tick) != unix_ms {
             return Err(bad("no tick of the layout starts at this time", PLACES[3].start));
@@ -116,7 +116,7 @@ impl Dated {
             Ok(rest) if rest <= gather(u64::MAX, self.rest_mask()) => {
                 Ok(Id::new(shape.time_bits(tick) | scatter(rest, self.rest_mask())))
             }
-            _ => Err(ValueError::new(Problem::Overflow { form: "dated", at: DATE_LEN })),
+            _ => Err(ValueError::new(Invalid::Overflow { form: "dated", at: DATE_LEN })),
         }
     }
 

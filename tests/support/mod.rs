@@ -4,11 +4,14 @@
 pub mod stores;
 
 use std::{
-    sync::{Arc, Mutex},
-    time::{Duration, Instant, UNIX_EPOCH},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicU64, Ordering::SeqCst},
+    },
+    time::{Duration, Instant, SystemTime, UNIX_EPOCH},
 };
 
-use rimeid::{Builder, Event, Generator, Id, Layout, ManualClock};
+use rimeid::{Builder, Clock, Event, Generator, Id, Layout, ManualClock};
 
 /// Where manual clocks start.
 pub const T0: u64 = 1_700_000_000_000;
@@ -64,6 +67,38 @@ pub fn eventually<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
         }
         assert!(start.elapsed() < Duration::from_secs(30), "never happened: {what}");
         std::thread::sleep(ms(2));
+    }
+}
+
+/// A manual clock that counts how often a lease's thread reads it.
+#[derive(Clone)]
+pub struct Watched(ManualClock, Arc<AtomicU64>);
+
+impl Watched {
+    pub fn new(clock: &ManualClock) -> Self {
+        Self(clock.clone(), Arc::default())
+    }
+
+    /// Returns when the lease's thread has looked at the present time, and done what was due.
+    pub fn wait_for_lease_thread(&self) {
+        // One round reads the clock fewer times than this.
+        let enough = self.1.load(SeqCst) + 10;
+        eventually("the lease's thread", || (self.1.load(SeqCst) >= enough).then_some(()));
+    }
+}
+
+impl Clock for Watched {
+    fn now(&self) -> SystemTime {
+        self.1.fetch_add((std::thread::current().name() == Some("rimeid-lease")).into(), SeqCst);
+        self.0.now()
+    }
+
+    fn monotonic(&self) -> Duration {
+        self.0.monotonic()
+    }
+
+    fn sleep(&self, duration: Duration) {
+        self.0.sleep(duration);
     }
 }
 

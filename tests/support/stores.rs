@@ -226,7 +226,9 @@ impl Backend for Switched {
 /// Replaces a record, whatever it holds.
 pub fn overwrite(store: &Store, namespace: &str, key: &str, value: &str) {
     let version = || store.get(namespace, key).unwrap().map(|record| record.version);
-    while store.compare_and_set(namespace, key, version(), value).unwrap().is_none() {}
+    super::eventually("a write", || {
+        store.compare_and_set(namespace, key, version(), value).unwrap()
+    });
 }
 
 /// Checks a store that was loaded from `tests/fixtures/format-1`, and goes on using it.

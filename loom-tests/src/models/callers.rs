@@ -1,14 +1,12 @@
 //! Callers racing for one word.
 
+use std::cell::Cell;
+
 use super::{
     assert_distinct, assert_increasing, models,
-    rig::{Rig, SHAPE},
+    rig::{Options, Rig, SHAPE},
 };
-use crate::{
-    engine::{block::Block, rollback::Rollback},
-    error::ErrorKind,
-    id::Id,
-};
+use crate::{engine::Block, error::ErrorKind, id::Id, state::Rollback};
 
 models! {
     within_a_tick, 4, SplitCas => "repeated";
@@ -16,7 +14,10 @@ models! {
     at_a_full_tick, 4, SplitCas => "repeated";
     with_the_clock_going_back, 3, SplitCas => "repeated";
     batch_against_single, 4, SplitCas => "repeated";
-    local_against_shared, 4, SplitCas => "repeated";
+    local_against_shared, 3, SplitCas => "repeated";
+    borrowing_stops_at_its_bound, 3, SplitCas => "repeated";
+    borrowing_stops_at_the_grant, 3;
+    two_generators_on_one_word, 3, SplitCas => "repeated";
 }
 
 fn within_a_tick() {
@@ -72,10 +73,48 @@ fn batch_against_single() {
 fn local_against_shared() {
     let rig = Rig::new(Rollback::Reject, 0);
     let other = rig.spawn(|rig| rig.calls(2));
-    let mut block = Block::EMPTY;
-    let mine: Vec<_> = (0..3).filter_map(|_| rig.next_local(&mut block).ok()).collect();
+    let block = Cell::new(Block::EMPTY);
+    let mine: Vec<_> = (0..3).filter_map(|_| rig.next_local(&block).ok()).collect();
     assert_increasing(&mine);
     let ids = [mine, other.join().unwrap()].concat();
     assert_distinct(ids.clone());
     assert_eq!(ids.len(), 4);
+}
+
+/// Two threads ask for all that they can get, from a word with one ID left in tick 10.
+fn borrow_in_a_race(borrow_ticks: u64, last_granted: u64, refusal: ErrorKind) {
+    let rig = Rig::with(Options { borrow_ticks, ..Options::default() });
+    rig.grant(0, last_granted);
+    rig.calls(3);
+    let drain = |rig: &Rig| {
+        let mut batch = [Id::default(); 8];
+        let len = crate::batch::try_fill(&mut batch, |rest| rig.engine.take_into(rest));
+        batch.map(Id::get)[..len.unwrap_or(0)].to_vec()
+    };
+    let other = rig.spawn(drain);
+    let ids = [drain(&rig), other.join().unwrap()].concat();
+    assert_distinct(ids.clone());
+    assert_eq!((ids.len(), SHAPE.tick(*ids.iter().max().unwrap())), (1 + 4, 11));
+    assert_eq!(rig.next().unwrap_err().kind(), refusal);
+}
+
+fn borrowing_stops_at_its_bound() {
+    borrow_in_a_race(1, 20, ErrorKind::TickFull);
+}
+
+fn borrowing_stops_at_the_grant() {
+    borrow_in_a_race(5, 11, ErrorKind::LeaseExpired);
+}
+
+/// Each has its own window and policy. One borrows, which the other must not take for a rollback.
+fn two_generators_on_one_word() {
+    let borrowing = Options { borrow_ticks: 1, ..Options::default() };
+    let [strict, borrower] = Rig::on_one_word([Options::default(), borrowing]);
+    let first = strict.calls(3);
+    let other = borrower.spawn(|rig| rig.calls(2));
+    let mine = strict.next();
+    let theirs = other.join().unwrap();
+    assert_distinct([first, theirs.clone(), Vec::from_iter(mine)].concat());
+    assert_eq!(theirs.len(), 2);
+    assert!(mine.err().is_none_or(|error| error.kind() == ErrorKind::TickFull), "{mine:?}");
 }

@@ -1,16 +1,15 @@
 //! A lease's thread against running callers. Ticks up to a floor belong to an earlier holder.
 
+use std::cell::Cell;
+
 use super::{
     assert_increasing, models,
     rig::{Rig, SHAPE},
 };
-use crate::{
-    engine::{block::Block, rollback::Rollback},
-    error::ErrorKind,
-};
+use crate::{engine::Block, error::ErrorKind, state::Rollback};
 
 models! {
-    installing_a_first_grant, 4;
+    a_first_claim, 3;
     claiming_the_same_node_again, 4, SplitCas => "another holder";
     changing_node, 4, SplitCas => "another holder";
     an_old_grant_does_not_cover_the_new_node, 4;
@@ -22,12 +21,12 @@ fn place(id: u64) -> (u64, u64) {
     (SHAPE.node(id), SHAPE.tick(id))
 }
 
-fn installing_a_first_grant() {
+fn a_first_claim() {
     let rig = Rig::new(Rollback::default(), 0);
-    rig.engine.word.install(&SHAPE, 0, 0, 0);
+    rig.claim(0, 0, 0);
     rig.set_time(12);
     let caller = rig.spawn(|rig| rig.calls(2));
-    rig.engine.word.install(&SHAPE, SHAPE.node_bits(1), 12, 20);
+    rig.claim(1, 12, 20);
     rig.set_time(13);
     let ids = [caller.join().unwrap(), vec![rig.next().unwrap()]].concat();
     for &id in &ids {
@@ -47,11 +46,11 @@ fn changing_node() {
 /// The old grant, on node 0, reaches to tick 11. The new one is on `node`, above tick 12.
 fn move_on_from_a_live_grant(node: u64) {
     let rig = Rig::new(Rollback::default(), 1);
-    rig.engine.word.extend(&SHAPE, SHAPE.node_bits(0), 11);
+    rig.grant(0, 11);
     rig.set_time(11);
     let caller = rig.spawn(|rig| rig.calls(2));
     rig.set_time(12);
-    rig.engine.word.install(&SHAPE, SHAPE.node_bits(node), 12, 20);
+    rig.claim(node, 12, 20);
     let mut ids = caller.join().unwrap();
     ids.extend(rig.calls(1));
     rig.set_time(13);
@@ -74,10 +73,10 @@ fn move_on_from_a_live_grant(node: u64) {
 /// The clock has been set back, so the old grant reaches further than the new one.
 fn an_old_grant_does_not_cover_the_new_node() {
     let rig = Rig::new(Rollback::default(), 1);
-    rig.engine.word.extend(&SHAPE, SHAPE.node_bits(0), 30);
+    rig.grant(0, 30);
     rig.set_time(12);
     let caller = rig.spawn(|rig| rig.calls(1));
-    rig.engine.word.install(&SHAPE, SHAPE.node_bits(1), 10, 11);
+    rig.claim(1, 10, 11);
     for id in caller.join().unwrap() {
         assert_eq!(place(id), (0, 12), "in the span of another holder");
     }
@@ -85,10 +84,10 @@ fn an_old_grant_does_not_cover_the_new_node() {
 
 fn a_renewal_extends_the_grant() {
     let rig = Rig::new(Rollback::default(), 1);
-    rig.engine.word.extend(&SHAPE, SHAPE.node_bits(0), 10);
+    rig.grant(0, 10);
     rig.set_time(12);
     let caller = rig.spawn(Rig::next);
-    rig.engine.word.extend(&SHAPE, SHAPE.node_bits(0), 12);
+    rig.grant(0, 12);
     let raced = caller.join().unwrap().map(place).map_err(|error| error.kind());
     assert!([Ok((0, 12)), Err(ErrorKind::LeaseExpired)].contains(&raced), "{raced:?}");
     assert_eq!(rig.next().map(place), Ok((0, 12)));
@@ -100,13 +99,13 @@ fn closing() {
     let rig = Rig::new(Rollback::Reject, 1);
     rig.set_time(11);
     let caller = rig.spawn(|rig| {
-        let mut block = Block::EMPTY;
-        [rig.next(), rig.next_local(&mut block)]
+        let block = Cell::new(Block::EMPTY);
+        [rig.next(), rig.next_local(&block)]
     });
     rig.engine.close();
-    let last_tick = rig.engine.word.seal(&SHAPE);
-    // A claim that was under way when the word was sealed does not reopen it.
-    rig.engine.word.install(&SHAPE, SHAPE.node_bits(1), 11, 20);
+    let last_tick = rig.engine.state().close(&SHAPE);
+    // A claim that was under way when the word was closed does not reopen it.
+    rig.claim(1, 11, 20);
     for result in caller.join().unwrap() {
         match result {
             Ok(id) => assert!(SHAPE.tick(id) <= last_tick, "tick {} was released", SHAPE.tick(id)),

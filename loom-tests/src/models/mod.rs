@@ -1,3 +1,4 @@
+mod blocks;
 mod callers;
 mod grants;
 mod rig;
@@ -6,7 +7,10 @@ mod window;
 
 use std::panic::catch_unwind;
 
-use crate::sync::{FAULT, Fault};
+use crate::{
+    sync::{BEFORE_CAS, FAULT, Fault, WEAKENED},
+    sys::fork::BEAT,
+};
 
 /// Runs `model` in every schedule with at most this many preemptions.
 fn explore(preemptions: usize, model: fn()) {
@@ -14,7 +18,23 @@ fn explore(preemptions: usize, model: fn()) {
     builder.preemption_bound = Some(preemptions);
     // These would end the search early, with a pass.
     (builder.max_duration, builder.max_permutations) = (None, None);
-    builder.check(model);
+    builder.check(move || {
+        // With one test thread, these may be left over from another model.
+        BEFORE_CAS.set(|_, _| ());
+        BEAT.stop();
+        model();
+    });
+}
+
+/// Checks that `model` holds. If an ordering was weakened on purpose, the first model to fail says
+/// so and ends the run.
+fn assert_holds(name: &str, preemptions: usize, model: fn()) {
+    if WEAKENED.is_none() {
+        explore(preemptions, model);
+    } else if catch_unwind(|| explore(preemptions, model)).is_err() {
+        println!("noticed by {name}");
+        std::process::exit(1);
+    }
 }
 
 /// Checks that, with `fault`, some schedule fails the assertion that says `message`.
@@ -34,7 +54,7 @@ macro_rules! models {
         mod $model {
             #[test]
             fn holds() {
-                crate::models::explore($preemptions, super::$model);
+                crate::models::assert_holds(stringify!($model), $preemptions, super::$model);
             }
             $(
                 #[test]

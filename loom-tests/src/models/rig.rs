@@ -1,6 +1,7 @@
 //! An engine on a tiny layout, with a clock and a counter that the model moves.
 
 use std::{
+    cell::Cell,
     sync::{Arc, atomic::Ordering::Relaxed},
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
@@ -8,13 +9,13 @@ use std::{
 use loom::{sync::atomic::AtomicU64, thread::JoinHandle};
 
 use crate::{
-    clock::{Clock, counter::Counter, source::Source},
-    engine::{Engine, block::Block, rollback::Rollback, step::Policy, word::Word},
+    clock::{Clock, counter::Counter, source::Source, ticker::Ticker},
+    engine::{Block, Engine, SharedState, Slot, share},
     error::GenerateError,
-    fork::Process,
     id::Id,
     layout::{Layout, shape::Shape},
     observer::Observer,
+    state::{Grant, Rollback, Rules, State, Word},
 };
 
 /// Four IDs a tick.
@@ -28,7 +29,7 @@ pub(super) struct Time {
     /// Hidden from loom. It makes the counter creep on, as a real one does.
     reads: std::sync::atomic::AtomicU64,
     /// Hidden too, so set it before any thread starts.
-    steady_ms: std::sync::atomic::AtomicU64,
+    monotonic_ms: std::sync::atomic::AtomicU64,
 }
 
 impl Clock for Time {
@@ -37,7 +38,7 @@ impl Clock for Time {
     }
 
     fn monotonic(&self) -> Duration {
-        Duration::from_millis(self.steady_ms.load(Relaxed))
+        Duration::from_millis(self.monotonic_ms.load(Relaxed))
     }
 }
 
@@ -51,6 +52,23 @@ impl Counter for Arc<Time> {
     }
 }
 
+#[derive(Clone, Copy)]
+pub(super) struct Options {
+    pub(super) layout: Layout,
+    pub(super) rollback: Rollback,
+    pub(super) borrow_ticks: u64,
+    pub(super) counter: bool,
+    pub(super) ticker: Option<&'static Ticker>,
+    pub(super) per_thread: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        let (layout, rollback) = (LAYOUT, Rollback::Reject);
+        Self { layout, rollback, borrow_ticks: 0, counter: true, ticker: None, per_thread: false }
+    }
+}
+
 #[derive(Clone)]
 pub(super) struct Rig {
     pub(super) engine: Arc<Engine<Arc<Time>>>,
@@ -60,16 +78,46 @@ pub(super) struct Rig {
 impl Rig {
     /// An engine on node 0 at tick 10, with `used` of that tick's IDs taken.
     pub(super) fn new(rollback: Rollback, used: usize) -> Self {
-        let time = Arc::new(Time { ms: AtomicU64::new(10), reads: 0.into(), steady_ms: 0.into() });
-        let process = Process::current().unwrap();
-        let source =
-            Source { clock: time.clone(), counter: Some(time.clone()), ticker: None, process };
-        let word = Word::shared(&SHAPE, 0, SHAPE.time_mask, &source.read());
-        let policy = Policy { rollback, ..Policy::default() };
-        let engine = Arc::new(Engine::new(LAYOUT, word, source, policy, Observer::new(None)));
-        let rig = Self { engine, time };
+        let rig = Self::with(Options { rollback, ..Options::default() });
         assert_eq!(rig.calls(used).len(), used);
         rig
+    }
+
+    pub(super) fn with(options: Options) -> Self {
+        let [rig] = Self::on_one_word([options]);
+        rig
+    }
+
+    /// Engines that share a word and a clock, at tick 10, of which they have used nothing.
+    pub(super) fn on_one_word<const N: usize>(options: [Options; N]) -> [Self; N] {
+        let time = Time { ms: AtomicU64::new(9), reads: 0.into(), monotonic_ms: 0.into() };
+        let state = share(State::new(&options[0].layout.shape, Word(0), Grant::UNLIMITED));
+        let time = Arc::new(time);
+        let rigs = options.map(|options| Self::join(options, &state, &time));
+        time.ms.store(10, Relaxed);
+        rigs
+    }
+
+    fn join(options: Options, state: &SharedState, time: &Arc<Time>) -> Self {
+        let Options { layout, rollback, borrow_ticks, counter, ticker, per_thread } = options;
+        let source =
+            Source::new(time.clone(), false, counter.then(|| time.clone()), ticker).unwrap();
+        let rules = Rules { rollback, borrow_ticks, ..Rules::new(layout.shape) };
+        let (slot, observer) = (per_thread.then(Slot::new), Observer::new(None));
+        let engine = Engine::new(layout, rules, state.clone(), source, slot, observer);
+        // This uses every atomic once, which they need before a thread starts.
+        engine.take_into(&mut [Id::default()]).unwrap();
+        Self { engine: Arc::new(engine), time: time.clone() }
+    }
+
+    /// Sets the grant, as a lease's thread does at a renewal.
+    pub(super) fn grant(&self, node: u64, last_tick: u64) {
+        self.engine.state().extend(Grant::new(&SHAPE, SHAPE.node_bits(node), last_tick));
+    }
+
+    /// Moves to a node, as a lease's thread does after a claim.
+    pub(super) fn claim(&self, node: u64, floor: u64, last_tick: u64) {
+        self.engine.state().start_claim(&SHAPE, SHAPE.node_bits(node), floor, last_tick);
     }
 
     pub(super) fn now(&self) -> u64 {
@@ -80,21 +128,19 @@ impl Rig {
         self.time.ms.store(ms, Relaxed);
     }
 
-    pub(super) fn set_steady_time(&self, ms: u64) {
-        self.time.steady_ms.store(ms, Relaxed);
+    pub(super) fn set_monotonic_time(&self, ms: u64) {
+        self.time.monotonic_ms.store(ms, Relaxed);
     }
 
     /// What `Generator::try_next_id` does.
     pub(super) fn next(&self) -> Result<u64, GenerateError> {
-        self.engine
-            .take_quickly()
-            .map(Id::get)
-            .or_else(|miss| Ok(self.engine.take(1, miss)?.0.first))
+        self.engine.take_quickly().or_else(|backoff| self.engine.take_slowly(backoff)).map(Id::get)
     }
 
     /// What `Local::try_next_id` does.
-    pub(super) fn next_local(&self, block: &mut Block) -> Result<u64, GenerateError> {
-        block.take_quickly(&self.engine).map_or_else(|| block.take(&self.engine), Ok).map(Id::get)
+    pub(super) fn next_local(&self, block: &Cell<Block>) -> Result<u64, GenerateError> {
+        let slowly = || Block::take_slowly(block, Block::NO_OWNER, &self.engine);
+        Block::take_quickly(block, self.engine.source()).map_or_else(slowly, Ok).map(Id::get)
     }
 
     /// The IDs from those of `count` calls that work.

@@ -5,12 +5,14 @@ use std::{cell::Cell, sync::Arc};
 use loom::thread::spawn;
 
 use super::{assert_distinct, assert_increasing, models};
-use crate::ranges::Ranges;
+use crate::{backoff::Backoff, ranges::Ranges, sync::BEFORE_CAS};
 
 models! {
     racing_into_the_spare, 4, SplitCas => "repeated";
     no_value_from_the_gap, 4, RelaxedLoads => "not ours";
     a_late_switch_skips_no_range, 3;
+    no_attempt_on_the_gap, 3, RelaxedLoads => "not ours";
+    no_attempt_on_the_gap_after_the_mark, 3;
     an_empty_segment_asks_for_a_range, 4;
 }
 
@@ -18,7 +20,7 @@ models! {
 fn next(ranges: &Ranges) -> Option<u64> {
     ranges
         .take_quickly()
-        .map_or_else(|lost_by| ranges.take(1, lost_by, || ()).map(|range| range.start), Some)
+        .map_or_else(|backoff| ranges.take(1, backoff, || ()).map(|range| range.start), Some)
 }
 
 fn calls(ranges: &Ranges, count: usize) -> Vec<u64> {
@@ -41,7 +43,9 @@ fn racing_into_the_spare() {
     ranges.put_spare(20..30);
     let theirs = ranges.clone();
     let other = spawn(move || calls(&theirs, 2));
-    let mut values = [ranges.take(2, 0, || ()).unwrap().collect(), other.join().unwrap()].concat();
+    let mut values =
+        [ranges.take(2, Backoff::default(), || ()).unwrap().collect(), other.join().unwrap()]
+            .concat();
     assert_distinct(values.clone());
     values.sort_unstable();
     assert_eq!(values, [11, 20, 21, 22][..values.len().max(3)]);
@@ -54,6 +58,32 @@ fn no_value_from_the_gap() {
     let values: Vec<_> = callers.into_iter().flat_map(|caller| caller.join().unwrap()).collect();
     assert!(values.iter().all(|value| (20..22).contains(value)), "{values:?} are not ours");
     assert_distinct(values);
+}
+
+/// Fails if a caller even tries for values between the ranges 10..12 and 20..40.
+fn forbid_the_gap() {
+    BEFORE_CAS.set(|from, to| assert!(to <= 12 || from >= 20, "{from}..{to} is not ours"));
+}
+
+/// One caller switches to the spare while another arrives, by the fast path or the slow one.
+fn no_attempt_on_the_gap() {
+    forbid_the_gap();
+    let ranges = started(12);
+    ranges.put_spare(20..40);
+    let theirs = ranges.clone();
+    let other = spawn(move || calls(&theirs, 1));
+    assert_distinct([calls(&ranges, 2), other.join().unwrap()].concat());
+}
+
+/// The first caller goes on past the point of prefetch, and so moves the mark a second time.
+fn no_attempt_on_the_gap_after_the_mark() {
+    forbid_the_gap();
+    let ranges = started(12);
+    ranges.put_spare(20..40);
+    let theirs = ranges.clone();
+    let other = spawn(move || calls(&theirs, 1));
+    let batch = || ranges.take(5, Backoff::default(), || ()).unwrap();
+    assert_distinct(batch().chain(batch()).chain(other.join().unwrap()).collect());
 }
 
 /// The ranges touch, and the fetcher brings a third while a slow caller is still switching.
@@ -79,7 +109,7 @@ fn an_empty_segment_asks_for_a_range() {
     let drain = |ranges: Arc<Ranges>| {
         move || {
             let asked = Cell::new(0);
-            ranges.take(10, 0, || asked.set(1)).unwrap();
+            ranges.take(10, Backoff::default(), || asked.set(1)).unwrap();
             asked.get()
         }
     };

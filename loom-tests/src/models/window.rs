@@ -1,14 +1,12 @@
 //! The clock's window, and threads that are overtaken while they read the time.
 
+use std::cell::Cell;
+
 use super::{
     models,
-    rig::{Rig, SHAPE},
+    rig::{Options, Rig, SHAPE},
 };
-use crate::{
-    engine::{block::Block, rollback::Rollback},
-    id::Id,
-    observer::Count,
-};
+use crate::{clock::ticker::Ticker, engine::Block, id::Id, observer::Count, state::Rollback};
 
 models! {
     a_paused_thread_cannot_make_an_old_time_look_current, 3;
@@ -16,6 +14,7 @@ models! {
     an_overtaken_thread_sees_no_rollback, 3, RelaxedLoads => "false rollback";
     one_step_back_is_reported_once, 3;
     a_reading_from_a_rollback_that_is_over_starts_no_tick, 3;
+    a_new_beat_never_carries_an_old_time, 3, RelaxedLoads => "old time";
 }
 
 fn assert_current(rig: &Rig, call: impl FnOnce() -> u64) {
@@ -27,8 +26,8 @@ fn assert_current(rig: &Rig, call: impl FnOnce() -> u64) {
 fn a_paused_thread_cannot_make_an_old_time_look_current() {
     let rig = Rig::new(Rollback::Reject, 0);
     let paused = rig.spawn(|rig| {
-        let mut block = Block::EMPTY;
-        assert_current(rig, || rig.next_local(&mut block).unwrap());
+        let block = Cell::new(Block::EMPTY);
+        assert_current(rig, || rig.next_local(&block).unwrap());
     });
     rig.set_time(11);
     assert_current(&rig, || rig.next().unwrap());
@@ -51,7 +50,7 @@ fn an_overtaken_thread_sees_no_rollback() {
     for result in [rig.next(), slow.join().unwrap()] {
         assert!(result.is_ok(), "false rollback: {result:?}");
     }
-    assert_eq!(rig.engine.observer.get(Count::Rollbacks), 0, "false rollback");
+    assert_eq!(rig.engine.count(Count::Rollbacks), 0, "false rollback");
 }
 
 fn one_step_back_is_reported_once() {
@@ -59,13 +58,13 @@ fn one_step_back_is_reported_once() {
     rig.set_time(7);
     let other = rig.spawn(Rig::next);
     assert!(rig.next().is_err() && other.join().unwrap().is_err());
-    assert_eq!(rig.engine.observer.get(Count::Rollbacks), 1);
+    assert_eq!(rig.engine.count(Count::Rollbacks), 1);
 }
 
 /// In the rollback, paced time is far ahead. It must not apply to a tick that came afterwards.
 fn a_reading_from_a_rollback_that_is_over_starts_no_tick() {
     let rig = Rig::new(Rollback::default(), 1);
-    rig.set_steady_time(100);
+    rig.set_monotonic_time(100);
     rig.set_time(8);
     let paused = rig.spawn(|rig| rig.calls(1));
     rig.set_time(11);
@@ -73,4 +72,18 @@ fn a_reading_from_a_rollback_that_is_over_starts_no_tick() {
     for id in paused.join().unwrap() {
         assert!(SHAPE.tick(id) <= 11, "tick {} is ahead of the clock", SHAPE.tick(id));
     }
+}
+
+/// The model plays the ticker's thread, which starts a new beat when the time has moved on.
+fn a_new_beat_never_carries_an_old_time() {
+    static TICKER: std::sync::LazyLock<Ticker> = std::sync::LazyLock::new(Ticker::default);
+    crate::sys::fork::BEAT.start();
+    let rig = Rig::with(Options { counter: false, ticker: Some(&TICKER), ..Options::default() });
+    TICKER.next_beat();
+    let caller = rig.spawn(|rig| rig.calls(2));
+    rig.set_time(11);
+    TICKER.next_beat();
+    let ids = [caller.join().unwrap(), rig.calls(1)].concat();
+    super::assert_increasing(&ids);
+    assert_eq!((ids.len(), SHAPE.tick(ids[2])), (3, 11), "an old time in a new beat");
 }

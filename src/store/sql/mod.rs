@@ -19,8 +19,8 @@ use sqlx::Connection;
 use self::pool::Pool;
 use super::{
     backend::{Backend, Counter, Record, Reservation},
+    envelope::damaged,
     io::failed,
-    sealed::damaged,
 };
 use crate::error::{Error, ErrorKind};
 

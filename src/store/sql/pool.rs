@@ -14,7 +14,7 @@ use super::Dialect;
 use crate::{
     error::Error,
     store::io::{Io, failed},
-    thread::lock,
+    sys::thread::lock,
 };
 
 const MAX_CONNECTIONS: usize = 4;

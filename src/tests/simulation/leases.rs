@@ -9,17 +9,16 @@ use std::{
     time::Duration,
 };
 
-use super::world::{Actors, World};
+use super::{
+    process::{FakeCounter, Process},
+    world::{Actors, World},
+};
 use crate::{
-    Clock, Layout, ManualClock, Rollback,
-    clock::{source::Source, unix_ms},
-    engine::{Engine, Miss, step::Policy, word::Word},
-    fork::Process,
-    lease::{holder::Holder, terms::Wishes},
-    observer::Observer,
+    Clock, Layout, ManualClock, Rollback, clock::unix_ms, lease::holder::Holder, state::Rules,
 };
 
-const LAYOUTS: [Layout; 3] = [
+const LAYOUTS: [Layout; 4] = [
+    crate::layout!("node:1,time:30,seq:7,epoch=0"),
     crate::layout!("time:30,node:1,seq:1,epoch=0"),
     crate::layout!("time:30,seq:1,node:1,epoch=0"),
     crate::layout!("time:30,node:1,seq:2,epoch=7,tick=4ms"),
@@ -31,15 +30,14 @@ const HOSTS: usize = 5;
 struct Host {
     clock: ManualClock,
     /// Locked while its lease thread is inside a store call. Its callers run regardless.
-    holder: Mutex<Option<Holder>>,
+    holder: Mutex<Option<Holder<FakeCounter>>>,
     callers: Mutex<Option<Callers>>,
 }
 
 struct Callers {
-    engine: Arc<Engine>,
+    process: Process,
     life: u64,
-    last: u64,
-    sealed_at: Option<u64>,
+    closed_at: Option<u64>,
 }
 
 struct Fleet {
@@ -99,32 +97,33 @@ impl Fleet {
         clocks.for_each(|clock| clock.advance(Duration::from_millis(ms)));
     }
 
-    fn start(&self, host: &Host) -> Holder {
-        let (world, shape) = (&self.world, &self.layout.shape);
-        let rollback = [Rollback::default(), Rollback::default(), Rollback::Reject][world.index(3)];
-        let policy =
-            Policy { rollback, borrow_ticks: world.below(2) * 3, spread: world.below(2) == 0 };
-        let process = Process::current().unwrap();
-        let source =
-            Source { clock: Arc::new(host.clock.clone()), counter: None, ticker: None, process };
-        let word = Word::shared(shape, shape.seq_mask, 0, &source.read());
-        let engine = Arc::new(Engine::new(self.layout, word, source, policy, Observer::new(None)));
+    fn start(&self, host: &Host) -> Holder<FakeCounter> {
+        // The clocks jump by up to one and a half horizons, so the short bound is often passed.
+        let (world, horizon) = (&self.world, Duration::from_millis(HORIZON_MS));
+        let policies = [
+            Rollback::default(),
+            Rollback::Extend(horizon),
+            Rollback::Wait(horizon),
+            Rollback::Reject,
+        ];
+        let rules = Rules {
+            rollback: policies[world.index(policies.len())],
+            borrow_ticks: world.below(2) * 3,
+            spread: world.below(2) == 0,
+            ..Rules::new(self.layout.shape)
+        };
+        let process = Process::new(world, self.layout, rules, &host.clock);
+        let holder = process.holder(world, horizon, world.fault(4).then(|| world.below(2)));
         let life = self.lives.fetch_add(1, Relaxed);
-        *host.callers.lock().unwrap() =
-            Some(Callers { engine: engine.clone(), life, last: 0, sealed_at: None });
-
-        let wishes =
-            Wishes { horizon: Some(Duration::from_millis(HORIZON_MS)), ..Wishes::default() };
-        let pinned = world.fault(4).then(|| world.below(2));
-        let terms = wishes.settle(world.store(), &self.layout, pinned, Duration::ZERO).unwrap();
-        Holder::new(terms, engine, [world.below(u64::MAX), world.below(u64::MAX)])
+        *host.callers.lock().unwrap() = Some(Callers { process, life, closed_at: None });
+        holder
     }
 
     fn run_lease_thread(&self, host: &Host) {
         let Ok(mut slot) = host.holder.try_lock() else { return };
         let holder = slot.get_or_insert_with(|| self.start(host));
-        let sealed_at = host.callers.lock().unwrap().as_ref().and_then(|callers| callers.sealed_at);
-        if let Some(last_tick) = sealed_at {
+        let closed_at = host.callers.lock().unwrap().as_ref().and_then(|callers| callers.closed_at);
+        if let Some(last_tick) = closed_at {
             let _ = holder.release(last_tick);
             *slot = None;
         } else if holder.is_due() {
@@ -135,8 +134,9 @@ impl Fleet {
     fn close(&self, host: &Host) {
         if let Some(callers) = host.callers.lock().unwrap().as_mut().filter(|_| self.world.fault(3))
         {
-            // The sealed word alone must stop the callers, so the generator is not marked closed.
-            callers.sealed_at.get_or_insert_with(|| callers.engine.word.seal(&self.layout.shape));
+            // The closed word alone must stop the callers, so the generator is not marked closed.
+            let state = callers.process.engine.state();
+            callers.closed_at.get_or_insert_with(|| state.close(&self.layout.shape));
         }
     }
 
@@ -155,23 +155,11 @@ impl Fleet {
         let (callers, shape, seed) = (callers.as_mut()?, &self.layout.shape, self.seed);
         let mut any = None;
         for _ in 0..=self.world.below(6) {
-            let Ok((run, _)) = callers.engine.take(1 + self.world.below(3), Miss::Slow) else {
-                break;
-            };
-            assert!(run.first > callers.last, "seed {seed}: out of order");
-            callers.last = run.last;
+            let Ok(ids) = callers.process.call(&self.world) else { break };
             // Stricter than comparing IDs: two processes may not even share a tick.
-            let owner = *self
-                .owners
-                .lock()
-                .unwrap()
-                .entry(run.first & !shape.seq_mask)
-                .or_insert(callers.life);
-            assert_eq!(
-                owner, callers.life,
-                "seed {seed}: two holders used the tick of {}",
-                run.first
-            );
+            let mut owners = self.owners.lock().unwrap();
+            let owner = *owners.entry(ids[0] & !shape.seq_mask).or_insert(callers.life);
+            assert_eq!(owner, callers.life, "seed {seed}: two holders used the tick of {}", ids[0]);
             any = Some(());
         }
         any
@@ -185,7 +173,7 @@ impl Fleet {
             host.clock.set(unix_ms(self.true_time.now()));
             let mut holder = host.holder.lock().unwrap();
             // Two holders pinned to one node could not both run.
-            holder.take_if(|holder| holder.terms.pinned.is_some());
+            holder.take_if(|holder| holder.terms().pinned.is_some());
         }
         let mut last_served = [0; 2];
         for round in 0..10 * HORIZON_MS / 4 {
@@ -201,9 +189,11 @@ impl Fleet {
                 }
                 // One round may find its tick full, as a lead over the clock comes to an end.
                 assert!(round - *last_served <= 1, "seed {}: no recovery", self.seed);
-                let left = host.callers.lock().unwrap().as_ref().unwrap().engine.grant_left();
-                let horizon_and_tick = Duration::from_millis(HORIZON_MS) + self.layout.tick();
-                assert!(left <= horizon_and_tick, "seed {}: the lease ran away", self.seed);
+                let left =
+                    host.callers.lock().unwrap().as_ref().unwrap().process.engine.grant_left();
+                // A lease ends with a whole tick, and in a rollback allows for two more.
+                let longest = Duration::from_millis(HORIZON_MS) + self.layout.tick() * 3;
+                assert!(left <= longest, "seed {}: the lease ran away", self.seed);
             }
         }
     }

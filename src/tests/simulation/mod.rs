@@ -5,6 +5,8 @@
 //! `RIMEID_SEEDS` sets the number of seeds.
 
 mod leases;
+mod process;
+mod recovery;
 mod segments;
 mod world;
 

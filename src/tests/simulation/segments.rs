@@ -52,7 +52,7 @@ impl Fleet {
             *host.callers.lock().unwrap() = Some((segment.clone(), 0));
             (segment, fetcher)
         });
-        fetcher.poll(&segment.stock, || *self.now.lock().unwrap());
+        fetcher.poll(&segment.shared, || *self.now.lock().unwrap());
     }
 
     fn call(&self, host: &Host) -> Option<()> {

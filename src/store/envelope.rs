@@ -6,7 +6,7 @@ use crate::error::{Error, ErrorKind};
 
 const FORMAT: &str = "1";
 
-pub(crate) fn seal(kind: &str, body: impl Display) -> String {
+pub(crate) fn wrap(kind: &str, body: impl Display) -> String {
     let text = format!("rimeid-{kind}/{FORMAT} {body}");
     format!("{text} sum={:016x}", checksum(&text))
 }
@@ -29,7 +29,7 @@ pub(crate) fn open<T>(
         return Err(Error::new(ErrorKind::BadRecord, message));
     }
     let body = rest.rsplit_once(" sum=").map(|(body, _)| body);
-    body.filter(|body| seal(kind, body) == text).and_then(read).ok_or_else(|| damaged(place))
+    body.filter(|body| wrap(kind, body) == text).and_then(read).ok_or_else(|| damaged(place))
 }
 
 pub(crate) fn damaged(place: impl Display) -> Error {

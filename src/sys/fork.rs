@@ -1,4 +1,4 @@
-//! What a child of `fork` must not share with its parent. This is the crate's only unsafe code.
+//! What a child of `fork` must not share with its parent.
 #![allow(unsafe_code)]
 
 use std::{
@@ -29,7 +29,8 @@ pub(crate) struct Process(u64);
 impl Process {
     pub(crate) fn current() -> Result<Self, Error> {
         // Not a `Once`, which a fork could leave locked. Threads that race here add a handler
-        // each, and that does no harm. Acquire and Release put the handler before any later fork.
+        // each, which does no harm. Acquire and Release make sure that a thread which skips the
+        // call, and then forks, finds the handler in place.
         static WATCHING: AtomicBool = AtomicBool::new(false);
         if !WATCHING.load(Acquire) {
             watch().map_err(|error| {

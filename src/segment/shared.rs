@@ -1,0 +1,190 @@
+//! What a segment's handles share with its fetcher.
+
+use std::{
+    ops::Range,
+    sync::{
+        Condvar, Mutex, PoisonError,
+        atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use super::{ranges::Ranges, status::SegmentStatus};
+use crate::{
+    backoff::Backoff,
+    error::{Error, ErrorKind, GenerateError, Refusal},
+    event::Event,
+    observer::{Count, Observer},
+    store::Store,
+    sys::{fork::Process, thread::lock},
+};
+
+/// The kinds of failure that a caller can be told of without a lock. Any other is told as the first.
+const FAILURES: [ErrorKind; 4] =
+    [ErrorKind::Store, ErrorKind::BadRecord, ErrorKind::OutOfRange, ErrorKind::UnknownKey];
+
+/// What a caller will do if there is nothing to take.
+#[derive(Clone, Copy)]
+pub(super) enum Caller {
+    /// It waits for the next range, and asks once for each.
+    Waits,
+    /// It gets an error, and may ask again for the same values any number of times.
+    Polls,
+}
+
+/// The atomics here are hints and statistics that publish nothing, so they are `Relaxed`.
+pub(crate) struct Shared {
+    pub(super) store: Store,
+    pub(super) key: String,
+    pub(super) max_wait: Duration,
+    ranges: Ranges,
+    process: Process,
+    observer: Observer,
+    /// How many values callers wanted since the last fetch, and could not have.
+    missed: AtomicU64,
+    /// An index into [`FAILURES`] while waiting is pointless, and past its end otherwise.
+    failure: AtomicUsize,
+    last_fetch: Mutex<LastFetch>,
+    fetched: Condvar,
+}
+
+#[derive(Default)]
+struct LastFetch {
+    /// The length of the latest range.
+    step: u64,
+    error: Option<Error>,
+}
+
+impl Shared {
+    pub(super) fn new(
+        store: Store,
+        key: String,
+        max_wait: Duration,
+        observer: Observer,
+    ) -> Result<Self, Error> {
+        Ok(Self {
+            store,
+            key,
+            max_wait,
+            ranges: Ranges::default(),
+            process: Process::current()?,
+            observer,
+            missed: AtomicU64::new(0),
+            failure: AtomicUsize::new(FAILURES.len()),
+            last_fetch: Mutex::default(),
+            fetched: Condvar::new(),
+        })
+    }
+
+    /// The fast path: one attempt at a value.
+    #[inline]
+    pub(super) fn take_quickly(&self) -> Result<u64, Backoff> {
+        if self.process.is_current() { self.ranges.take_quickly() } else { Err(Backoff::default()) }
+    }
+
+    /// Takes 1 to `count` values without a lock.
+    pub(super) fn take(
+        &self,
+        count: u64,
+        backoff: Backoff,
+        caller: Caller,
+    ) -> Result<Range<u64>, GenerateError> {
+        if !self.process.is_current() {
+            return Err(GenerateError::new(Refusal::Forked));
+        }
+        self.ranges.take(count, backoff, || self.wake_fetcher()).ok_or_else(|| {
+            self.observer.add(Count::Shortages);
+            if let Some(&kind) = FAILURES.get(self.failure.load(Relaxed)) {
+                return GenerateError::new(Refusal::FetchFailed { kind });
+            }
+            match caller {
+                Caller::Waits => self.missed.fetch_add(count, Relaxed),
+                Caller::Polls => self.missed.fetch_max(count, Relaxed),
+            };
+            // The thread whose turn it was to wake the fetcher may have been paused before it did.
+            self.wake_fetcher();
+            GenerateError::new(Refusal::SegmentEmpty)
+        })
+    }
+
+    /// Whether there is nothing in hand, and a fetch may still bring something soon.
+    pub(crate) fn is_waiting_for_range(&self) -> bool {
+        self.ranges.left() == 0 && self.failure.load(Relaxed) == FAILURES.len()
+    }
+
+    /// Sleeps until a fetch ends, unless there is no reason to wait. It may return early.
+    pub(super) fn wait_for_fetch(&self, limit: Duration) {
+        let last_fetch = lock(&self.last_fetch);
+        if self.is_waiting_for_range() {
+            drop(self.fetched.wait_timeout(last_fetch, limit));
+        }
+    }
+
+    pub(super) fn wait_for_first_range(&self) -> Result<(), Error> {
+        let waited = self.fetched.wait_timeout_while(lock(&self.last_fetch), self.max_wait, |_| {
+            self.is_waiting_for_range()
+        });
+        let last_fetch = waited.unwrap_or_else(PoisonError::into_inner).0;
+        if self.ranges.left() > 0 {
+            return Ok(());
+        }
+        Err(last_fetch.error.clone().unwrap_or_else(|| self.store.unresponsive(self.max_wait)))
+    }
+
+    pub(super) fn wants_range(&self) -> bool {
+        self.ranges.wants_spare()
+    }
+
+    /// How many values callers have missed since this was last asked.
+    pub(super) fn take_missed(&self) -> u64 {
+        self.missed.swap(0, Relaxed)
+    }
+
+    /// Hands a fetched range to the callers.
+    pub(super) fn add_range(&self, range: Range<u64>) {
+        let step = range.end - range.start;
+        self.observer.add(Count::Fetches);
+        self.ranges.put_spare(range);
+        let mut last_fetch = lock(&self.last_fetch);
+        self.failure.store(FAILURES.len(), Relaxed);
+        *last_fetch = LastFetch { step, error: None };
+        self.fetched.notify_all();
+    }
+
+    /// Tells the callers that a fetch failed. With `fail_fast`, they stop waiting for the next.
+    pub(super) fn report_failure(&self, error: Error, fail_fast: bool) {
+        let kind = FAILURES.iter().position(|&kind| kind == error.kind()).unwrap_or(0);
+        let mut last_fetch = lock(&self.last_fetch);
+        self.failure.store(if fail_fast { kind } else { FAILURES.len() }, Relaxed);
+        last_fetch.error = Some(error.clone());
+        drop(last_fetch);
+        self.fetched.notify_all();
+        self.raise(&Event::FetchFailed { key: self.key.clone(), error });
+    }
+
+    pub(super) fn raise(&self, event: &Event) {
+        self.observer.raise(event);
+    }
+
+    pub(crate) fn fetches(&self) -> u64 {
+        self.observer.get(Count::Fetches)
+    }
+
+    pub(super) fn status(&self) -> SegmentStatus {
+        // A forked child must not touch the lock.
+        let (left, step, store_error) = if self.process.is_current() {
+            let last_fetch = lock(&self.last_fetch);
+            (self.ranges.left(), last_fetch.step, last_fetch.error.clone())
+        } else {
+            (0, 0, Some(GenerateError::new(Refusal::Forked).into()))
+        };
+        let shortages = self.observer.get(Count::Shortages);
+        SegmentStatus { left, step, fetches: self.fetches(), shortages, store_error }
+    }
+
+    fn wake_fetcher(&self) {
+        if let Ok(worker) = self.store.worker() {
+            worker.wake();
+        }
+    }
+}

@@ -1,0 +1,20 @@
+//! What the crate needs from the operating system. The only unsafe code is here.
+#![cfg(feature = "std")]
+
+pub(crate) mod cpu;
+pub(crate) mod fork;
+pub(crate) mod random;
+pub(crate) mod thread;
+
+use std::{env, fs};
+
+/// Whether there is an operating system. Without one, `std` panics when it is asked for the time,
+/// for the process's ID or to sleep.
+pub(crate) const HAS_OS: bool = !cfg!(all(target_family = "wasm", target_os = "unknown"));
+
+/// This host's name, if it can be found. It is for people to read, and decides nothing.
+pub(crate) fn host_name() -> Option<String> {
+    let from_kernel = fs::read_to_string("/proc/sys/kernel/hostname").ok();
+    let from_env = || ["HOSTNAME", "COMPUTERNAME"].into_iter().find_map(|name| env::var(name).ok());
+    from_kernel.or_else(from_env).map(|name| name.trim().to_owned())
+}

@@ -1,0 +1,116 @@
+//! Generators in one process do not repeat each other's IDs. Each test has an epoch of its own,
+//! which keeps its nodes apart from the other tests'.
+
+mod support;
+
+use std::time::{Duration, SystemTime};
+
+use rimeid::{Clock, ErrorKind, Generator, Layout, SystemClock};
+use support::{stores::Site, *};
+
+fn layout(fields: &str, epoch: u64) -> Layout {
+    Layout::parse(&format!("{fields},epoch={epoch}")).unwrap()
+}
+
+/// Takes turns, so that two generators with separate words would make the same IDs.
+fn assert_no_repeats(one: &Generator, other: &Generator) {
+    assert_distinct((0..200).flat_map(|_| [batch(one, 10), batch(other, 10)].concat()).collect());
+}
+
+#[test]
+fn layouts_that_differ_in_the_width_of_time_share_a_word() {
+    for (node, pair) in [
+        (5, ["time:41,node:10,seq:12", "time:42,node:10,seq:12"]),
+        (0, ["node:10,time:41,seq:12", "node:9,time:42,seq:12"]),
+    ] {
+        let [one, other] = pair.map(|fields| Generator::new(layout(fields, 1), node).unwrap());
+        assert_no_repeats(&one, &other);
+    }
+}
+
+#[test]
+fn a_word_that_is_past_the_narrower_layout_s_end_is_an_error_there() {
+    let [narrow, wide] = ["time:1,seq:1,tick=86400s", "time:8,seq:1,tick=86400s"]
+        .map({
+            let epoch = now_ms();
+            move |fields| Generator::builder(layout(fields, epoch)).node(0)
+        })
+        .map(|builder| {
+            builder.borrow(Duration::from_secs(9 * 86_400)).clock(SystemClock).build().unwrap()
+        });
+    assert_eq!(narrow.next_id().unwrap().get(), 2);
+    assert_eq!(batch(&wide, 2)[1].get(), 4);
+    assert_eq!(narrow.next_id().unwrap_err().kind(), ErrorKind::ClockOutOfRange);
+    assert_eq!((narrow.status().ready, wide.next_id().unwrap().get()), (false, 5));
+}
+
+#[test]
+fn a_lease_avoids_the_nodes_of_fixed_generators() {
+    let (site, layout) = (Site::file(), layout("time:41,node:10,seq:12", 2));
+    let fixed = Generator::new(layout, 0).unwrap();
+    // A generator that is built for each request is not there all of the time.
+    drop(Generator::new(layout, 1).unwrap());
+    let leased = Generator::builder(layout).store(&site.url).build().unwrap();
+    assert_no_repeats(&fixed, &leased);
+    assert_eq!(leased.status().node, 2);
+}
+
+#[test]
+fn a_lease_moves_away_for_a_fixed_generator_that_comes_later() {
+    let (site, layout) = (Site::file(), layout("time:41,node:10,seq:12", 3));
+    let leased = Generator::builder(layout).store(&site.url).borrow(ms(2000)).build().unwrap();
+    let mut ids = batch(&leased, 1000 * 4096);
+    let fixed = Generator::new(layout, 0).unwrap();
+    assert_eq!(leased.status().node, 1);
+    assert!(fixed.next_id().unwrap() > ids[ids.len() - 1]);
+    ids.extend(batch(&leased, 10));
+    assert_increasing(&ids);
+}
+
+#[test]
+fn a_fixed_generator_and_a_lease_in_turn_start_above_each_other() {
+    let (site, layout) = (Site::file(), layout("time:41,node:10,seq:6", 4));
+    let fixed = Generator::builder(layout).node(7).borrow(ms(2000));
+    let turns = [fixed.clone(), fixed.clone().store(&site.url), fixed];
+    assert_increasing(&turns.map(|builder| batch(&builder.build().unwrap(), 300 * 64)).concat());
+}
+
+#[test]
+fn a_lease_that_cannot_give_way_is_reported() {
+    let (site, events) = (Site::file(), Events::default());
+    let builder =
+        Generator::builder(layout("node:10,time:41,seq:12", 5)).on_event(events.handler());
+    let _for_life = builder.clone().store(&site.url).build().unwrap();
+    let error = builder.clone().node(0).build().unwrap_err().to_string();
+    assert!(error.starts_with("node 0 is leased by another generator in this process"), "{error}");
+
+    let (fixed, pinned) = (builder.clone().node(1), builder.node(1).store(&site.url));
+    let _in_both_orders = [fixed.clone(), pinned, fixed].map(|builder| builder.build().unwrap());
+    let is_warning = |text: &&String| text.starts_with("node 1 is both fixed and leased");
+    assert_eq!(events.texts().iter().filter(is_warning).count(), 2);
+}
+
+#[test]
+fn generators_on_a_clock_that_tells_real_time_share_a_word() {
+    struct Own;
+
+    impl Clock for Own {
+        fn now(&self) -> SystemTime {
+            SystemTime::now()
+        }
+
+        fn monotonic(&self) -> Duration {
+            SystemClock.monotonic()
+        }
+
+        fn is_real_time(&self) -> bool {
+            true
+        }
+    }
+
+    let builder = Generator::builder(layout("time:41,node:10,seq:12", 6)).node(1);
+    let [one, other, built_in] = [builder.clone().clock(Own), builder.clone().clock(Own), builder]
+        .map(|builder| builder.build().unwrap());
+    assert_no_repeats(&one, &other);
+    assert_no_repeats(&one, &built_in);
+}
