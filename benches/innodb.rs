@@ -1,4 +1,4 @@
-//! The same rows under five primary keys, in a table many times the size of InnoDB's buffer pool.
+//! The same rows under several primary keys, in a table many times the size of InnoDB's buffer pool.
 
 use std::time::{Duration, Instant};
 
@@ -16,31 +16,51 @@ const USERS: u64 = 100;
 const ROWS_PER_MS: u64 = 100;
 const START_MS: u64 = 1_700_000_000_000;
 
-/// The key of a row that arrives at this Unix ms, as SQL.
-type Keys = Box<dyn FnMut(u64) -> String>;
+const HOSTS: usize = 16;
+/// With delays, the hosts' clocks are up to this far apart, and a row takes this long on average
+/// from its host to the server.
+const CLOCK_SPREAD_US: u64 = 1000;
+const MEAN_DELAY_US: f64 = 500.0;
 
-fn rimeid(nodes: u64) -> Keys {
-    let (clock, mut random) = (ManualClock::new(START_MS), fastrand::Rng::with_seed(1));
-    let build =
-        |node| Generator::builder(Layout::DEFAULT).node(node).clock(clock.clone()).build().unwrap();
-    let generators: Vec<_> = (0..nodes).map(build).collect();
-    Box::new(move |unix_ms| {
-        clock.set(unix_ms);
-        random.choice(&generators).unwrap().next_id().unwrap().to_string()
+/// One host's keys. It is given the host's time since 1970, and gives a key as SQL.
+type Host = Box<dyn FnMut(Duration) -> String>;
+
+fn rimeid(layout: Layout) -> impl Fn(u64) -> Host {
+    move |node| {
+        let clock = ManualClock::new(START_MS);
+        let ids = Generator::builder(layout).node(node).clock(clock.clone()).build().unwrap();
+        Box::new(move |time| {
+            clock.set(time.as_millis() as u64);
+            ids.next_id().unwrap().to_string()
+        })
+    }
+}
+
+/// With a counter, which is UUIDv7 at its best: strictly increasing on each host.
+fn uuid_v7(_host: u64) -> Host {
+    let context = ContextV7::new();
+    Box::new(move |time| {
+        let time = Timestamp::from_unix(&context, time.as_secs(), time.subsec_nanos());
+        format!("x'{}'", Uuid::new_v7(time).simple())
     })
 }
 
-/// One generator with a counter, which is UUIDv7 at its best: strictly increasing.
-fn uuid_v7() -> Keys {
-    let context = ContextV7::new();
-    Box::new(move |unix_ms| {
-        let time = Duration::from_millis(unix_ms);
-        format!(
-            "x'{}'",
-            Uuid::new_v7(Timestamp::from_unix(&context, time.as_secs(), time.subsec_nanos()))
-                .simple()
-        )
-    })
+/// The keys of all rows, in the order in which they reach the server. Each row is made by one of
+/// the hosts, chosen at random.
+fn keys(host: impl Fn(u64) -> Host, count: usize, with_delays: bool) -> Vec<String> {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut ahead_us = || if with_delays { random.u64(..CLOCK_SPREAD_US) } else { 0 };
+    let mut hosts: Vec<_> = (0..count as u64).map(|n| (host(n), ahead_us())).collect();
+    let row = |n| {
+        let (made_us, (host, ahead_us)) =
+            (n * 1000 / ROWS_PER_MS, &mut hosts[random.usize(..count)]);
+        let delay_us = if with_delays { -MEAN_DELAY_US * (1.0 - random.f64()).ln() } else { 0.0 };
+        let key = host(Duration::from_micros(START_MS * 1000 + made_us + *ahead_us));
+        (made_us + delay_us as u64, key)
+    };
+    let mut rows: Vec<_> = (0..ROWS).map(row).collect();
+    rows.sort_by_key(|&(arrives_us, _)| arrives_us);
+    rows.into_iter().map(|(_, key)| key).collect()
 }
 
 /// Runs statements, and gives the first value of the last row.
@@ -51,16 +71,14 @@ async fn run(server: &mut MySqlConnection, sql: &str) -> f64 {
 }
 
 /// Thousands of rows a second in each stage. Only the server's time counts.
-async fn load(server: &mut MySqlConnection, mut keys: Keys) -> Vec<f64> {
+async fn load(server: &mut MySqlConnection, keys: &[String]) -> Vec<f64> {
     let (mut random, mut rates) = (fastrand::Rng::with_seed(2), Vec::new());
     for stage in 0..STAGES {
         let mut spent = Duration::ZERO;
         for first in
             (stage * ROWS / STAGES..(stage + 1) * ROWS / STAGES).step_by(ROWS_PER_INSERT as usize)
         {
-            let row = |n| {
-                format!("({},{},'{n:0100}')", keys(START_MS + n / ROWS_PER_MS), random.u64(..USERS))
-            };
+            let row = |n| format!("({},{},'{n:0100}')", keys[n as usize], random.u64(..USERS));
             let values: Vec<_> = (first..first + ROWS_PER_INSERT).map(row).collect();
             let insert = format!("INSERT INTO t VALUES {}", values.join(","));
             let start = Instant::now();
@@ -81,14 +99,22 @@ async fn main() {
     run(server, "SET GLOBAL innodb_monitor_enable = 'index_page_splits'").await;
     let pool_mib = run(server, "SELECT @@innodb_buffer_pool_size / 1048576").await;
 
-    let contenders: [(_, _, Keys); 5] = [
-        ("rimeid, 1 node", "BIGINT", rimeid(1)),
-        ("rimeid, 16 nodes", "BIGINT", rimeid(16)),
-        ("UUIDv4", "BINARY(16)", Box::new(|_| format!("x'{}'", Uuid::new_v4().simple()))),
-        ("UUIDv7", "BINARY(16)", uuid_v7()),
-        ("auto-increment", "BIGINT AUTO_INCREMENT", Box::new(|_| "NULL".to_owned())),
+    let (default, clustered) = (&rimeid(Layout::DEFAULT), &rimeid(Layout::CLUSTERED));
+    let uuid_v4 = (0..ROWS).map(|_| format!("x'{}'", Uuid::new_v4().simple())).collect();
+    // The first is the one that the others are compared with.
+    let contenders = [
+        ("auto-increment", "BIGINT AUTO_INCREMENT", vec!["NULL".to_owned(); ROWS as usize]),
+        ("default, 1 node", "BIGINT", keys(default, 1, false)),
+        ("default, 16 nodes", "BIGINT", keys(default, HOSTS, false)),
+        ("clustered, 16 nodes", "BIGINT", keys(clustered, HOSTS, false)),
+        ("UUIDv7, 1 host", "BINARY(16)", keys(uuid_v7, 1, false)),
+        ("UUIDv7, 16 hosts", "BINARY(16)", keys(uuid_v7, HOSTS, false)),
+        ("UUIDv4", "BINARY(16)", uuid_v4),
+        ("default, 16 nodes, delayed", "BIGINT", keys(default, HOSTS, true)),
+        ("clustered, 16 nodes, delayed", "BIGINT", keys(clustered, HOSTS, true)),
+        ("UUIDv7, 16 hosts, delayed", "BINARY(16)", keys(uuid_v7, HOSTS, true)),
     ];
-    let (mut rows, mut series) = (Vec::new(), Vec::new());
+    let (mut rows, mut series, mut first_table) = (Vec::new(), Vec::new(), None);
     for (name, column, keys) in contenders {
         let columns = format!(
             "id {column} PRIMARY KEY, user_id INT NOT NULL, note VARCHAR(100) NOT NULL, KEY (user_id)"
@@ -96,7 +122,7 @@ async fn main() {
         run(server, &format!("DROP TABLE IF EXISTS t; CREATE TABLE t ({columns}) ENGINE = InnoDB"))
             .await;
         let splits_before = run(server, SPLITS).await;
-        let rates = load(server, keys).await;
+        let rates = load(server, &keys).await;
         let splits = run(server, SPLITS).await - splits_before;
         assert_eq!(run(server, "ANALYZE TABLE t; SELECT count(*) FROM t").await, ROWS as f64);
 
@@ -106,20 +132,20 @@ async fn main() {
             format!("{:.0},000", rates[rates.len() - 1]),
             splits.to_string(),
         ];
+        let mut sizes = Vec::new();
         for bytes in [
             "SELECT clustered_index_size * @@innodb_page_size FROM mysql.innodb_table_stats WHERE table_name = 't'",
             "SELECT sum_of_other_index_sizes * @@innodb_page_size FROM mysql.innodb_table_stats WHERE table_name = 't'",
             "SELECT file_size FROM information_schema.innodb_sys_tablespaces WHERE name LIKE '%/t'",
         ] {
-            row.push(format!("{:.0}", run(server, bytes).await / 1_048_576.0));
+            sizes.push(run(server, bytes).await / 1_048_576.0);
         }
-        assert!(
-            row[6].parse::<f64>().unwrap() > 4.0 * pool_mib,
-            "the table must outgrow the buffer pool"
-        );
+        assert!(sizes[0] > 4.0 * pool_mib, "the table must outgrow the buffer pool");
+        row.extend(sizes.iter().map(|mib| format!("{mib:.0}")));
+        row.push(format!("{:.2}", sizes[0] / *first_table.get_or_insert(sizes[0])));
         eprintln!("{}", row.join(" | "));
         rows.push(row);
-        series.push((name, rates));
+        series.extend((!name.ends_with("delayed")).then_some((name, rates)));
     }
     let head = [
         "Primary key",
@@ -129,6 +155,7 @@ async fn main() {
         "Table, MiB",
         "Index, MiB",
         "File, MiB",
+        "Table, against auto-increment",
     ];
     report::table("innodb", &head, &rows);
     let steps: Vec<_> =

@@ -15,17 +15,22 @@ use hdrhistogram::Histogram;
 use rimeid::Layout;
 use rimeid_benches::{chart, contenders::*, race::median, report, timing::on_threads};
 
-const SPAN: Duration = Duration::from_millis(500);
-const CONTENDERS: [&str; 8] = [
+const SPAN: Duration = Duration::from_millis(250);
+/// The charts show the first [`CHARTED`].
+const CONTENDERS: [&str; 11] = [
     "rimeid",
     "rimeid, ticker",
+    "rimeid, per thread",
     "ferroid, spinning",
     "ferroid, yielding",
+    "fast-uuid-v7",
     "snowid",
+    "textbook",
     "snowflake_me",
     "snowflaked",
-    "textbook",
+    "rimeid, per thread, ticker",
 ];
+const CHARTED: usize = 8;
 const THREADS: [u64; 4] = [1, 2, 8, 32];
 /// The most that a busy thread does between two calls. Two such stay under 4 million IDs a second.
 const OTHER_WORK: Duration = Duration::from_nanos(1200);
@@ -41,21 +46,28 @@ fn main() {
     cap();
 }
 
-/// Measures in a new process, five times, and gives the median of each figure.
-fn measure(contender: &str, kind: &str, amount: u64) -> Vec<f64> {
-    let runs = [(); 5].map(|()| {
-        let output = Command::new(env::current_exe().unwrap())
-            .args([contender, kind, &amount.to_string()])
-            .output()
-            .unwrap();
+/// Measures each contender in `rounds` new processes, and gives the median of each of its figures.
+///
+/// The contenders take turns, because the cost of moving a cache line changes from minute to minute
+/// on a virtual machine.
+fn measure_all(contenders: &[&str], kind: &str, amount: u64, rounds: usize) -> Vec<Vec<f64>> {
+    let run = |contender: &&str| -> Vec<f64> {
+        let mut command = Command::new(env::current_exe().unwrap());
+        let output = command.args([contender, kind, &amount.to_string()]).output().unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-        String::from_utf8(output.stdout)
-            .unwrap()
-            .lines()
-            .map(|figure| figure.parse().unwrap())
-            .collect::<Vec<f64>>()
-    });
-    (0..runs[0].len()).map(|at| median(runs.iter().map(|run| run[at]))).collect()
+        let figures = String::from_utf8(output.stdout).unwrap();
+        figures.lines().map(|figure| figure.parse().unwrap()).collect()
+    };
+    let rounds: Vec<Vec<_>> = (0..rounds).map(|_| contenders.iter().map(run).collect()).collect();
+    let medians = |who: usize| {
+        let median_at = |at| median(rounds.iter().map(|round| round[who][at]));
+        (0..rounds[0][who].len()).map(median_at).collect()
+    };
+    (0..contenders.len()).map(medians).collect()
+}
+
+fn measure(contender: &str, kind: &str, amount: u64) -> Vec<f64> {
+    measure_all(&[contender], kind, amount, 3).remove(0)
 }
 
 const PERCENTILES: [&str; 5] = ["p50, ns", "p99, ns", "p99.9, ns", "p99.99, ns", "Maximum, µs"];
@@ -68,8 +80,8 @@ fn times(figures: &[f64]) -> Vec<String> {
 fn tails() {
     let (mut rows, mut series) = (Vec::new(), CONTENDERS.map(|name| (name, Vec::new())));
     for threads in THREADS {
-        for (name, points) in &mut series {
-            let figures = measure(name, "latency", threads);
+        let all = measure_all(&CONTENDERS, "latency", threads, 5);
+        for ((name, points), figures) in series.iter_mut().zip(all) {
             let share = format!("{:.0}% to {:.0}%", figures[5], figures[6]);
             let who = vec![threads.to_string(), name.to_string()];
             rows.push([who, times(&figures), vec![share]].concat());
@@ -83,21 +95,28 @@ fn tails() {
         "latency",
         ["99.9th percentile of one call", "threads, flat out", "nanoseconds"],
         &steps,
-        &series,
+        &series[..CHARTED],
         true,
     );
 }
 
 /// Two threads that do other work between calls, and so collide mostly by chance.
 fn busy_tails() {
-    let row = |name: &str| [vec![name.to_owned()], times(&measure(name, "busy", 2))].concat();
-    report::table("busy", &[&["Generator"][..], &PERCENTILES].concat(), &CONTENDERS.map(row));
+    let row = |(name, figures): (&str, Vec<f64>)| [vec![name.to_owned()], times(&figures)].concat();
+    let all = CONTENDERS.into_iter().zip(measure_all(&CONTENDERS, "busy", 2, 11));
+    report::table(
+        "busy",
+        &[&["Generator"][..], &PERCENTILES].concat(),
+        &Vec::from_iter(all.map(row)),
+    );
 }
 
 fn cpu() {
     let steps = ["1,000", "100,000", "1 million", "4 million"].map(str::to_owned);
-    let at_each_rate = |name| (name, RATES.map(|rate| measure(name, "rate", rate)[0]).to_vec());
-    let series: Vec<_> = CONTENDERS.into_iter().chain(["no generator"]).map(at_each_rate).collect();
+    let names = [&CONTENDERS[..], &["no generator"]].concat();
+    let by_rate = RATES.map(|rate| measure_all(&names, "rate", rate, 5));
+    let at_each_rate = |who: usize| by_rate.iter().map(|all| all[who][0]).collect();
+    let series: Vec<_> = (0..names.len()).map(|who| (names[who], at_each_rate(who))).collect();
     let row = |(name, loads): &(&str, Vec<f64>)| {
         [name.to_string()]
             .into_iter()
@@ -110,7 +129,7 @@ fn cpu() {
         "cpu",
         ["CPU of the whole process", "IDs a second", "per cent of a core"],
         &steps,
-        &series[..CONTENDERS.len()],
+        &series[..CHARTED],
         false,
     );
 }
@@ -125,8 +144,12 @@ fn cap() {
         "none".to_owned(),
         format!("{:.3}%", measure("rimeid, ticker", "idle", 0)[0]),
     ];
-    let rows =
-        [row("`next_id`, 1 thread", "capped", 1), row("16 `Local`s", "capped locals", 16), idle];
+    let rows = [
+        row("`next_id`, 1 thread", "capped", 1),
+        row("16 `Local`s", "capped locals", 16),
+        row("`per_thread`, 64 threads", "capped per thread", 64),
+        idle,
+    ];
     report::table("cap", &["Work", "Share of the cap", "Share of a core"], &rows);
 }
 
@@ -134,6 +157,12 @@ fn child(contender: &str, kind: &str, amount: u64) {
     match contender {
         "rimeid" => run(rimeid(builder(ROOMY)), kind, amount),
         "rimeid, ticker" => run(rimeid(builder(ROOMY).ticker()), kind, amount),
+        "rimeid, per thread" => run(rimeid(builder(ROOMY).per_thread()), kind, amount),
+        "rimeid, per thread, ticker" => {
+            run(rimeid(builder(ROOMY).per_thread().ticker()), kind, amount)
+        }
+        "fast-uuid-v7" => run(fast_uuid(), kind, amount),
+        "capped per thread" => run(rimeid(builder(Layout::DEFAULT).per_thread()), kind, amount),
         "capped" => run(rimeid(builder(Layout::DEFAULT)), kind, amount),
         "capped locals" => run(rimeid_local(builder(Layout::DEFAULT)), kind, amount),
         "ferroid, yielding" => run(ferroid_atomic(thread::yield_now), kind, amount),
@@ -167,7 +196,7 @@ fn run(mut next: impl Contender, kind: &str, amount: u64) {
             vec![100.0 * 2.0 / start.elapsed().as_secs_f64(), load()]
         }
         _ => {
-            thread::sleep(4 * SPAN);
+            thread::sleep(8 * SPAN);
             vec![load()]
         }
     };
@@ -185,7 +214,7 @@ fn latency(
         |time: Duration| (1 << 30) * time.as_nanos() as u64 / clock.delta_as_nanos(0, 1 << 30);
     // The threads sleep until one moment, so that none is late for want of a core to start on.
     let (delay, start) = (Duration::from_millis(30), Instant::now());
-    let end = clock.raw() + counts(delay + if threads > 8 { 2 * SPAN } else { SPAN });
+    let end = clock.raw() + counts(delay + if threads > 8 { 4 * SPAN } else { SPAN });
     let other_work = counts(other_work);
     let each = on_threads(contender, threads, |next| {
         thread::sleep(delay.saturating_sub(start.elapsed()));

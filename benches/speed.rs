@@ -17,6 +17,10 @@ use rimeid_benches::{
 const SPINNING: &str = "ferroid atomic, spinning";
 const YIELDING: &str = "ferroid atomic, yielding";
 const COUNTER_FLOOR: &str = "floor: counter read and CAS";
+const READ_FLOOR: &str = "floor: counter read";
+const FAST_UUID: &str = "fast-uuid-v7";
+const PER_THREAD: &str = "`per_thread`";
+const PER_THREAD_TICKER: &str = "`per_thread`, ticker";
 const BURSTS: &str = "1 thread, in bursts";
 const ALONE: &str = "1 thread";
 
@@ -42,24 +46,41 @@ fn main() {
     rows.push(fill().versus("`fill`, 2,048 IDs", "fill", "rimeid", "`slice::fill`"));
     report::table("speed", &VERSUS, &rows);
 
-    let bars = [
+    let mut rows = Vec::new();
+    for (ours, on_one, on_many) in [
+        (PER_THREAD, &[FAST_UUID, READ_FLOOR][..], &[FAST_UUID, READ_FLOOR][..]),
+        (PER_THREAD_TICKER, &["ferroid atomic"], &[YIELDING]),
+    ] {
+        for (results, group, peers) in
+            [(&one, ALONE, on_one), (&many, "2 threads", on_many), (&many, "8 threads", on_many)]
+        {
+            let work = format!("{ours}, {group}");
+            rows.extend(peers.iter().map(|peer| results.versus(&work, group, ours, peer)));
+        }
+    }
+    report::table("per-thread", &VERSUS, &rows);
+
+    let mut bars = [
         ("rimeid Local, ticker", one.ns(ALONE, "local")),
         ("ferroid basic (one thread only)", one.ns(ALONE, "ferroid basic")),
+        ("rimeid per_thread, ticker", one.ns(ALONE, PER_THREAD_TICKER)),
         ("rimeid, ticker", one.ns(ALONE, "ticker")),
         ("ferroid atomic (ticker)", one.ns(ALONE, "ferroid atomic")),
         ("rimeid", one.ns(BURSTS, "fixed node")),
+        ("fast-uuid-v7 (128 bits)", one.ns(ALONE, FAST_UUID)),
         ("snowid", one.ns(BURSTS, "snowid")),
         ("snowflaked", one.ns(BURSTS, "snowflaked")),
         ("snowflake_me", one.ns(BURSTS, "snowflake_me")),
         ("mutex and system clock", one.ns(BURSTS, "textbook")),
     ];
+    bars.sort_by(|a, b| a.1.total_cmp(&b.1));
     chart::bars("speed", "Time for one ID on one thread", "nanoseconds (less is better)", &bars);
 }
 
 fn one_thread() -> Results {
     let (folder, mut race) = (tempfile::tempdir().unwrap(), Race::default());
     let store = format!("file:{}", folder.path().display());
-    race.bursts(BURSTS, "leased", rimeid(builder(Layout::DEFAULT).store(store)));
+    race.bursts(BURSTS, "leased", rimeid(builder(Layout::DEFAULT).node(1).store(store)));
     race.bursts(BURSTS, "fixed node", rimeid(builder(Layout::DEFAULT)));
     race.bursts(BURSTS, COUNTER_FLOOR, counter_and_cas());
     race.bursts(BURSTS, "snowid", snowid());
@@ -71,6 +92,10 @@ fn one_thread() -> Results {
     race.alone(ALONE, "floor: bare CAS", bare_cas());
     race.alone(ALONE, "local", rimeid_local(builder(ROOMY).ticker()));
     race.alone(ALONE, "ferroid basic", ferroid_basic());
+    race.alone(ALONE, PER_THREAD_TICKER, rimeid(builder(ROOMY).per_thread().ticker()));
+    race.alone(ALONE, PER_THREAD, rimeid(builder(ROOMY).per_thread()));
+    race.alone(ALONE, FAST_UUID, fast_uuid());
+    race.alone(ALONE, READ_FLOOR, bare_counter());
     race.run()
 }
 
@@ -83,6 +108,17 @@ fn contended() -> Results {
         race.threads(group, SPINNING, threads, ferroid_atomic(spin_loop));
         race.threads(group, "ticker", threads, rimeid(builder(ROOMY).ticker()));
         race.threads(group, YIELDING, threads, ferroid_atomic(yield_now));
+        race.threads(
+            group,
+            PER_THREAD_TICKER,
+            threads,
+            rimeid(builder(ROOMY).per_thread().ticker()),
+        );
+        race.threads(group, PER_THREAD, threads, rimeid(builder(ROOMY).per_thread()));
+        race.threads(group, FAST_UUID, threads, fast_uuid());
+        // Two threads can read the same count, so these are not checked for repeats.
+        let floor = bare_counter();
+        race.time(group, READ_FLOOR, move |count| timing::contended(&floor, threads, count));
     }
     race.run()
 }

@@ -97,7 +97,8 @@ impl BareGenerator {
     /// The next ID, given the time in Unix milliseconds.
     ///
     /// If several threads call, one may read the time and then be overtaken by another with a
-    /// later time. That counts as a small rollback, which the default policy absorbs.
+    /// later time. That counts as a small rollback, which the default policy absorbs. Only while
+    /// ticks are full can it add to the lead, by a tick or two for each delay of over 20 ms.
     ///
     /// # Errors
     ///

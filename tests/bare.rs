@@ -39,6 +39,15 @@ fn extend_keeps_the_full_rate_by_the_given_times_and_stops_at_its_bound() {
 }
 
 #[test]
+fn slightly_stale_times_start_no_tick() {
+    let ids = BareGenerator::constant(Layout::JS, 1);
+    assert_eq!(drain(&ids, T0), (128, T0));
+    for stale_ms in [1, 0, 20, 0, 2] {
+        assert_eq!(drain(&ids, T0 - stale_ms), (0, 0));
+    }
+}
+
+#[test]
 fn reject_and_wait_refuse_until_the_time_has_caught_up() {
     for policy in [Rollback::Reject, Rollback::Wait(ms(100))] {
         let ids = BareGenerator::constant(Layout::JS, 1).rollback(policy);

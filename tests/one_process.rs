@@ -5,8 +5,11 @@ mod support;
 
 use std::time::{Duration, SystemTime};
 
-use rimeid::{Clock, ErrorKind, Generator, Layout, SystemClock};
-use support::{stores::Site, *};
+use rimeid::{Clock, ErrorKind, Generator, Layout, ManualClock, SystemClock};
+use support::{
+    stores::{Site, switched},
+    *,
+};
 
 fn layout(fields: &str, epoch: u64) -> Layout {
     Layout::parse(&format!("{fields},epoch={epoch}")).unwrap()
@@ -113,4 +116,36 @@ fn generators_on_a_clock_that_tells_real_time_share_a_word() {
         .map(|builder| builder.build().unwrap());
     assert_no_repeats(&one, &other);
     assert_no_repeats(&one, &built_in);
+}
+
+#[test]
+fn a_lease_does_not_move_to_another_fixed_node() {
+    let (site, layout) = (Site::file(), layout("time:41,node:10,seq:12", 7));
+    let _fixed = Generator::new(layout, 1).unwrap();
+    let leased = Generator::builder(layout).store(&site.url).nodes(0..=1).build().unwrap();
+    assert_eq!(Generator::new(layout, 0).unwrap_err().kind(), ErrorKind::InvalidConfig);
+    assert_eq!(layout.decode(eventually("an ID", || leased.next_id().ok())).unwrap().node(), 0);
+}
+
+#[test]
+fn a_lease_that_is_closed_while_it_moves_leaves_its_node_usable() {
+    let (site, layout) = (Site::file(), layout("time:41,node:10,seq:12", 8));
+    let (store, switches) = switched(&site, ms(30_000));
+    let leased = Generator::builder(layout).store(store).build().unwrap();
+    *switches.before_write.lock().unwrap() = Some(Box::new(move || leased.close().unwrap()));
+    assert!(Generator::new(layout, 0).unwrap().next_id().is_ok());
+}
+
+#[test]
+fn a_lease_that_loses_the_race_for_another_node_keeps_its_own() {
+    let (site, layout) = (Site::file(), layout("time:41,node:10,seq:12", 9));
+    let (store, switches) = switched(&site, ms(30_000));
+    let builder = Generator::builder(layout).nodes(0..=1);
+    let leased = builder.clone().store(store).build().unwrap();
+    let rival = builder.store(&site.url).clock(ManualClock::new(now_ms()));
+    let claim_first = move || std::mem::forget(rival.horizon(ms(600_000)).build().unwrap());
+    *switches.before_write.lock().unwrap() = Some(Box::new(claim_first));
+    assert!(Generator::new(layout, 0).is_err());
+    leased.close().unwrap();
+    assert!(site.open().leases("default").unwrap()[0].released);
 }

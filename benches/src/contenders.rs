@@ -81,6 +81,14 @@ pub fn snowflaked() -> impl Contender {
     move || ids.generate()
 }
 
+/// Its ordered form. Both halves of the UUID go into the result, so that neither is optimised away.
+pub fn fast_uuid() -> impl Contender {
+    || {
+        let uuid = fast_uuid_v7::gen_id_with_count();
+        (uuid >> 64) as u64 ^ uuid as u64
+    }
+}
+
 /// A mutex around the system clock.
 pub fn textbook() -> impl Contender {
     let last = leak(Mutex::new(0_u64));
@@ -130,6 +138,11 @@ pub fn counter_and_cas() -> impl Contender {
         std::hint::black_box(clock.raw());
         increment(word)
     }
+}
+
+pub fn bare_counter() -> impl Contender {
+    let clock = quanta::Clock::new();
+    move || clock.raw()
 }
 
 pub fn bare_fetch_add() -> impl Contender {

@@ -89,15 +89,16 @@ impl Results {
         median(self.rounds(group, name))
     }
 
-    /// A table row that compares two results of one group, by the median of their ratios.
+    /// A table row that compares the median times of two results of one group.
     pub fn versus(&self, work: &str, group: &str, ours: &str, theirs: &str) -> Vec<String> {
-        let ratio = median(
-            self.rounds(group, theirs)
-                .zip(self.rounds(group, ours))
-                .map(|(theirs, ours)| theirs / ours),
-        );
-        let [our_ns, their_ns] = [ours, theirs].map(|name| format!("{:.2}", self.ns(group, name)));
-        vec![work.to_owned(), our_ns, theirs.to_owned(), their_ns, format!("{ratio:.2}x")]
+        let [our_ns, their_ns] = [ours, theirs].map(|name| self.ns(group, name));
+        vec![
+            work.to_owned(),
+            format!("{our_ns:.2}"),
+            theirs.to_owned(),
+            format!("{their_ns:.2}"),
+            format!("{:.2}x", their_ns / our_ns),
+        ]
     }
 }
 

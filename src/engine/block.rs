@@ -29,7 +29,8 @@ pub(crate) struct Block {
     end: u64,
     stride: u64,
     window: Window,
-    /// The next block is twice this long.
+    /// The block's length, or half of the part that was used if it was discarded. The block after
+    /// it is twice this long.
     len: u64,
 }
 
@@ -76,7 +77,8 @@ impl Block {
         Ok(Self { owner, next: run.first, end, stride, window, len: run.len }.pop_into(cell))
     }
 
-    /// Drops what is left of `owner`'s block. Its next is about as long as the part that was used.
+    /// Drops what is left of `owner`'s block. Its new block will be about as long as the part of
+    /// this one that was used.
     pub(super) fn discard(cell: &Cell<Self>, owner: u64) {
         let block = cell.get();
         if block.owner == owner && block.next != block.end {

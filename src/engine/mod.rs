@@ -56,7 +56,7 @@ pub(crate) struct Engine<C = CpuCounter> {
     /// window is shut, so the next caller reads the clock.
     window: AtomicU64,
     /// Whether threads were calling flat out in the last tick. It only guides the back-off, so it
-    /// is `Relaxed`, and the models leave it out.
+    /// is `Relaxed`, and the loom models leave it out.
     is_busy: std::sync::atomic::AtomicBool,
     /// Where each thread keeps its block, if this generator serves threads from blocks.
     slot: Option<Slot>,

@@ -163,6 +163,10 @@ impl LeasedNode {
         Some(Self { key, tenure })
     }
 
+    pub(crate) fn tenure(&self) -> Tenure {
+        self.tenure
+    }
+
     /// Whether a fixed generator is waiting for the lease to move away.
     pub(crate) fn is_wanted(&self) -> bool {
         self.tenure == Tenure::Movable && lock(&registry().nodes)[&self.key].waiting > 0
@@ -178,16 +182,17 @@ impl LeasedNode {
 
     /// Leaves a node on which ticks up to `last_tick` were used.
     pub(crate) fn leave(self, last_tick: u64) {
-        let mut nodes = lock(&registry().nodes);
-        let node = nodes.entry(self.key).or_default();
-        node.leased_until = node.leased_until.max(Some(last_tick));
-        // Dropping `self` takes the lock again.
-        drop(nodes);
+        let record = |node: &mut Node| node.leased_until = node.leased_until.max(Some(last_tick));
+        lock(&registry().nodes).entry(self.key).and_modify(record);
     }
 }
 
 impl Drop for LeasedNode {
     fn drop(&mut self) {
+        // If the lease's thread dies, the generator still uses the node until its grant ends.
+        if std::thread::panicking() {
+            return;
+        }
         let mut nodes = lock(&registry().nodes);
         let node = nodes.entry(self.key).or_default();
         if let Some(at) = node.leases.iter().position(|&tenure| tenure == self.tenure) {

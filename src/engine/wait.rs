@@ -74,7 +74,7 @@ impl WaitBudget {
         error: GenerateError,
     ) -> Result<Duration, GenerateError> {
         let wanted = error.wait().ok_or(error)?;
-        // A manual clock moves at once, and other threads' waits move it too.
+        // Other threads' waits move a manual clock too, so there only our own sleeps are counted.
         let is_manual = engine.source.is_manual();
         let now = if is_manual { Duration::ZERO } else { engine.source.monotonic() };
         if let Some((began, asked)) = self.last_sleep {

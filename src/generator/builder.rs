@@ -201,12 +201,14 @@ impl Builder {
     /// Builds the generator.
     ///
     /// The first generator on a fixed node leaves out the current tick, which a process before it
-    /// may have used. If ticks are 10 ms or shorter, this waits for the next one.
+    /// may have used. If ticks are 10 ms or shorter, this waits for the next one. If a lease in
+    /// this process has picked that node, this waits about a second for it to move to another.
     ///
     /// # Errors
     ///
     /// If there is neither a node nor a store, an option is out of bounds, or the clock is before
-    /// the layout's epoch or past its end. On `wasm32-unknown-unknown`, unless it has a
+    /// the layout's epoch or past its end. If a lease in this process holds the fixed node, and
+    /// cannot move within 10 s. On `wasm32-unknown-unknown`, unless it has a
     /// [`clock`](Self::clock) of yours and no store. With a store, also:
     ///
     /// | Kind | When |
@@ -294,8 +296,9 @@ impl Builder {
         Ok((source, tick))
     }
 
-    /// The time takes care of the odd factor of a number of shards. The power of two must be
-    /// covered by the part of the seq that spreading varies.
+    /// Any number of shards is an odd number times a power of two. IDs are even modulo an odd
+    /// number, because their time keeps changing. Modulo a power of two only their lowest bits
+    /// count, so spreading has to vary those.
     fn check_shards(&self) -> Result<(), Error> {
         let (Some(shards), shape) = (self.shards, &self.layout.shape) else { return Ok(()) };
         let power_of_two = shards & shards.wrapping_neg();

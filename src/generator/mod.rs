@@ -24,7 +24,7 @@ use crate::{
 /// Clones share their state. So do all generators in a process that have the same layout and
 /// fixed node and a [real-time](crate::Clock::is_real_time) clock, so building a second one repeats
 /// nothing. A call that starts after another has returned gets a greater ID; with
-/// [`per_thread`](Builder::per_thread), that holds for the calls of one thread.
+/// [`per_thread`](Builder::per_thread), that holds for one thread's calls to one generator.
 ///
 /// ```
 /// use rimeid::{Generator, Layout};

@@ -40,6 +40,8 @@ pub(crate) struct Holder<C = CpuCounter> {
     /// Whether the namespace is known to have our layout and range of nodes.
     has_checked_namespace: bool,
     claim: Option<Claim>,
+    /// During a move to another node, the claim to go back to if the new one fails.
+    previous_claim: Option<Claim>,
     /// The registry's entries for the node that the word is on, and for the one being claimed.
     node_in_use: Option<LeasedNode>,
     node_chosen: Option<LeasedNode>,
@@ -68,6 +70,7 @@ impl<C: Counter> Holder<C> {
             host: record::host(),
             has_checked_namespace: false,
             claim: None,
+            previous_claim: None,
             node_in_use: None,
             node_chosen: None,
             is_troubled: false,
@@ -134,7 +137,7 @@ impl<C: Counter> Holder<C> {
 
     /// Gives the unused ticks back. The word must be closed, with `last_tick` its last in use.
     pub(crate) fn release(&mut self, last_tick: u64) -> Result<(), Error> {
-        if let Some(node) = self.node_in_use.take() {
+        for node in [self.node_in_use.take(), self.node_chosen.take()].into_iter().flatten() {
             node.leave(last_tick);
         }
         let used_ms = self.engine.shape().start_ms(last_tick);
@@ -161,7 +164,7 @@ impl<C: Counter> Holder<C> {
                 self.is_troubled = true;
                 self.engine.raise(&Event::Lost { node: claim.lease.node });
             }
-            (self.claim, self.node_chosen) = (None, None);
+            (self.claim, self.node_chosen) = (self.previous_claim.take(), None);
         }
         Ok(())
     }
@@ -186,12 +189,16 @@ impl<C: Counter> Holder<C> {
         let mut fixed = if is_real_time { registry::fixed_nodes(shape) } else { Vec::new() };
         let has_choice =
             nodes.start() != nodes.end() && choose(&nodes, fixed.iter().copied(), 1, 0).is_some();
-        let tenure = match () {
-            () if !has_choice => Tenure::Pinned,
-            () if shape.has_node_above_time() => Tenure::ForLife,
-            () => Tenure::Movable,
+        let tenure = match &self.node_in_use {
+            Some(node) => node.tenure(),
+            None if !has_choice => Tenure::Pinned,
+            None if shape.has_node_above_time() => Tenure::ForLife,
+            None => Tenure::Movable,
         };
-        fixed.retain(|_| has_choice);
+        // A lease avoids the nodes of fixed generators, unless it was given no other.
+        if tenure == Tenure::Pinned {
+            fixed.clear();
+        }
 
         let held = leases.iter().filter(|(lease, _)| free_from_ms(shape, lease) > now_ms);
         let taken = held.clone().map(|(lease, _)| lease.node).chain(fixed);
@@ -210,7 +217,8 @@ impl<C: Counter> Holder<C> {
         let until_unix_ms = previous.map_or(0, |(lease, _)| lease.until_unix_ms);
         let (host, pid) = (self.host.clone(), std::process::id());
         let lease = Lease { node, until_unix_ms, released: false, host, pid, token };
-        self.claim = Some(Claim::new(lease, previous.map(|(_, version)| *version)));
+        let claim = Claim::new(lease, previous.map(|(_, version)| *version));
+        self.previous_claim = self.claim.replace(claim);
         Ok(None)
     }
 
@@ -220,7 +228,11 @@ impl<C: Counter> Holder<C> {
         let fixed = self.node_chosen.as_ref().and_then(|chosen| chosen.fixed_use(shape));
         let floor = floor.max(fixed.map_or(0, |fixed| fixed.last_tick));
         let used = self.engine.state().start_claim(shape, shape.node_bits(node), floor, last_tick);
-        if let Some(old) = std::mem::replace(&mut self.node_in_use, self.node_chosen.take()) {
+        self.previous_claim = None;
+        // A word that was closed meanwhile no longer shows its last tick. `release` is told that.
+        if used < shape.max_tick()
+            && let Some(old) = std::mem::replace(&mut self.node_in_use, self.node_chosen.take())
+        {
             old.leave(used);
         }
         if shape.has_node_above_time() {

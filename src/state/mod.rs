@@ -143,7 +143,8 @@ impl State {
         // A closed word is in the last tick there is, which must not make a lease reach so far.
         if tick < shape.max_tick() {
             let paced_us = self.pace.now(rules, || Ok(time)).map_or(0, |now| now.paced_us);
-            // However long the generator was idle, a burst takes it two ticks further at most.
+            // After an idle time the paced time is set back to the next tick, as soon as that is
+            // used. So a burst can reach the tick after it, and no later one.
             unix_us = unix_us.max(paced_us.clamp(shape.start_us(tick), shape.start_us(tick + 2)));
         }
         unix_us.max(0).unsigned_abs() / 1000
@@ -203,6 +204,6 @@ impl State {
 
 #[inline]
 fn lost(shape: &Shape, word: Word, newer: Word) -> Attempt {
-    // A new tick starts its seq again, and so mostly counts as 0.
+    // If the others started a new tick, their seq is usually lower than ours, and this gives 0.
     Attempt::Lost { by: newer.seq(shape).saturating_sub(word.seq(shape)) }
 }

@@ -60,6 +60,9 @@ impl Now {
     }
 }
 
+/// A paced time that is at most this far behind the word comes from a caller that was slow. It must
+/// not start a tick, or each such caller would add one to the lead.
+const STALE_US: i64 = 20_000;
 /// An offset that is out of date for every tick.
 const NO_OFFSET: i64 = i64::MIN;
 
@@ -98,7 +101,7 @@ impl Pace {
 
     fn paced_us(&self, rules: &Rules, reached: u64, time: Time) -> i64 {
         let mut paced_us = time.monotonic_us.saturating_add(self.offset_us.load(Relaxed));
-        if paced_us < rules.shape.start_us(reached) {
+        if paced_us.saturating_add(STALE_US) < rules.shape.start_us(reached) {
             // The offset is from before this tick was reached, as after a new claim. Nobody knows
             // how old the tick is, so it counts as over.
             paced_us = rules.shape.start_us(reached.saturating_add(1));
@@ -109,7 +112,8 @@ impl Pace {
 
     /// Records that the word has moved from tick `from` to tick `to`.
     pub(super) fn record(&self, shape: &Shape, from: u64, to: u64, now: Now) {
-        // Ticks that went unused are not saved up, or a burst would make the lead grow again.
+        // After an idle time the paced time is far ahead of the word. It is set back to the word's
+        // tick, or a burst could take all the ticks in between at once, and the lead would grow.
         let paced_us = if to < now.paced_tick { shape.start_us(to) } else { now.paced_us };
         if now.behind_ms == 0 || from < to {
             self.offset_us.store(paced_us.saturating_sub(now.time.monotonic_us), Relaxed);

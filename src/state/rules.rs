@@ -12,7 +12,8 @@ pub(crate) struct Rules {
     pub(crate) borrow_ticks: u64,
     pub(crate) spread: bool,
     /// A word may be shared with a layout that has more time bits. These are the extra bits: once
-    /// one of them is set, the word is past this layout's end date.
+    /// one of them is set, the word is past this layout's end date. Only the slow path checks, so
+    /// for the rest of that millisecond a call may get an ID of the wider layout. It is unique.
     pub(crate) overflow_mask: u64,
 }
 

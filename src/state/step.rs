@@ -34,7 +34,11 @@ pub(crate) fn step(
     if tick > shape.max_tick() {
         return Err(past_end);
     }
-    if !grant.covers(shape, node_bits, tick) {
+    if grant.is_for_another_node(shape, node_bits) {
+        // The lease is changing node at this moment, and the word and the grant change in turn.
+        return Err(Refusal::Full { wait_us: 1 });
+    }
+    if !grant.covers(shape, tick) {
         return Err(Refusal::NoGrant { node: shape.node(grant.0), end_ms: grant.end_ms(shape) });
     }
     let base = shape.time_bits(tick) | node_bits;

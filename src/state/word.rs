@@ -48,9 +48,12 @@ impl Grant {
         Self(shape.time_bits(last_tick) | node_bits)
     }
 
-    pub(crate) fn covers(self, shape: &Shape, node_bits: u64, tick: u64) -> bool {
-        self == Self::UNLIMITED
-            || (self.0 & shape.node_mask == node_bits && tick <= shape.tick(self.0))
+    pub(crate) fn is_for_another_node(self, shape: &Shape, node_bits: u64) -> bool {
+        self != Self::UNLIMITED && self.0 & shape.node_mask != node_bits
+    }
+
+    pub(crate) const fn covers(self, shape: &Shape, tick: u64) -> bool {
+        tick <= shape.tick(self.0)
     }
 
     /// The first Unix millisecond that is not covered.

@@ -62,7 +62,8 @@ fn expected_tick(rules: &Rules, word: u64, grant: u64, now: Now) -> Result<u64, 
             })
         }
         4 => Err(Refusal::PastEnd { unix_ms: 4, end_ms: 4 }),
-        _ if tick > shape.tick(grant) || shape.node(grant) != shape.node(word) => {
+        _ if shape.node(grant) != shape.node(word) => Err(Refusal::Full { wait_us: 1 }),
+        _ if tick > shape.tick(grant) => {
             Err(Refusal::NoGrant { node: shape.node(grant), end_ms: shape.tick(grant) + 1 })
         }
         _ => Ok(tick),

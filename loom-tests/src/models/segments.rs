@@ -12,7 +12,8 @@ models! {
     no_value_from_the_gap, 4, RelaxedLoads => "not ours";
     a_late_switch_skips_no_range, 3;
     no_attempt_on_the_gap, 3, RelaxedLoads => "not ours";
-    no_attempt_on_the_gap_after_the_mark, 3;
+    no_attempt_on_the_gap_during_a_switch, 2;
+    a_late_switch_against_a_separate_fetcher, 2;
     an_empty_segment_asks_for_a_range, 4;
 }
 
@@ -75,15 +76,30 @@ fn no_attempt_on_the_gap() {
     assert_distinct([calls(&ranges, 2), other.join().unwrap()].concat());
 }
 
-/// The first caller goes on past the point of prefetch, and so moves the mark a second time.
-fn no_attempt_on_the_gap_after_the_mark() {
+/// One caller is paused in the switch, a second moves the mark, and a third relies on that mark.
+fn no_attempt_on_the_gap_during_a_switch() {
     forbid_the_gap();
     let ranges = started(12);
+    assert_eq!(next(&ranges), Some(11));
     ranges.put_spare(20..40);
-    let theirs = ranges.clone();
-    let other = spawn(move || calls(&theirs, 1));
-    let batch = || ranges.take(5, Backoff::default(), || ()).unwrap();
-    assert_distinct(batch().chain(batch()).chain(other.join().unwrap()).collect());
+    let (second, third) = (ranges.clone(), ranges.clone());
+    let second = spawn(move || calls(&second, 1));
+    let third = spawn(move || Vec::from_iter(third.take_quickly().ok()));
+    assert_distinct([calls(&ranges, 1), second.join().unwrap(), third.join().unwrap()].concat());
+}
+
+/// As below, but the fetcher learns of the switch only through the mark.
+fn a_late_switch_against_a_separate_fetcher() {
+    let ranges = started(11);
+    ranges.put_spare(11..14);
+    let (slow, fetcher) = (ranges.clone(), ranges.clone());
+    let slow = spawn(move || calls(&slow, 1));
+    let fetcher = spawn(move || fetcher.wants_spare().then(|| fetcher.put_spare(20..21)));
+    let mine = calls(&ranges, 1);
+    let expected = &[11, 12, 13, 20][..3 + usize::from(fetcher.join().unwrap().is_some())];
+    let mut values = [mine, slow.join().unwrap(), calls(&ranges, 3)].concat();
+    values.sort_unstable();
+    assert_eq!(values, expected);
 }
 
 /// The ranges touch, and the fetcher brings a third while a slow caller is still switching.

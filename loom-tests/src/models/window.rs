@@ -38,6 +38,8 @@ fn a_paused_thread_cannot_make_an_old_time_look_current() {
 fn an_open_window_vouches_for_the_word() {
     let rig = Rig::new(Rollback::Reject, 1);
     rig.set_time(11);
+    crate::sync::BEFORE_CAS
+        .set(|_, new| assert_ne!(SHAPE.tick(new), 10, "an attempt in an old tick"));
     let opener = rig.spawn(|rig| assert_current(rig, || rig.next().unwrap()));
     assert_current(&rig, || rig.next().unwrap());
     opener.join().unwrap();
