@@ -94,6 +94,8 @@ async fn load(server: &mut MySqlConnection, keys: &[String]) -> Vec<f64> {
 async fn main() {
     const SPLITS: &str =
         "SELECT count FROM information_schema.innodb_metrics WHERE name = 'index_page_splits'";
+    const LEAF_BYTES: &str = "SELECT stat_value * @@innodb_page_size FROM mysql.innodb_index_stats \
+                              WHERE table_name = 't' AND stat_name = 'n_leaf_pages' AND index_name";
     let url = std::env::var("RIMEID_TEST_MYSQL").expect("run this with scripts/benchmarks innodb");
     let server = &mut MySqlConnection::connect(&format!("{url}?ssl-mode=disabled")).await.unwrap();
     run(server, "SET GLOBAL innodb_monitor_enable = 'index_page_splits'").await;
@@ -134,13 +136,14 @@ async fn main() {
         ];
         let mut sizes = Vec::new();
         for bytes in [
-            "SELECT clustered_index_size * @@innodb_page_size FROM mysql.innodb_table_stats WHERE table_name = 't'",
-            "SELECT sum_of_other_index_sizes * @@innodb_page_size FROM mysql.innodb_table_stats WHERE table_name = 't'",
+            // These count the leaf pages in use. The space reserved grows in steps of 4 MiB.
+            &format!("{LEAF_BYTES} = 'PRIMARY'"),
+            &format!("{LEAF_BYTES} <> 'PRIMARY'"),
             "SELECT file_size FROM information_schema.innodb_sys_tablespaces WHERE name LIKE '%/t'",
         ] {
             sizes.push(run(server, bytes).await / 1_048_576.0);
         }
-        assert!(sizes[0] > 4.0 * pool_mib, "the table must outgrow the buffer pool");
+        assert!(sizes[2] > 4.0 * pool_mib, "the table must outgrow the buffer pool");
         row.extend(sizes.iter().map(|mib| format!("{mib:.0}")));
         row.push(format!("{:.2}", sizes[0] / *first_table.get_or_insert(sizes[0])));
         eprintln!("{}", row.join(" | "));

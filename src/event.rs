@@ -1,6 +1,6 @@
 #![cfg(feature = "std")]
 
-use std::{fmt, time::Duration};
+use std::{fmt, ops::RangeInclusive, time::Duration};
 
 use crate::error::Error;
 
@@ -43,7 +43,7 @@ pub enum Event {
         /// Why.
         error: Error,
     },
-    /// The lease ran out, and another holder has taken the node.
+    /// The node's record is no longer ours, and the generator has stopped using the node.
     #[non_exhaustive]
     Lost {
         /// The node.
@@ -60,6 +60,26 @@ pub enum Event {
     /// The lease or the segment works again after a failure or a loss.
     #[non_exhaustive]
     Recovered,
+    /// The store has lost a write that it had acknowledged, so values may have been given out twice.
+    /// This needs a person: raise an alarm, and check your data.
+    #[non_exhaustive]
+    LostWrite {
+        /// For a lease, its node.
+        node: Option<u64>,
+        /// For a segment, its key.
+        key: Option<String>,
+        /// What may have repeated: for a lease the IDs' times in Unix milliseconds, and for a
+        /// segment its values.
+        span: RangeInclusive<u64>,
+    },
+    /// `build` cannot lease a node yet, and goes on trying. Raised once for each cause.
+    #[non_exhaustive]
+    Waiting {
+        /// What it is waiting for.
+        reason: String,
+        /// How much longer it will wait at most.
+        limit: Duration,
+    },
     /// Something in the set-up is allowed, but may be a mistake that repeats IDs.
     #[non_exhaustive]
     Warning {
@@ -70,7 +90,7 @@ pub enum Event {
 
 impl Event {
     /// A fixed name for the kind of event, to use as a label: `rollback`, `claimed`,
-    /// `renewal_failed`, `lost`, `fetch_failed`, `recovered` or `warning`.
+    /// `renewal_failed`, `lost`, `fetch_failed`, `recovered`, `lost_write`, `waiting` or `warning`.
     pub const fn name(&self) -> &'static str {
         match self {
             Self::Rollback { .. } => "rollback",
@@ -79,6 +99,8 @@ impl Event {
             Self::Lost { .. } => "lost",
             Self::FetchFailed { .. } => "fetch_failed",
             Self::Recovered => "recovered",
+            Self::LostWrite { .. } => "lost_write",
+            Self::Waiting { .. } => "waiting",
             Self::Warning { .. } => "warning",
         }
     }
@@ -95,6 +117,19 @@ impl fmt::Display for Event {
                 write!(f, "could not fetch a range for {key:?}: {error}")
             }
             Self::Recovered => f.write_str("recovered"),
+            Self::LostWrite { node, key, span } => {
+                f.write_str("the store has lost a write: ")?;
+                match (node, key) {
+                    (Some(node), _) => write!(f, "IDs of node {node} with times from Unix ms")?,
+                    (_, key) => {
+                        write!(f, "values of {:?} from", key.as_deref().unwrap_or_default())?
+                    }
+                }
+                write!(f, " {} to {} may have repeated", span.start(), span.end())
+            }
+            Self::Waiting { reason, limit } => {
+                write!(f, "waiting for up to {} s: {reason}", limit.as_secs_f64().ceil())
+            }
             Self::Warning { message } => f.write_str(message),
         }
     }

@@ -26,6 +26,7 @@
 //! | None | IDs, layouts, text forms and `BareGenerator`, for `no_std` without `alloc` |
 //! | `std` (default) | Generators, segments and the `file:` store |
 //! | `postgres`, `mysql`, `zookeeper` | Those stores |
+//! | `postgres-own-tls`, `mysql-own-tls` | The same, with whatever TLS your own `sqlx` dependency has |
 //! | `serde`, `schemars`, `utoipa` | An ID as a string in JSON and in schemas; `as_number` |
 //! | `sqlx-0_9`, `diesel` | An ID as a `BIGINT` |
 //! | `tokio` | The `_async` forms |
@@ -39,6 +40,7 @@
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
 // A module that needs `std` says so at its top.
+mod admin;
 mod backoff;
 mod bare;
 mod batch;
@@ -69,10 +71,9 @@ pub use crate::external::private as __private;
 pub use crate::external::serde::as_number;
 #[cfg(feature = "jiff")]
 pub use crate::text::Dated;
-#[cfg(any(feature = "std", target_has_atomic = "64"))]
-pub use crate::{bare::BareGenerator, error::GenerateError, state::Rollback};
 #[cfg(feature = "std")]
 pub use crate::{
+    admin::Namespace,
     clock::{Clock, ManualClock, SystemClock},
     error::Error,
     event::Event,
@@ -81,6 +82,8 @@ pub use crate::{
     segment::{Segment, SegmentBuilder, SegmentStatus},
     store::Store,
 };
+#[cfg(any(feature = "std", target_has_atomic = "64"))]
+pub use crate::{bare::BareGenerator, error::GenerateError, state::Rollback};
 pub use crate::{
     error::{ErrorKind, ValueError},
     id::Id,

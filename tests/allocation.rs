@@ -6,14 +6,17 @@ mod support;
 use std::{
     alloc::{self, GlobalAlloc, System},
     cell::Cell,
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
 };
 
 use rimeid::{Generator, Id, Layout, Rollback, Segment};
 
 thread_local! {
     static BYTES: Cell<usize> = const { Cell::new(0) };
-    static FREED: Cell<usize> = const { Cell::new(0) };
 }
+
+/// The bytes that the whole process holds.
+static HELD: AtomicUsize = AtomicUsize::new(0);
 
 struct Counting;
 
@@ -21,12 +24,13 @@ struct Counting;
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: alloc::Layout) -> *mut u8 {
         BYTES.set(BYTES.get() + layout.size());
+        HELD.fetch_add(layout.size(), Relaxed);
         // SAFETY: the caller's promises are the ones that `System` asks for.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: alloc::Layout) {
-        FREED.set(FREED.get() + layout.size());
+        HELD.fetch_sub(layout.size(), Relaxed);
         // SAFETY: as above.
         unsafe { System.dealloc(pointer, layout) }
     }
@@ -74,16 +78,19 @@ fn a_generator_with_its_word_takes_at_most_a_kibibyte() {
 
 #[test]
 fn a_segment_s_memory_does_not_grow_with_its_ranges() {
-    let held = std::sync::Arc::new(std::sync::Mutex::new(Vec::with_capacity(2000)));
+    let held = std::sync::Arc::new(std::sync::Mutex::new(Vec::with_capacity(6000)));
     let notes = held.clone();
-    // Each fetch notes how much memory the fetching thread holds.
+    // Each fetch notes how much memory the process holds.
     let store = support::stores::reserving(move || {
         let mut held = notes.lock().unwrap();
-        held.push(BYTES.get().wrapping_sub(FREED.get()));
+        held.push(HELD.load(Relaxed));
         held.len() as u64 * 10..held.len() as u64 * 10 + 10
     });
     let segment = Segment::new(&store, "key").unwrap();
-    assert_eq!(allocated(|| (0..10_000).for_each(|_| assert!(segment.next_id().is_ok()))), 0);
+    assert_eq!(allocated(|| (0..50_000).for_each(|_| assert!(segment.next_id().is_ok()))), 0);
     let held = held.lock().unwrap();
-    assert_eq!(held[999], held[1]);
+    // The other tests take and free memory too. But a leak would show in every stretch of fetches.
+    let lows: Vec<_> =
+        held[..5000].chunks(500).map(|stretch| stretch.iter().min().unwrap()).collect();
+    assert!(lows.windows(2).any(|pair| pair[1] <= pair[0]), "{lows:?}");
 }

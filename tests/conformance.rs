@@ -29,6 +29,7 @@ on_every_store! {
     racing_reservations_never_overlap,
     a_counter_stops_short_of_overflow,
     segments_are_unique_across_handles_and_restarts,
+    an_operator_can_list_check_and_repair,
 }
 
 const EIGHT_NODES: Layout = rimeid::layout!("time:41,node:3,seq:12,epoch=1577836800000");
@@ -291,4 +292,29 @@ fn segments_are_unique_across_handles_and_restarts(site: &Site) {
         on_threads(3, take).concat()
     };
     assert_distinct(on_threads(3, |_| [life(), life()].concat()).concat());
+}
+
+fn an_operator_can_list_check_and_repair(site: &Site) {
+    // The other tests leave damaged records on purpose, so this one has a layout of its own and
+    // looks at its own namespaces only.
+    let layout = EIGHT_NODES.with_epoch(fastrand::u64(..T0)).unwrap();
+    let (store, events, twin) = (site.open(), Events::default(), format!("{}-twin", site.name));
+    let _held = leased(site, layout).nodes(2..=5).build().unwrap();
+    let found = store.namespace(&site.name).unwrap().unwrap();
+    assert_eq!((found.layout, found.nodes, found.leases[0].node), (layout.canonical(), 2..=5, 2));
+    assert_eq!(found.reach.is_some(), ["postgres", "mysql"].contains(&site.kind));
+
+    let in_twin = leased(site, layout).namespace(&twin).on_event(events.handler());
+    in_twin.clone().nodes(5..=7).build().unwrap();
+    assert!(
+        events.texts()[1].contains(&format!("{twin:?} and {:?} have the same layout", site.name))
+    );
+    eventually("its node to be free", || store.set_nodes(&twin, 6..=7).ok());
+    assert_eq!(in_twin.nodes(6..=7).build().unwrap().status().node, 6);
+    assert_eq!(events.texts()[2..], ["claimed node 6"]);
+
+    Segment::builder(&store, &site.name).create(1).build().unwrap();
+    assert_eq!(store.raise_counter(&site.name, 70_000), Ok(70_000));
+    assert_eq!(Segment::new(&store, &site.name).unwrap().next_id(), Ok(70_000));
+    assert!(store.check().unwrap().iter().any(|finding| finding.topic == "durability"));
 }

@@ -40,7 +40,7 @@ fn five_hundred_threads_on_a_slow_store_all_succeed_with_one_fetch_at_a_time() {
     switches.delay_ms.store(25, SeqCst);
     let segment = Segment::builder(&store, "key").create(1).min_step(10).build().unwrap();
     assert_distinct(on_threads(500, |_| [(); 20].map(|()| segment.next_id().unwrap())).concat());
-    assert!(!switches.overlapped.load(SeqCst));
+    assert_eq!(switches.most_at_once.load(SeqCst), 1);
     assert!(segment.status().fetches <= 12, "{segment:?}");
 }
 
@@ -165,7 +165,7 @@ fn a_counter_that_vanishes_or_is_damaged_does_not_start_again() {
 }
 
 #[test]
-fn a_thousand_keys_share_one_thread() {
+fn a_thousand_keys_are_served_and_let_go() {
     let site = Site::file();
     let (store, switches) = switched(&site, ms(30_000));
     let build =
@@ -175,7 +175,7 @@ fn a_thousand_keys_share_one_thread() {
             .concat();
     assert!(segments.iter().all(|segment| segment.next_id() == Ok(1)));
     segments.iter().for_each(|segment| wait_for_fetches(segment, 2));
-    assert!(!switches.overlapped.load(SeqCst));
+    assert!(switches.most_at_once.load(SeqCst) <= 3);
 
     // The thread holds on to neither the segments nor the store.
     drop((segments, store));

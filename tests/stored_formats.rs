@@ -4,8 +4,11 @@ mod support;
 
 use std::fs;
 
-use rimeid::{Id, Layout};
-use support::stores::{Site, assert_opens_format_1};
+use rimeid::{Generator, Id, Layout};
+use support::{
+    T0,
+    stores::{Site, assert_opens_format_1, overwrite},
+};
 
 const FORMAT_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1");
 
@@ -41,4 +44,17 @@ fn stored_ids_and_texts_keep_their_meaning() {
             assert_eq!((&*dated.format(id).unwrap(), dated.parse(row[6])), (row[6], Ok(id)));
         }
     }
+}
+
+#[test]
+fn a_fence_record_of_format_1_opens() {
+    let site = Site::file();
+    let store = site.open();
+    Generator::builder(Layout::DEFAULT).store(&store).build().unwrap();
+    overwrite(&store, "_fence", "default", include_str!("fixtures/fence-1/default.txt").trim_end());
+    let found = store.namespace("default").unwrap().unwrap();
+    assert_eq!(
+        (found.quiet_until_unix_ms, found.reach),
+        (Some(T0 + 100_001), Some(support::ms(85_001)))
+    );
 }

@@ -21,7 +21,7 @@ use crossbeam_utils::CachePadded;
 
 pub(crate) use self::{block::Block, per_thread::Slot};
 use crate::{
-    backoff::Backoff,
+    backoff::{BUSY, Backoff},
     batch,
     clock::{
         counter::{Counter, CpuCounter},
@@ -35,9 +35,6 @@ use crate::{
     state::{Attempt, Rules, Run, State, Time},
     sync::{AtomicBool, AtomicI64, AtomicU64},
 };
-
-/// A tick is busy if it is full, or if it gave out IDs at this rate.
-const BUSY_IDS_PER_MS: u64 = 4096;
 
 /// The padding keeps other data off the cache line that every call writes to.
 pub(crate) type SharedState = Arc<CachePadded<State>>;
@@ -55,9 +52,9 @@ pub(crate) struct Engine<C = CpuCounter> {
     /// loaded (Acquire) before the word. A thread that stores an old window does no harm: that
     /// window is shut, so the next caller reads the clock.
     window: AtomicU64,
-    /// Whether threads were calling flat out in the last tick. It only guides the back-off, so it
-    /// is `Relaxed`, and the loom models leave it out.
-    is_busy: std::sync::atomic::AtomicBool,
+    /// The rate of IDs in the last tick. It only guides the back-off, so it is `Relaxed`, and the
+    /// loom models leave it out.
+    ids_per_ms: std::sync::atomic::AtomicU64,
     /// Where each thread keeps its block, if this generator serves threads from blocks.
     slot: Option<Slot>,
     source: Source<C>,
@@ -81,8 +78,18 @@ impl<C: Counter> Engine<C> {
         let reached_ms = rules.shape.start_us(state.reached()) / 1000;
         let seen_ms = AtomicI64::new(source.time().unix_ms().max(reached_ms));
         let (window, closed) = (AtomicU64::new(Window::SHUT.0), AtomicBool::new(false));
-        let is_busy = false.into();
-        Self { state, window, is_busy, slot, source, rules, layout, observer, seen_ms, closed }
+        Self {
+            state,
+            window,
+            ids_per_ms: 0.into(),
+            slot,
+            source,
+            rules,
+            layout,
+            observer,
+            seen_ms,
+            closed,
+        }
     }
 
     /// The fast path: one attempt at an ID, without reading the clock. If it fails, pass the
@@ -107,7 +114,7 @@ impl<C: Counter> Engine<C> {
         }
         // The window was open when this call began, so a retry at once need not test it again.
         if backoff.has_lost()
-            && !self.is_busy.load(Relaxed)
+            && self.ids_per_ms.load(Relaxed) < BUSY
             && let Attempt::Took { run, .. } = self.state.take_in_tick(self.shape(), 1)
         {
             return Ok(Id::new(run.first));
@@ -130,7 +137,7 @@ impl<C: Counter> Engine<C> {
     /// Takes 1 to `count` IDs from the word, and gives the window in which they are current.
     fn take(&self, count: u64, mut backoff: Backoff) -> Result<(Run, Window), GenerateError> {
         loop {
-            backoff.pause(count, self.is_busy.load(Relaxed));
+            backoff.pause(count, self.ids_per_ms.load(Relaxed));
             let (attempt, window) = match self.take_in_window(count) {
                 (Attempt::NeedsClock, _) => self.take_by_clock(count),
                 outcome => outcome,
@@ -160,8 +167,9 @@ impl<C: Counter> Engine<C> {
         if let Attempt::Took { run, old } = attempt {
             self.window.store(window.0, Release);
             if run.last.tick(shape) != old.tick(shape) {
-                let busy_seq = shape.max_seq().min(BUSY_IDS_PER_MS * shape.tick_ms);
-                self.is_busy.store(old.seq(shape) >= busy_seq, Relaxed);
+                // A tick that was full counts as busy, however few IDs it has.
+                let least = if old.seq(shape) == shape.max_seq() { BUSY } else { 0 };
+                self.ids_per_ms.store(least.max(old.seq(shape) / shape.tick_ms), Relaxed);
             }
         }
         (attempt, window)

@@ -107,6 +107,11 @@ impl fmt::Display for GenerateError {
             Refusal::CatchingUp { behind_ms } => {
                 write!(f, "the clock is {behind_ms} ms behind the last ID; wait for it to catch up")
             }
+            Refusal::Behind { behind_ms, allowed_ms } if behind_ms > 3_600_000 => write!(
+                f,
+                "the clock is {behind_ms} ms behind the last ID (the rollback policy allows {allowed_ms} ms); \
+                 correct it, or, if it was far ahead when that ID was made, start again on another node"
+            ),
             Refusal::Behind { behind_ms, allowed_ms } => write!(
                 f,
                 "the clock is {behind_ms} ms behind the last ID (the rollback policy allows {allowed_ms} ms)"

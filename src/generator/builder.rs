@@ -214,7 +214,7 @@ impl Builder {
     /// | Kind | When |
     /// |---|---|
     /// | [`Store`](crate::ErrorKind::Store) | The store is down, hung or refusing |
-    /// | [`NoFreeNode`](crate::ErrorKind::NoFreeNode) | No node came free within the claim time-out |
+    /// | [`NoFreeNode`](crate::ErrorKind::NoFreeNode) | No node came free, or a quiet period did not end, within the claim time-out |
     /// | [`ClockSkew`](crate::ErrorKind::ClockSkew) | This host's clock is far from the store's |
     /// | [`NamespaceMismatch`](crate::ErrorKind::NamespaceMismatch) | The namespace has another layout or other nodes |
     /// | [`BadRecord`](crate::ErrorKind::BadRecord) | A record is damaged, or from a newer format |
@@ -260,8 +260,7 @@ impl Builder {
             return Err(Error::new(ErrorKind::System, message));
         }
         let shape = &self.layout.shape;
-        let borrowed = Duration::from_millis(self.rules.borrow_ticks * shape.tick_ms);
-        let terms = self.lease.clone().into_terms(store, &self.layout, self.node, borrowed)?;
+        let terms = self.lease.clone().into_terms(store, &self.layout, self.node, &self.rules)?;
         let engine = self.engine(share(State::unclaimed(shape)), self.source()?.0);
         let keeper = Keeper::start(terms, engine.clone())?;
         Ok(Generator { engine, keeper: Some(Arc::new(keeper)) })

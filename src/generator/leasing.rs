@@ -10,6 +10,8 @@ impl Builder {
     ///
     /// Generators that share a store and a namespace never repeat an ID, whatever happens to
     /// processes, clocks or the network, as long as the store loses no write that it acknowledged.
+    /// On PostgreSQL, MySQL and MariaDB a [fence](crate::store::StoreOptions::fence) also covers the
+    /// writes that a fail-over loses.
     /// A background thread renews the lease; making an ID never waits for it.
     ///
     /// ```
@@ -52,10 +54,12 @@ impl Builder {
         self
     }
 
-    /// How long `build` waits for a node to come free.
+    /// How long `build` waits: for a node to come free, for the quiet period after a fail-over, and
+    /// for a store that is down or still starting. [`Event::Waiting`](crate::Event::Waiting) says
+    /// which it is.
     ///
     /// The default outwaits a crashed holder: the horizon, the allowed skew, any borrowing, a tick
-    /// and 5 s.
+    /// and 5 s. It also outwaits any quiet period, but gives up at once on a store that is down.
     pub fn claim_timeout(mut self, timeout: Duration) -> Self {
         self.lease.claim_timeout = Some(timeout);
         self
@@ -63,8 +67,9 @@ impl Builder {
 
     /// How far this host's clock may be from the store's; the default is 15 s.
     ///
-    /// Beyond it, claims and renewals are refused. Uniqueness does not need this: it keeps a wrong
-    /// clock from blocking a node for a long time.
+    /// Beyond it, claims and renewals are refused. That keeps a wrong clock from blocking a node for
+    /// a long time. It also sets the length of the quiet period after a fail-over, and above an hour
+    /// it turns the fail-over fence off.
     pub fn max_skew(mut self, skew: Duration) -> Self {
         self.lease.max_skew = Some(skew);
         self

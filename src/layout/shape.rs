@@ -39,6 +39,14 @@ impl Shape {
         self.node_mask > self.time_mask
     }
 
+    /// Whether equal node numbers give equal IDs in the two shapes. Only the width of a time that
+    /// stands at the top may differ.
+    #[cfg(feature = "std")]
+    pub(crate) fn makes_the_same_ids_as(&self, other: &Self) -> bool {
+        self.time_mask.trailing_zeros() == other.time_mask.trailing_zeros()
+            && *self == Self { time_mask: self.time_mask, ..*other }
+    }
+
     pub(crate) const fn max_tick(&self) -> u64 {
         self.tick(u64::MAX)
     }

@@ -1,79 +1,140 @@
 //! One claim on one node, and what its holder knows about the node's record.
 
 use super::{
-    record::{self, Lease},
+    fence::View,
+    record::{self, Lease, Stored},
     terms::Terms,
 };
-use crate::{error::Error, store::Backend};
+use crate::{
+    clock::millis,
+    error::Error,
+    store::{Backend, Incarnation, Record},
+};
 
 pub(super) struct Claim {
-    /// Our record. Its `until` is the latest that the store is known to hold.
+    /// Our record. Its `until` is the latest that the store is known to have held.
     pub(super) lease: Lease,
-    /// The `until` that this claim replaced. Only the ticks after it are ours.
+    /// Only the ticks after this time are ours.
     pub(super) floor_ms: u64,
-    /// The record's version when we last read or wrote it, or `None` if there was no record.
-    version: Option<u64>,
-    stage: Stage,
+    /// The `until` that the generator's grant rests on, once the store has acknowledged one.
+    granted_ms: Option<u64>,
+    /// The record as we last read or wrote it, or `None` if there was none. Our next write
+    /// replaces exactly this.
+    expected: Option<Record>,
+    /// The token of the record that this claim replaced.
+    predecessor: Option<u128>,
+    last_write: LastWrite,
+    /// The store's incarnation in which this claim is known to be good, if it is fenced.
+    incarnation: Option<Incarnation>,
+    /// The fence's floor at that time. If it changes there has been a fail-over, even if the store
+    /// has since come back to the same incarnation.
+    fence_floor_ms: u64,
+    /// Whether a fail-over came after the last acknowledged write, and may have lost the claim.
+    may_be_lost: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Stage {
-    /// The node is chosen, and the claim is to be written.
-    Chosen,
-    /// Writing the claim met a conflict. It may have been an earlier try of our own.
+enum LastWrite {
+    /// It was acknowledged, its outcome has been looked up since, or there has been none.
+    Known,
+    /// It met a conflict, perhaps with an earlier write of our own that landed late.
     Refused,
-    /// Writing the claim got no answer. It may have landed, or may land later.
+    /// It got no answer. It may have landed, or may land later.
     Unanswered,
-    /// The store has acknowledged our latest write.
-    Held,
-    /// The claim was acknowledged, but a later write was refused or got no answer.
-    HeldInDoubt,
 }
 
 /// Whose the record turned out to be.
-#[derive(PartialEq, Eq)]
 pub(super) enum Owner {
     Us,
-    Another,
+    /// It is another's, and ends at this time; or there is no record.
+    NotUs(Option<u64>),
 }
 
 impl Claim {
-    /// A claim that is to replace the record at `version`, whose `until` is `lease`'s.
-    pub(super) fn new(lease: Lease, version: Option<u64>) -> Self {
-        Self { floor_ms: lease.until_unix_ms, lease, version, stage: Stage::Chosen }
+    /// A claim that is to replace `previous`. The `until` of `lease` is its floor.
+    pub(super) fn new(lease: Lease, previous: Option<Stored>, fence: Option<&View>) -> Self {
+        Self {
+            floor_ms: lease.until_unix_ms,
+            lease,
+            granted_ms: None,
+            predecessor: previous.as_ref().map(|previous| previous.lease.token),
+            expected: previous.map(|previous| previous.record),
+            last_write: LastWrite::Known,
+            incarnation: fence.map(|fence| fence.incarnation.clone()),
+            fence_floor_ms: fence.map_or(0, |fence| fence.floor_ms),
+            may_be_lost: false,
+        }
     }
 
-    /// Whether the store has ever acknowledged this claim.
-    pub(super) fn was_granted(&self) -> bool {
-        matches!(self.stage, Stage::Held | Stage::HeldInDoubt)
+    pub(super) fn granted_ms(&self) -> Option<u64> {
+        self.granted_ms
     }
 
-    /// Whether the lease is known to reach past this time.
-    pub(super) fn is_held_past(&self, unix_ms: u64) -> bool {
-        self.stage == Stage::Held && self.lease.until_unix_ms > unix_ms
+    pub(super) fn is_in_doubt(&self) -> bool {
+        self.last_write != LastWrite::Known || self.may_be_lost
     }
 
-    /// After a conflict or an unknown outcome, reads the record to learn whose it is.
+    /// Notes that the generator has given up the ticks after `until_ms`. The next write says so.
+    pub(super) fn shorten(&mut self, until_ms: u64) {
+        self.lease.until_unix_ms = self.lease.until_unix_ms.min(until_ms).max(self.floor_ms);
+        self.granted_ms = self.granted_ms.min(Some(self.lease.until_unix_ms));
+    }
+
+    /// Whether the claim can go on in the store's present incarnation.
+    ///
+    /// After a fail-over it can only if its lease has not ended yet. Nobody else can then have
+    /// claimed the node, not even in a write that was lost.
+    pub(super) fn follow(&mut self, fence: Option<&View>, terms: &Terms) -> bool {
+        let Some(fence) = fence else {
+            self.incarnation = None;
+            return true;
+        };
+        let is_same = |known| known == &fence.incarnation && self.fence_floor_ms == fence.floor_ms;
+        if !self.incarnation.as_ref().is_none_or(is_same) {
+            // The margin allows for a new server whose clock is behind the old one's.
+            let margin_ms = millis(terms.max_skew.min(terms.horizon / 10));
+            if self.granted_ms.is_none_or(|until_ms| until_ms <= fence.store_ms + margin_ms) {
+                return false;
+            }
+            self.may_be_lost = true;
+        }
+        (self.incarnation, self.fence_floor_ms) = (Some(fence.incarnation.clone()), fence.floor_ms);
+        true
+    }
+
+    /// Whether the store has changed its incarnation since the claim last followed it.
+    pub(super) fn has_failed_over(&self, terms: &Terms) -> Result<bool, Error> {
+        Ok(self.incarnation.is_some() && terms.store.incarnation()? != self.incarnation)
+    }
+
+    /// After a conflict, an unknown outcome or a fail-over, reads the record to learn whose it is.
     pub(super) fn resolve_doubt(&mut self, terms: &Terms) -> Result<Owner, Error> {
-        if matches!(self.stage, Stage::Chosen | Stage::Held) {
+        if !self.is_in_doubt() {
             return Ok(Owner::Us);
         }
         let found = record::get(&terms.store, &terms.namespace, self.lease.node)?;
-        let is_unchanged = found.as_ref().map(|(_, version)| *version) == self.version;
-        match found {
-            Some((lease, version)) if lease.token == self.lease.token => {
+        let (lease, record) = found.map(|found| (found.lease, found.record)).unzip();
+        let is_before_ours = |lease: &Lease| {
+            lease.until_unix_ms <= self.floor_ms || Some(lease.token) == self.predecessor
+        };
+        let is_first_write = self.granted_ms.is_none();
+        match lease {
+            Some(lease) if lease.token == self.lease.token => {
                 self.lease.until_unix_ms = lease.until_unix_ms.max(self.lease.until_unix_ms);
-                self.version = Some(version);
             }
             // The claim may still land, so it is sent again with the same token.
-            _ if self.stage == Stage::Unanswered && is_unchanged => {}
-            _ => return Ok(Owner::Another),
+            _ if is_first_write
+                && self.last_write == LastWrite::Unanswered
+                && record == self.expected => {}
+            // A fail-over has lost the claim, so it is written again.
+            _ if self.may_be_lost && lease.as_ref().is_none_or(is_before_ours) => {}
+            _ => return Ok(Owner::NotUs(lease.map(|lease| lease.until_unix_ms))),
         }
-        self.stage = if self.was_granted() { Stage::Held } else { Stage::Chosen };
+        (self.expected, self.last_write) = (record, LastWrite::Known);
         Ok(Owner::Us)
     }
 
-    /// One compare-and-set of the record. `true` means that the store acknowledged it.
+    /// One write of the record. `true` means that the store acknowledged it.
     pub(super) fn write(
         &mut self,
         terms: &Terms,
@@ -82,16 +143,21 @@ impl Claim {
     ) -> Result<bool, Error> {
         let lease = Lease { until_unix_ms, released, ..self.lease.clone() };
         let (key, value) = (lease.node.to_string(), lease.encode());
-        let written = terms.store.compare_and_set(&terms.namespace, &key, self.version, &value);
-        self.stage = match written {
-            Ok(Some(version)) => {
-                (self.lease, self.version) = (lease, Some(version));
-                Stage::Held
-            }
-            _ if self.was_granted() => Stage::HeldInDoubt,
-            Ok(None) => Stage::Refused,
-            Err(_) => Stage::Unanswered,
+        self.last_write = LastWrite::Unanswered;
+        let written =
+            terms.store.replace(&terms.namespace, &key, self.expected.as_ref(), &value)?;
+        let Some(version) = written else {
+            self.last_write = LastWrite::Refused;
+            return Ok(false);
         };
-        Ok(written?.is_some())
+        // The write may have gone to a new server, which has not been through the fence's rules.
+        // That does not matter for a release, after which no ID is made.
+        if !released && self.has_failed_over(terms)? {
+            return Ok(false);
+        }
+        (self.lease, self.expected) = (lease, Some(Record { version, value }));
+        (self.granted_ms, self.last_write) = (Some(until_unix_ms), LastWrite::Known);
+        self.may_be_lost = false;
+        Ok(true)
     }
 }

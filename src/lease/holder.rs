@@ -8,26 +8,27 @@
 use std::{sync::Arc, time::Duration};
 
 use super::{
-    choice::{choose, free_from_ms},
+    choice::{Blocked, Choice, Chooser},
     claim::{Claim, Owner},
+    fence::{Fence, Look, View},
     namespace,
     record::{self, Lease},
     shared_node_warning,
+    skew::{Clocks, read_clocks},
     terms::Terms,
 };
 use crate::{
     clock::{
         counter::{Counter, CpuCounter},
-        millis, unix_ms,
+        millis,
     },
     engine::{
         Engine,
-        registry::{self, LeasedNode, Tenure},
+        registry::{self, LeasedNode},
     },
     error::{Error, ErrorKind},
     event::Event,
     state::{Grant, mix},
-    store::Backend,
 };
 
 /// A conflict during a release may be a late write of our own, but there are few of those.
@@ -37,17 +38,22 @@ pub(crate) struct Holder<C = CpuCounter> {
     terms: Terms,
     engine: Arc<Engine<C>>,
     host: String,
-    /// Whether the namespace is known to have our layout and range of nodes.
-    has_checked_namespace: bool,
+    fence: Fence,
     claim: Option<Claim>,
     /// During a move to another node, the claim to go back to if the new one fails.
     previous_claim: Option<Claim>,
     /// The registry's entries for the node that the word is on, and for the one being claimed.
     node_in_use: Option<LeasedNode>,
     node_chosen: Option<LeasedNode>,
+    /// The horizon of the latest write. The fence may keep it below the one that was asked for.
+    horizon: Duration,
+    /// The wall time of the latest write that the store acknowledged.
+    written_at_ms: u64,
+    /// After a lost write, only our own node is claimed until this monotonic time.
+    wary_until: Duration,
     /// Whether a failure or a loss has been reported, and no recovery since.
     is_troubled: bool,
-    /// How many of the lowest free nodes to choose among.
+    /// See [`Chooser::breadth`].
     breadth: u64,
     seeds: [u64; 2],
 }
@@ -56,23 +62,25 @@ pub(crate) struct Holder<C = CpuCounter> {
 #[derive(Debug)]
 pub(crate) enum Outcome {
     Held,
-    /// Another writer came first. The next round can start at once.
+    /// Another writer, or a fail-over, came first. The next round can start at once.
     Conflict,
-    /// Every node is held, and the first may come free after this long.
-    Busy(Duration),
+    Blocked(Blocked),
 }
 
 impl<C: Counter> Holder<C> {
     pub(crate) fn new(terms: Terms, engine: Arc<Engine<C>>, seeds: [u64; 2]) -> Self {
         Self {
+            horizon: terms.horizon,
             terms,
             engine,
             host: record::host(),
-            has_checked_namespace: false,
+            fence: Fence::default(),
             claim: None,
             previous_claim: None,
             node_in_use: None,
             node_chosen: None,
+            written_at_ms: 0,
+            wary_until: Duration::ZERO,
             is_troubled: false,
             breadth: 1,
             seeds,
@@ -83,46 +91,92 @@ impl<C: Counter> Holder<C> {
         &self.terms
     }
 
-    /// Whether a round is needed: there is no lease, a third of it has gone, or it has to move.
+    pub(crate) fn horizon(&self) -> Duration {
+        self.horizon
+    }
+
+    /// Whether a round is needed: there is no lease, a third of it has gone, it is far too long,
+    /// or it has to move.
     pub(crate) fn is_due(&self) -> bool {
-        let two_thirds_ms = millis(self.terms.horizon) * 2 / 3;
-        let wanted_ms = self.engine.time_in_use_ms().saturating_add(two_thirds_ms);
-        !self.claim.as_ref().is_some_and(|claim| claim.is_held_past(wanted_ms)) || self.must_move()
+        let in_use_ms = self.engine.time_in_use_ms();
+        let enough_ms = in_use_ms.saturating_add(millis(self.horizon) * 2 / 3);
+        let is_good = |claim: &Claim| {
+            !claim.is_in_doubt()
+                && claim.granted_ms() > Some(enough_ms)
+                && !self.is_too_long(claim, in_use_ms)
+        };
+        !self.claim.as_ref().is_some_and(is_good) || self.must_move()
     }
 
     /// One round: renews the lease, or claims a node if there is none.
     pub(crate) fn advance(&mut self) -> Result<Outcome, Error> {
-        if !self.has_checked_namespace && !namespace::agree(&self.terms, self.engine.layout())? {
+        if self.claim.is_none() && !namespace::agree(&self.terms, self.engine.layout())? {
             return Ok(Outcome::Conflict);
         }
-        self.has_checked_namespace = true;
-        self.resolve_doubt()?;
-        let now_ms = self.checked_now_ms()?;
-        // The clock may have jumped since it was checked, so the lease counts from that reading.
-        let wanted_ms =
-            self.engine.time_in_use_at(now_ms).saturating_add(millis(self.terms.horizon));
-        let not_chosen =
-            if self.claim.is_none() || self.must_move() { self.choose_node(now_ms)? } else { None };
+        let clocks = read_clocks(&self.terms, &self.engine)?;
+        let fence = match self.review_claim(clocks)? {
+            Look::Unfenced => None,
+            Look::Fenced(view) => Some(view),
+            Look::Conflict => return Ok(Outcome::Conflict),
+        };
+        let not_chosen = match self.claim.is_none() || self.must_move() {
+            true => self.choose_node(clocks.host_ms, fence.as_ref())?,
+            false => None,
+        };
         // If there is no node to move to, the old one is renewed.
-        let Some(claim) = &mut self.claim else {
+        let Some(mut claim) = self.claim.take() else {
             return Ok(not_chosen.unwrap_or(Outcome::Conflict));
         };
+        let outcome = self.write(&mut claim, clocks.host_ms, fence.as_ref());
+        self.claim = Some(claim);
+        outcome
+    }
 
-        let is_new = !claim.was_granted();
-        if !claim.write(&self.terms, claim.lease.until_unix_ms.max(wanted_ms), false)? {
+    /// Writes the lease to reach a horizon ahead, and lets the generator use what is acknowledged.
+    fn write(
+        &mut self,
+        claim: &mut Claim,
+        now_ms: u64,
+        fence: Option<&View>,
+    ) -> Result<Outcome, Error> {
+        let (shape, node) = (*self.engine.shape(), claim.lease.node);
+        let grant =
+            |until_ms| Grant::new(&shape, shape.node_bits(node), shape.nearest_tick(until_ms));
+        // The clock may have jumped since it was checked, so the lease counts from that reading.
+        let in_use_ms = self.engine.time_in_use_at(now_ms);
+        let wanted_ms = in_use_ms.saturating_add(millis(self.terms.horizon));
+        let wanted_ms = wanted_ms.min(fence.map_or(u64::MAX, |fence| fence.latest_until_ms));
+        if self.is_too_long(claim, in_use_ms) {
+            let used = self.engine.state().shorten(&shape, grant(wanted_ms));
+            claim.shorten(wanted_ms.max(shape.start_ms(used)));
+        }
+
+        let (is_new, until_ms) =
+            (claim.granted_ms().is_none(), claim.lease.until_unix_ms.max(wanted_ms));
+        if !claim.write(&self.terms, until_ms, false)? {
             self.breadth = self.breadth.saturating_mul(16);
             return Ok(Outcome::Conflict);
         }
-        self.breadth = 1;
-        let shape = *self.engine.shape();
-        let (node, last_tick) = (claim.lease.node, shape.nearest_tick(claim.lease.until_unix_ms));
+        self.horizon = Duration::from_millis(wanted_ms.saturating_sub(in_use_ms));
+        (self.breadth, self.written_at_ms) = (1, now_ms);
         if is_new {
-            let floor = shape.nearest_tick(claim.floor_ms);
-            self.start_using(node, floor, last_tick);
+            self.start_using(
+                node,
+                shape.nearest_tick(claim.floor_ms),
+                shape.nearest_tick(until_ms),
+            );
         } else {
-            self.engine.state().extend(Grant::new(&shape, shape.node_bits(node), last_tick));
+            self.engine.state().extend(grant(until_ms));
         }
         Ok(Outcome::Held)
+    }
+
+    /// Whether the lease was written while the clock was far ahead. If this process then crashed,
+    /// the node would be blocked until that time.
+    fn is_too_long(&self, claim: &Claim, in_use_ms: u64) -> bool {
+        let longest = (self.terms.horizon + self.engine.layout().tick() * 3)
+            .saturating_add(self.terms.max_skew);
+        claim.granted_ms() > Some(in_use_ms.max(claim.floor_ms).saturating_add(millis(longest)))
     }
 
     /// Raises the event for a renewal that failed, or for the first to work after trouble.
@@ -142,7 +196,12 @@ impl<C: Counter> Holder<C> {
         }
         let used_ms = self.engine.shape().start_ms(last_tick);
         for _ in 0..RELEASE_TRIES {
-            self.resolve_doubt()?;
+            if self.claim.as_ref().is_some_and(Claim::is_in_doubt) {
+                let host_ms = self.engine.source().unix_ms();
+                if let Look::Conflict = self.review_claim(Clocks { host_ms, store_ms: None })? {
+                    continue;
+                }
+            }
             let Some(claim) = &mut self.claim else { return Ok(()) };
             let until_ms = used_ms.min(claim.lease.until_unix_ms).max(claim.floor_ms);
             if claim.write(&self.terms, until_ms, true)? {
@@ -156,17 +215,59 @@ impl<C: Counter> Holder<C> {
         ))
     }
 
-    /// Drops the claim if its record turns out to be another's.
-    fn resolve_doubt(&mut self) -> Result<(), Error> {
-        let Some(claim) = &mut self.claim else { return Ok(()) };
-        if claim.resolve_doubt(&self.terms)? == Owner::Another {
-            if claim.was_granted() {
-                self.is_troubled = true;
-                self.engine.raise(&Event::Lost { node: claim.lease.node });
+    /// Looks at the fence and, if need be, at our record, and drops a claim that cannot go on.
+    fn review_claim(&mut self, clocks: Clocks) -> Result<Look, Error> {
+        let look = self.fence.look(&self.terms, || self.engine.source().unix_ms())?;
+        let fence = match &look {
+            Look::Unfenced => None,
+            Look::Fenced(view) => Some(view),
+            Look::Conflict => return Ok(look),
+        };
+        while let Some(claim) = &mut self.claim {
+            if claim.follow(fence, &self.terms) {
+                let Owner::NotUs(their_until_ms) = claim.resolve_doubt(&self.terms)? else { break };
+                if claim.has_failed_over(&self.terms)? {
+                    return Ok(Look::Conflict);
+                }
+                if let Some(until_ms) = claim.granted_ms() {
+                    // A rightful successor starts after our lease has ended, and ends later still.
+                    // Without the fence it goes by its own clock, which may be ahead of the store's.
+                    let margin = self.terms.max_skew.min(self.terms.horizon / 2);
+                    let margin_ms = if fence.is_some() { 0 } else { millis(margin) };
+                    let now_ms = clocks.store_ms_at(self.engine.source().unix_ms());
+                    let is_early = now_ms.saturating_add(margin_ms) < until_ms
+                        || their_until_ms < Some(until_ms);
+                    let (node, floor_ms) = (claim.lease.node, claim.floor_ms);
+                    self.lose(node, floor_ms, is_early);
+                }
             }
+            // If only the fence ended the claim, the generator may use up the grant that it has.
             (self.claim, self.node_chosen) = (self.previous_claim.take(), None);
         }
-        Ok(())
+        Ok(look)
+    }
+
+    /// Stops the generator, whose node is no longer ours, and says so.
+    fn lose(&mut self, node: u64, floor_ms: u64, is_early: bool) {
+        let (shape, source) = (self.engine.shape(), self.engine.source());
+        self.engine.state().revoke(shape);
+        source.wait_for_windows_to_shut();
+        self.is_troubled = true;
+        self.engine.raise(&Event::Lost { node });
+        if is_early {
+            // Other holders may have lost their records too. Within a horizon they notice.
+            self.wary_until = source.monotonic() + self.terms.horizon;
+            // The record was ours at our last write, so another's IDs start no earlier than that.
+            let first_ms =
+                floor_ms.max(self.written_at_ms.saturating_sub(millis(self.terms.max_skew)));
+            let last_ms = self.engine.time_in_use_ms().max(source.unix_ms()).max(first_ms);
+            let first_ms = shape.start_ms(shape.nearest_tick(first_ms));
+            self.engine.raise(&Event::LostWrite {
+                node: Some(node),
+                key: None,
+                span: first_ms..=last_ms,
+            });
+        }
     }
 
     /// Whether a fixed generator in this process is waiting for our node.
@@ -175,50 +276,44 @@ impl<C: Counter> Holder<C> {
     }
 
     /// Prepares a claim on a free node. If there is none, gives the round's outcome.
-    fn choose_node(&mut self, now_ms: u64) -> Result<Option<Outcome>, Error> {
+    fn choose_node(&mut self, now_ms: u64, fence: Option<&View>) -> Result<Option<Outcome>, Error> {
         let (random, token) =
             (self.random(0), u128::from(self.random(0)) << 64 | u128::from(self.random(1)));
-        let (Terms { store, namespace, .. }, shape) = (&self.terms, self.engine.shape());
-        let (nodes, mut leases) = match self.terms.pinned {
-            Some(node) => (node..=node, Vec::from_iter(record::get(store, namespace, node)?)),
-            None => (self.terms.nodes.clone(), record::list(store, namespace)?),
+        let (shape, source) = (self.engine.shape(), self.engine.source());
+        let wary_for = self.wary_until.saturating_sub(source.monotonic());
+        let own_node = (!wary_for.is_zero()).then(|| self.engine.node());
+        let chooser = Chooser {
+            terms: &self.terms,
+            shape,
+            fence,
+            now_ms,
+            only: self.terms.pinned.or(own_node),
+            fixed: if source.is_real_time() { registry::fixed_nodes(shape) } else { Vec::new() },
+            tenure: self.node_in_use.as_ref().map(LeasedNode::tenure),
+            breadth: self.breadth,
+            random,
         };
-        leases.retain(|(lease, _)| nodes.contains(&lease.node));
-
-        let is_real_time = self.engine.source().is_real_time();
-        let mut fixed = if is_real_time { registry::fixed_nodes(shape) } else { Vec::new() };
-        let has_choice =
-            nodes.start() != nodes.end() && choose(&nodes, fixed.iter().copied(), 1, 0).is_some();
-        let tenure = match &self.node_in_use {
-            Some(node) => node.tenure(),
-            None if !has_choice => Tenure::Pinned,
-            None if shape.has_node_above_time() => Tenure::ForLife,
-            None => Tenure::Movable,
+        let (node, previous, tenure) = match chooser.choose()? {
+            Choice::Free { node, previous, tenure } => (node, previous, tenure),
+            Choice::Blocked(Blocked::Held(_))
+                if own_node.is_some() && self.terms.pinned.is_none() =>
+            {
+                return Ok(Some(Outcome::Blocked(Blocked::LostWrite(wary_for))));
+            }
+            Choice::Blocked(blocked) => return Ok(Some(Outcome::Blocked(blocked))),
         };
-        // A lease avoids the nodes of fixed generators, unless it was given no other.
-        if tenure == Tenure::Pinned {
-            fixed.clear();
-        }
-
-        let held = leases.iter().filter(|(lease, _)| free_from_ms(shape, lease) > now_ms);
-        let taken = held.clone().map(|(lease, _)| lease.node).chain(fixed);
-        let Some(node) = choose(&nodes, taken, self.breadth, random) else {
-            let free_ms = held.map(|(lease, _)| free_from_ms(shape, lease)).min().unwrap_or(now_ms);
-            return Ok(Some(Outcome::Busy(Duration::from_millis(free_ms - now_ms))));
-        };
-        if is_real_time {
+        if source.is_real_time() {
             self.node_chosen = LeasedNode::new(shape, shape.node_bits(node), tenure);
             if self.node_chosen.is_none() {
                 return Ok(Some(Outcome::Conflict));
             }
         }
 
-        let previous = leases.iter().find(|(lease, _)| lease.node == node);
-        let until_unix_ms = previous.map_or(0, |(lease, _)| lease.until_unix_ms);
+        let floor_ms = previous.as_ref().map_or(0, |previous| previous.lease.until_unix_ms);
+        let until_unix_ms = floor_ms.max(fence.map_or(0, |fence| fence.floor_ms));
         let (host, pid) = (self.host.clone(), std::process::id());
         let lease = Lease { node, until_unix_ms, released: false, host, pid, token };
-        let claim = Claim::new(lease, previous.map(|(_, version)| *version));
-        self.previous_claim = self.claim.replace(claim);
+        self.previous_claim = self.claim.replace(Claim::new(lease, previous, fence));
         Ok(None)
     }
 
@@ -243,28 +338,6 @@ impl<C: Counter> Holder<C> {
         if fixed.is_some_and(|fixed| fixed.is_alive) {
             self.engine.raise(&shared_node_warning(node));
         }
-    }
-
-    /// The wall time, unless it is so wrong that a lease would block its node for long.
-    fn checked_now_ms(&self) -> Result<u64, Error> {
-        let wall_ms = || self.engine.source().unix_ms();
-        let (now_ms, allowed_ms) = (wall_ms(), millis(self.terms.max_skew));
-        self.engine
-            .shape()
-            .tick_at(now_ms)
-            .map_err(|error| Error::new(ErrorKind::ClockOutOfRange, error))?;
-        let Some(store_ms) = self.terms.store.now()?.map(unix_ms) else { return Ok(now_ms) };
-        // The store read its clock between our two readings, so a slow reply does not count as skew.
-        let (ahead_ms, behind_ms) =
-            (now_ms.saturating_sub(store_ms), store_ms.saturating_sub(wall_ms()));
-        let (skew_ms, side) = (ahead_ms, "ahead of").max((behind_ms, "behind"));
-        if skew_ms > allowed_ms {
-            let message = format_args!(
-                "this host's clock is {skew_ms} ms {side} the store's (at most {allowed_ms} ms)"
-            );
-            return Err(Error::new(ErrorKind::ClockSkew, message));
-        }
-        Ok(now_ms)
     }
 
     /// The next number of one of two SplitMix64 streams.

@@ -10,26 +10,25 @@ use std::{
 };
 
 use super::{
+    first_claim::{self, LONGEST_PAUSE},
     holder::{Holder, Outcome},
+    namespace,
     terms::Terms,
 };
 use crate::{
     engine::Engine,
     error::{Error, ErrorKind},
+    event::Event,
     sys::{
         random,
         thread::{lock, spawn},
     },
 };
 
-/// The most store calls that one round makes.
-const CALLS_PER_ROUND: u32 = 5;
-/// How often a first claim tries a store that fails quickly.
-const CLAIM_TRIES: u32 = 3;
+/// How many slow store calls one round may make before it counts as hung.
+const CALLS_PER_ROUND: u32 = 8;
 /// How many conflicts in a row are ordinary, and not reported as a failure.
 const QUIET_CONFLICTS: u32 = 8;
-const FIRST_PAUSE: Duration = Duration::from_millis(2);
-const LONGEST_CLAIM_PAUSE: Duration = Duration::from_millis(250);
 
 /// Shared by a generator's handles. When the last of them goes, the lease is released.
 pub(crate) struct Keeper {
@@ -50,6 +49,8 @@ struct Shared {
 struct State {
     /// Why the latest round failed, if it did.
     error: Option<Error>,
+    /// The horizon that the lease was last written with.
+    horizon: Duration,
     /// When the renewal that is under way began.
     renewing_since: Option<Instant>,
     /// The last tick in use, once the word is closed.
@@ -76,7 +77,7 @@ impl Keeper {
 
         let keeper = Self { terms, engine, shared, thread };
         // The built-in stores time out by themselves. This is for a disk or a back end that hangs.
-        let limit = keeper.terms.store.timeout() * CALLS_PER_ROUND + LONGEST_CLAIM_PAUSE;
+        let limit = keeper.terms.store.timeout() * CALLS_PER_ROUND + LONGEST_PAUSE;
         let error = loop {
             match reports.recv_timeout(limit) {
                 Ok(Progress::StillTrying) => {}
@@ -92,7 +93,7 @@ impl Keeper {
     }
 
     pub(crate) fn horizon(&self) -> Duration {
-        self.terms.horizon
+        lock(&self.shared.state).horizon
     }
 
     /// The error of the latest round, if it failed or is overdue. On a hung disk a round never ends.
@@ -156,8 +157,19 @@ impl Shared {
 
 /// The thread's whole life.
 fn run(mut holder: Holder, engine: &Engine, shared: &Shared, progress: &Sender<Progress>) {
-    let claimed = claim(&mut holder, engine, shared, progress);
+    let go_on = || {
+        let _ = progress.send(Progress::StillTrying);
+        shared.wait_for_close(Duration::ZERO).is_none()
+    };
+    let claimed = first_claim::run(&mut holder, engine, go_on);
     let is_held = claimed.is_ok();
+    if is_held && go_on() {
+        shared.update(|state| state.horizon = holder.horizon());
+        let overlap = namespace::overlap_warning(holder.terms(), engine.layout());
+        for message in holder.terms().store.warnings().into_iter().chain(overlap) {
+            engine.raise(&Event::Warning { message });
+        }
+    }
     let _ = progress.send(Progress::Done(claimed));
     if is_held {
         renew(&mut holder, shared);
@@ -165,47 +177,6 @@ fn run(mut holder: Holder, engine: &Engine, shared: &Shared, progress: &Sender<P
     let released = shared.wait_for_close(Duration::MAX).map_or(Ok(()), |tick| holder.release(tick));
     drop(holder);
     shared.update(|state| state.released = Some(released));
-}
-
-/// Makes rounds until the first claim works, fails or times out.
-fn claim(
-    holder: &mut Holder,
-    engine: &Engine,
-    shared: &Shared,
-    progress: &Sender<Progress>,
-) -> Result<(), Error> {
-    let (start, mut slept, mut pause, mut failures) =
-        (Instant::now(), Duration::ZERO, FIRST_PAUSE, 0);
-    let Terms { store, claim_timeout, .. } = holder.terms().clone();
-    while shared.wait_for_close(Duration::ZERO).is_none() {
-        let round = Instant::now();
-        let outcome = holder.advance();
-        // On a manual clock, sleeping takes no real time.
-        let waited = start.elapsed().max(slept);
-        let wait = match outcome {
-            Ok(Outcome::Held) if !engine.grant_left().is_zero() => return Ok(()),
-            Ok(Outcome::Busy(free_in)) if waited >= claim_timeout => {
-                return Err(no_free_node(holder.terms(), free_in));
-            }
-            Ok(Outcome::Busy(free_in)) => free_in.min(pause).min(claim_timeout - waited),
-            Ok(_) if start.elapsed() < claim_timeout.max(store.timeout()) => Duration::ZERO,
-            Ok(_) => return Err(stuck()),
-            Err(error) => {
-                failures += 1;
-                if error.kind() != ErrorKind::Store
-                    || failures == CLAIM_TRIES
-                    || round.elapsed() >= store.timeout() / 2
-                {
-                    return Err(error);
-                }
-                pause
-            }
-        };
-        let _ = progress.send(Progress::StillTrying);
-        engine.source().sleep(wait);
-        (slept, pause) = (slept + wait, LONGEST_CLAIM_PAUSE.min(pause * 2));
-    }
-    Err(stuck())
 }
 
 /// Keeps the lease, or gets another, until the word is closed.
@@ -225,7 +196,7 @@ fn renew(holder: &mut Holder, shared: &Shared) {
         let error = match outcome {
             Ok(Outcome::Held) => {
                 failed_rounds = 0;
-                shared.update(|state| state.error = None);
+                shared.update(|state| (state.error, state.horizon) = (None, holder.horizon()));
                 holder.report(None);
                 continue;
             }
@@ -233,31 +204,14 @@ fn renew(holder: &mut Holder, shared: &Shared) {
                 pause = Duration::ZERO;
                 continue;
             }
-            Ok(Outcome::Conflict) => stuck(),
-            Ok(Outcome::Busy(free_in)) => no_free_node(holder.terms(), free_in),
+            Ok(Outcome::Conflict) => first_claim::stuck(),
+            Ok(Outcome::Blocked(blocked)) => {
+                Error::new(ErrorKind::NoFreeNode, blocked.describe(holder.terms()))
+            }
             Err(error) => error,
         };
         shared.update(|state| state.error = Some(error.clone()));
         holder.report(Some(error));
         pause = interval / 16 * (1 << failed_rounds.min(4));
     }
-}
-
-fn no_free_node(terms: &Terms, free_in: Duration) -> Error {
-    let which = match terms.pinned {
-        Some(node) => format!("node {node} is held"),
-        None => format!("all of the nodes {:?} are held", terms.nodes),
-    };
-    let namespace = &terms.namespace;
-    let message = format_args!(
-        "{which} in namespace {namespace:?}; one may come free in {free_in:?}, unless its holder renews"
-    );
-    Error::new(ErrorKind::NoFreeNode, message)
-}
-
-fn stuck() -> Error {
-    Error::new(
-        ErrorKind::Store,
-        "no write to the store gets through in time; a stopped process may hold a lock",
-    )
 }

@@ -1,12 +1,15 @@
 //! Leased nodes: a span of ticks on a node is written to a store before it is used.
 #![cfg(feature = "std")]
 
-mod choice;
+pub(crate) mod choice;
 mod claim;
+pub(crate) mod fence;
+mod first_claim;
 pub(crate) mod holder;
 pub(crate) mod keeper;
-mod namespace;
+pub(crate) mod namespace;
 pub(crate) mod record;
+pub(crate) mod skew;
 pub(crate) mod terms;
 
 use crate::event::Event;

@@ -1,7 +1,5 @@
 //! A node's record, as it is stored and as it is listed.
 
-use std::sync::mpsc;
-
 use super::namespace;
 use crate::{
     error::Error,
@@ -26,11 +24,11 @@ pub struct Lease {
     /// The holder's process ID.
     pub pid: u32,
     /// New for each claim. It alone tells our record from another's.
-    pub(super) token: u128,
+    pub(crate) token: u128,
 }
 
 impl Lease {
-    pub(super) fn encode(&self) -> String {
+    pub(crate) fn encode(&self) -> String {
         let Self { node, until_unix_ms: until, released, token, pid, host } = self;
         envelope::wrap(
             "lease",
@@ -60,50 +58,34 @@ impl Lease {
     }
 }
 
-/// A node's lease with its version.
-pub(super) fn get(
-    store: &Store,
-    namespace: &str,
-    node: u64,
-) -> Result<Option<(Lease, u64)>, Error> {
+/// A lease with the record that it was read from.
+pub(crate) struct Stored {
+    pub(crate) lease: Lease,
+    pub(crate) record: Record,
+}
+
+pub(crate) fn get(store: &Store, namespace: &str, node: u64) -> Result<Option<Stored>, Error> {
     let key = node.to_string();
-    let decode = |record: Record| Ok((Lease::decode(namespace, &key, &record)?, record.version));
+    let decode = |record| Ok(Stored { lease: Lease::decode(namespace, &key, &record)?, record });
     store.get(namespace, &key)?.map(decode).transpose()
 }
 
-/// A namespace's leases with their versions, in order of node.
-pub(super) fn list(store: &Store, namespace: &str) -> Result<Vec<(Lease, u64)>, Error> {
+/// A namespace's leases, in order of node.
+pub(crate) fn list(store: &Store, namespace: &str) -> Result<Vec<Stored>, Error> {
     let decode = |(key, record): (String, Record)| {
-        Ok((Lease::decode(namespace, &key, &record)?, record.version))
+        Ok(Stored { lease: Lease::decode(namespace, &key, &record)?, record })
     };
     let records = store.list(namespace)?.into_iter().filter(|(key, _)| key != namespace::KEY);
-    let mut leases: Vec<_> = records.map(decode).collect::<Result<_, Error>>()?;
-    leases.sort_by_key(|(lease, _)| lease.node);
+    let mut all: Vec<_> = records.map(decode).collect::<Result<_, Error>>()?;
+    all.sort_by_key(|stored| stored.lease.node);
     // A folder may list a file twice if it is replaced meanwhile. Keeping the older copy is
     // safe: it is a stale read, and a write that rests on it fails.
-    leases.dedup_by_key(|(lease, _)| lease.node);
-    Ok(leases)
-}
-
-impl Store {
-    /// Every node of a namespace that was ever leased, in order. See [`Store`] for an example.
-    ///
-    /// # Errors
-    ///
-    /// If the store fails or does not answer in time, or a record is damaged.
-    pub fn leases(&self, namespace: &str) -> Result<Vec<Lease>, Error> {
-        let (sender, reply) = mpsc::channel();
-        let (store, namespace, limit) = (self.clone(), namespace.to_owned(), self.timeout() * 2);
-        crate::sys::thread::spawn("rimeid-list", move || {
-            drop(sender.send(list(&store, &namespace)))
-        })?;
-        let leases = reply.recv_timeout(limit).map_err(|_| self.unresponsive(limit))??;
-        Ok(leases.into_iter().map(|(lease, _)| lease).collect())
-    }
+    all.dedup_by_key(|stored| stored.lease.node);
+    Ok(all)
 }
 
 /// This host's name, as a record holds it.
-pub(super) fn host() -> String {
+pub(crate) fn host() -> String {
     printable(crate::sys::host_name().as_deref().unwrap_or("unknown"))
 }
 

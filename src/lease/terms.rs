@@ -5,12 +5,15 @@ use std::{ops::RangeInclusive, time::Duration};
 use crate::{
     error::Error,
     layout::Layout,
+    state::{Rollback, Rules},
     store::{Store, names},
 };
 
-const HORIZONS: RangeInclusive<Duration> = Duration::from_millis(10)..=Duration::from_secs(86_400);
+const HORIZONS: RangeInclusive<Duration> = Duration::from_millis(10)..=Terms::LONGEST_HORIZON;
 /// Above the default bound for a rollback, so that a step within that does not stop renewals.
-const MAX_SKEW: Duration = Duration::from_secs(15);
+pub(crate) const MAX_SKEW: Duration = Duration::from_secs(15);
+/// The fence rests on clocks that agree. A generator that allows more skew than this goes without.
+const MAX_FENCED_SKEW: Duration = Duration::from_secs(3600);
 /// What the default claim time-out allows beyond the longest that a crashed holder can block.
 const CLAIM_SLACK: Duration = Duration::from_secs(5);
 
@@ -33,7 +36,15 @@ pub(crate) struct Terms {
     pub(crate) pinned: Option<u64>,
     pub(crate) horizon: Duration,
     pub(crate) claim_timeout: Duration,
+    /// Whether the user set the claim time-out. If so it is a limit for every kind of wait.
+    pub(crate) has_own_timeout: bool,
     pub(crate) max_skew: Duration,
+    /// How far ahead of the store's clock a lease may have to end. `None` if it is not fenced.
+    pub(crate) reach: Option<Duration>,
+}
+
+impl Terms {
+    pub(crate) const LONGEST_HORIZON: Duration = Duration::from_secs(86_400);
 }
 
 impl LeaseOptions {
@@ -43,8 +54,9 @@ impl LeaseOptions {
         store: Store,
         layout: &Layout,
         pinned: Option<u64>,
-        borrowed: Duration,
+        rules: &Rules,
     ) -> Result<Terms, Error> {
+        let borrowed = Duration::from_millis(rules.borrow_ticks * layout.shape.tick_ms);
         let namespace = self.namespace.unwrap_or_else(|| "default".to_owned());
         names::check("namespace", &namespace)?;
         let nodes = self.nodes.unwrap_or(0..=layout.max_node());
@@ -68,7 +80,27 @@ impl LeaseOptions {
             let longest_block = (horizon + borrowed + layout.tick()).saturating_add(max_skew);
             let claim_timeout =
                 self.claim_timeout.unwrap_or(longest_block.saturating_add(CLAIM_SLACK));
-            return Ok(Terms { store, namespace, nodes, pinned, horizon, claim_timeout, max_skew });
+            let reach = (max_skew <= MAX_FENCED_SKEW).then(|| {
+                // IDs run ahead after a rollback only as far as the clock was ahead before it. That
+                // cannot be further than the skew check and one lease allow.
+                let lead = match rules.rollback {
+                    Rollback::Extend(bound) => bound.min(horizon + max_skew * 2),
+                    _ => Duration::ZERO,
+                };
+                longest_block + lead
+            });
+            let has_own_timeout = self.claim_timeout.is_some();
+            return Ok(Terms {
+                store,
+                namespace,
+                nodes,
+                pinned,
+                horizon,
+                claim_timeout,
+                has_own_timeout,
+                max_skew,
+                reach,
+            });
         };
         Err(Error::config(problem))
     }

@@ -10,7 +10,9 @@ pub(super) fn raise(event: &Event) {
         Event::Claimed { node } => info!(target: "rimeid", kind, node, "{event}"),
         Event::Recovered => info!(target: "rimeid", kind, "{event}"),
         Event::Lost { node } => error!(target: "rimeid", kind, node, "{event}"),
-        Event::Warning { .. }
+        Event::LostWrite { .. } => error!(target: "rimeid", kind, "{event}"),
+        Event::Waiting { .. }
+        | Event::Warning { .. }
         | Event::Rollback { .. }
         | Event::RenewalFailed { .. }
         | Event::FetchFailed { .. } => {

@@ -1,15 +1,15 @@
-use std::{
-    fmt,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{fmt, sync::Arc, time::Duration};
 
-use super::{Segment, fetcher::Fetcher, shared::Shared};
+use super::{
+    Segment,
+    fetcher::{FetchJob, Fetcher},
+    shared::Shared,
+};
 use crate::{
     error::Error,
     event::Event,
     observer::{Handler, Observer},
-    store::{Counter, MAX_COUNTER, Store, names, worker::Next},
+    store::{Counter, MAX_COUNTER, Store, names},
 };
 
 /// The step that a new counter is stored with, unless `min_step` is given.
@@ -88,7 +88,7 @@ impl SegmentBuilder {
         self
     }
 
-    /// Calls `handler` with each [`Event`], on the thread that fetches for all of the store's keys.
+    /// Calls `handler` with each [`Event`], on the thread that fetches a range.
     pub fn on_event(mut self, handler: impl Fn(&Event) + Send + Sync + 'static) -> Self {
         self.handler = Some(Arc::new(handler));
         self
@@ -102,12 +102,9 @@ impl SegmentBuilder {
     /// created; [`InvalidConfig`](crate::ErrorKind::InvalidConfig) for a bad key or option; and
     /// whatever the store fails with.
     pub fn build(self) -> Result<Segment, Error> {
-        let (segment, mut fetcher) = self.unstarted()?;
-        let (shared, weak) = (&segment.shared, Arc::downgrade(&segment.shared));
-        let job = move || {
-            weak.upgrade().map_or(Next::Never, |shared| fetcher.poll(&shared, Instant::now))
-        };
-        shared.store.worker()?.add(Box::new(job));
+        let (segment, fetcher) = self.unstarted()?;
+        let shared = &segment.shared;
+        shared.store.worker()?.add(FetchJob(fetcher, Arc::downgrade(shared)));
         shared.wait_for_first_range()?;
         Ok(segment)
     }

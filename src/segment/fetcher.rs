@@ -2,6 +2,7 @@
 
 use std::{
     ops::Range,
+    sync::Weak,
     time::{Duration, Instant},
 };
 
@@ -9,7 +10,10 @@ use super::{shared::Shared, sizing::next_step};
 use crate::{
     error::{Error, ErrorKind},
     event::Event,
-    store::{Backend, Counter, MAX_COUNTER, Reservation, worker::Next},
+    store::{
+        Backend, Counter, MAX_COUNTER, Reservation,
+        worker::{Job, Next},
+    },
 };
 
 const FIRST_RETRY: Duration = Duration::from_millis(10);
@@ -22,42 +26,86 @@ pub(crate) struct Fetcher {
     create: Option<Counter>,
     /// The latest range, and when it came.
     last: Option<(Range<u64>, Instant)>,
+    /// The first value of the first range.
+    first: u64,
     failures: u32,
     retry_at: Option<Instant>,
+    /// Whether the counter has been found wrong, so that asking again would do harm.
+    has_given_up: bool,
+    /// Whether a lost write has been reported, and no range has come since.
+    has_lost_write: bool,
+}
+
+/// A fetcher as a job for its store's worker. It ends when the segment's last handle is dropped.
+pub(super) struct FetchJob(pub(super) Fetcher, pub(super) Weak<Shared>);
+
+impl Job for FetchJob {
+    fn next(&self) -> Next {
+        self.1.upgrade().map_or(Next::Never, |shared| self.0.next(&shared, Instant::now()))
+    }
+
+    fn run(&mut self) -> bool {
+        if let Some(shared) = self.1.upgrade() {
+            self.0.poll(&shared, Instant::now);
+        }
+        self.0.failures == 0
+    }
 }
 
 impl Fetcher {
     pub(super) fn new(min_step: Option<u64>, max_step: u64, create: Option<Counter>) -> Self {
-        Self { min_step, max_step, create, last: None, failures: 0, retry_at: None }
+        Self {
+            min_step,
+            max_step,
+            create,
+            last: None,
+            first: 0,
+            failures: 0,
+            retry_at: None,
+            has_given_up: false,
+            has_lost_write: false,
+        }
     }
 
-    /// Fetches a range if one is wanted, and says when to look again.
-    pub(crate) fn poll(&mut self, shared: &Shared, now: impl Fn() -> Instant) -> Next {
-        if !shared.wants_range() {
-            return Next::WhenWoken;
+    /// When the next fetch is due.
+    pub(crate) fn next(&self, shared: &Shared, now: Instant) -> Next {
+        match self.retry_at {
+            _ if self.has_given_up => Next::Never,
+            _ if !shared.wants_range() => Next::WhenWoken,
+            Some(at) if at > now => Next::At(at),
+            _ => Next::Now,
         }
-        if let Some(at) = self.retry_at.filter(|&at| at > now()) {
-            return Next::At(at);
+    }
+
+    /// Fetches a range if one is due.
+    pub(crate) fn poll(&mut self, shared: &Shared, now: impl Fn() -> Instant) {
+        if self.next(shared, now()) != Next::Now {
+            return;
         }
         // If this fails, the store may still have reserved a range. That range is never used.
-        let range = match shared.store.reserve(&shared.key, &self.reservation(shared, now())) {
-            Ok(range) => range,
-            Err(error) => return self.fail(shared, error, now()),
-        };
-        if let Err(error) = self.check(shared, &range) {
+        let reserved = shared.store.reserve(&shared.key, &self.reservation(shared, now()));
+        let checked = reserved.clone().and_then(|range| {
             // Asking again would only run the counter up through values that are in use.
-            self.fail(shared, error, now());
-            return Next::Never;
+            self.check(shared, &range).inspect_err(|_| self.has_given_up = true).map(|()| range)
+        });
+        let range = match checked {
+            Ok(range) => range,
+            Err(error) => return self.fail(shared, error, &reserved, now()),
+        };
+        if self.last.is_none() {
+            self.first = range.start;
+            for message in shared.store.warnings() {
+                shared.raise(&Event::Warning { message });
+            }
         }
-        let len = range.end - range.start;
-        self.min_step.get_or_insert(len);
+        self.min_step.get_or_insert(range.end - range.start);
         // The counter is created once only. If it vanishes later, it must not start again.
-        (self.last, self.create, self.retry_at) = (Some((range.clone(), now())), None, None);
+        (self.last, self.create) = (Some((range.clone(), now())), None);
+        (self.retry_at, self.has_lost_write) = (None, false);
         shared.add_range(range);
         if std::mem::take(&mut self.failures) > 0 {
             shared.raise(&Event::Recovered);
         }
-        Next::WhenWoken
     }
 
     fn reservation(&self, shared: &Shared, now: Instant) -> Reservation {
@@ -79,7 +127,7 @@ impl Fetcher {
             }
             (Some((last, _)), _) if range.start < last.end => {
                 format!(
-                    "the counter of {key:?} went back: {range:?} came after {last:?}; raise it above every value in use, then build the segment again"
+                    "the counter of {key:?} went back: {range:?} came after {last:?}; raise it above every value in use with `rimeid store raise-counter`, then build the segment again"
                 )
             }
             (None, Some(create)) if range.start < create.next => {
@@ -93,12 +141,30 @@ impl Fetcher {
         Err(Error::new(ErrorKind::BadRecord, problem))
     }
 
-    fn fail(&mut self, shared: &Shared, error: Error, now: Instant) -> Next {
+    fn fail(
+        &mut self,
+        shared: &Shared,
+        error: Error,
+        reserved: &Result<Range<u64>, Error>,
+        now: Instant,
+    ) {
+        // If the counter has gone back or vanished, others may be given the values that we hold.
+        let at_risk = self.last.as_ref().and_then(|(last, _)| match reserved {
+            Ok(range) if range.start < last.end => Some(range.start.min(self.first)..=last.end - 1),
+            Err(error) if error.kind() == ErrorKind::UnknownKey => Some(self.first..=last.end - 1),
+            _ => None,
+        });
+        if at_risk.is_some() {
+            shared.discard_range();
+        }
         // Callers go on waiting after one failure of the store, which may be just a lost connection.
-        let fail_fast = self.failures > 0 || error.kind() != ErrorKind::Store;
-        shared.report_failure(error, fail_fast);
-        let pause = LONGEST_RETRY.min(FIRST_RETRY * (1 << self.failures.min(16)));
+        shared.report_failure(error.clone(), self.failures > 0 || error.kind() != ErrorKind::Store);
+        if let Some(span) = at_risk
+            && !std::mem::replace(&mut self.has_lost_write, true)
+        {
+            shared.raise(&Event::LostWrite { node: None, key: Some(shared.key.clone()), span });
+        }
+        self.retry_at = Some(now + LONGEST_RETRY.min(FIRST_RETRY * (1 << self.failures.min(16))));
         self.failures = self.failures.saturating_add(1);
-        Next::At(*self.retry_at.insert(now + pause))
     }
 }

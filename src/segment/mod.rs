@@ -31,8 +31,8 @@ use crate::{
 /// processes and restarts, and increase within a segment and its clones. Values that a process has
 /// reserved and not used are skipped.
 ///
-/// Taking a value and switching to the next range are lock-free. All keys of a store share one
-/// thread, which fetches each next range before the current one ends. On SQL stores the counter is
+/// Taking a value and switching to the next range are lock-free. Each next range is fetched in the
+/// background before the current one ends. On SQL stores the counter is
 /// a row of Leaf's `leaf_alloc` table, and Leaf servers can use it at the same time.
 ///
 /// ```
@@ -87,8 +87,8 @@ impl Segment {
     /// If none is in hand: [`SegmentEmpty`](ErrorKind::SegmentEmpty) while a range is on its way,
     /// or the kind that fetching keeps failing with. [`Forked`](ErrorKind::Forked) in a child.
     ///
-    /// A segment recovers from a failing store by itself. One whose counter has gone back stays at
-    /// [`BadRecord`](ErrorKind::BadRecord), and must be built again.
+    /// A segment recovers from a failing store by itself. One whose counter has gone back drops
+    /// what it has in hand, stays at [`BadRecord`](ErrorKind::BadRecord), and must be built again.
     #[inline]
     pub fn try_next_id(&self) -> Result<u64, GenerateError> {
         self.take_quickly()

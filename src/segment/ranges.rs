@@ -7,7 +7,10 @@ use std::{
 
 use crossbeam_utils::CachePadded;
 
-use crate::{backoff::Backoff, sync::AtomicU64};
+use crate::{
+    backoff::{BUSY, Backoff},
+    sync::AtomicU64,
+};
 
 /// The next range is asked for when this part of the current one is used, as in Leaf.
 const PREFETCH_PART: u64 = 10;
@@ -58,7 +61,7 @@ impl Ranges {
         prefetch: impl FnOnce(),
     ) -> Option<Range<u64>> {
         loop {
-            backoff.pause(count, true);
+            backoff.pause(count, BUSY);
             let end = self.end.load(Acquire);
             let next = self.next.load(Relaxed);
             let taken = if next < end {
@@ -108,6 +111,12 @@ impl Ranges {
     pub(crate) fn put_spare(&self, range: Range<u64>) {
         self.spare_start.store(range.start, Release);
         self.spare_end.store(range.end, Release);
+    }
+
+    /// Drops what is left of the range in use. Only the thread that puts spares may call this, and
+    /// only when there is none.
+    pub(crate) fn discard(&self) {
+        self.next.fetch_max(self.spare_end.load(Relaxed), Relaxed);
     }
 
     /// How many values are in hand. While others are taking, it is an estimate.

@@ -151,6 +151,10 @@ impl Shared {
         self.fetched.notify_all();
     }
 
+    pub(super) fn discard_range(&self) {
+        self.ranges.discard();
+    }
+
     /// Tells the callers that a fetch failed. With `fail_fast`, they stop waiting for the next.
     pub(super) fn report_failure(&self, error: Error, fail_fast: bool) {
         let kind = FAILURES.iter().position(|&kind| kind == error.kind()).unwrap_or(0);

@@ -113,16 +113,19 @@ impl State {
     }
 
     /// Whether an ID that was taken earlier may be given out now: the rollback policy allows
-    /// calls, and the wall clock has not passed the ID's tick.
+    /// calls, the wall clock has not passed the ID's tick, and the lease has neither been
+    /// revoked nor moved to another node.
     pub(crate) fn confirm(
         &self,
         rules: &Rules,
         id: u64,
         read_clock: impl FnOnce() -> Result<Time, Refusal>,
     ) -> bool {
+        let (shape, id, grant) = (&rules.shape, Word(id), self.grant());
         self.pace.now(rules, read_clock).is_ok_and(|now| {
-            rules.rollback.check(now.behind_ms).is_ok() && now.wall_tick <= rules.shape.tick(id)
-        })
+            rules.rollback.check(now.behind_ms).is_ok() && now.wall_tick <= id.tick(shape)
+        }) && grant.covers(shape, self.word().tick(shape))
+            && !grant.is_for_another_node(shape, id.node_bits(shape))
     }
 
     /// Whether a step would work now. This takes nothing.
@@ -192,6 +195,31 @@ impl State {
     /// Publishes a grant. Only the lease's thread calls this.
     pub(crate) fn extend(&self, grant: Grant) {
         self.grant.store(grant.0, Release);
+    }
+
+    /// Takes back the grant, so that every step fails until the next claim. Callers in a window
+    /// that is open can still use the word's tick.
+    pub(crate) fn revoke(&self, shape: &Shape) {
+        let (word, last_granted) = (self.word(), shape.tick(self.grant.load(Relaxed)));
+        let last_tick = last_granted.min(word.tick(shape).saturating_sub(1));
+        self.extend(Grant::new(shape, word.node_bits(shape), last_tick));
+    }
+
+    /// Replaces the grant with a shorter one. Gives the last tick that the old one was used for.
+    pub(crate) fn shorten(&self, shape: &Shape, grant: Grant) -> u64 {
+        self.extend(grant);
+        // A step that has loaded the old grant must fail its compare-and-swap. So the word has to
+        // change, even if its tick is full, and it moves on by one tick. Release pairs with the
+        // first load in `take_by_clock`: whoever sees that tick sees the new grant too.
+        let mut word = self.word();
+        loop {
+            let tick = (word.tick(shape) + 1).min(shape.max_tick());
+            let used_up = Word::used_up(shape, word.node_bits(shape), tick);
+            match self.word.compare_exchange(word.0, used_up.0, Release, Relaxed) {
+                Ok(_) => return word.tick(shape),
+                Err(newer) => word = Word(newer),
+            }
+        }
     }
 
     /// Sets the word to its greatest value, so that every later step fails. Gives the last tick

@@ -18,7 +18,16 @@ pub(crate) fn step(
     }
     rules.rollback.check(now.behind_ms)?;
 
-    let last_tick = word.tick(shape);
+    let (last_tick, node_bits) = (word.tick(shape), word.node_bits(shape));
+    if grant.is_for_another_node(shape, node_bits) {
+        // The lease is changing node at this moment, and the word and the grant change in turn.
+        return Err(Refusal::Full { wait_us: 1 });
+    }
+    let no_grant = || Refusal::NoGrant { node: shape.node(grant.0), end_ms: grant.end_ms(shape) };
+    if !grant.covers(shape, last_tick) {
+        return Err(no_grant());
+    }
+
     let tick = if now.wall_tick > last_tick {
         now.wall_tick
     } else if let Some(run) = word.next_in_tick(shape, count) {
@@ -29,17 +38,11 @@ pub(crate) fn step(
         let wait_us = now.wait_us(shape, last_tick + 1 - rules.borrow_ticks);
         return Err(Refusal::Full { wait_us });
     };
-
-    let node_bits = word.node_bits(shape);
     if tick > shape.max_tick() {
         return Err(past_end);
     }
-    if grant.is_for_another_node(shape, node_bits) {
-        // The lease is changing node at this moment, and the word and the grant change in turn.
-        return Err(Refusal::Full { wait_us: 1 });
-    }
     if !grant.covers(shape, tick) {
-        return Err(Refusal::NoGrant { node: shape.node(grant.0), end_ms: grant.end_ms(shape) });
+        return Err(no_grant());
     }
     let base = shape.time_bits(tick) | node_bits;
     let seq = if rules.spread { spread(shape, word, base, count) } else { 0 };

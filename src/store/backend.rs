@@ -1,6 +1,7 @@
 //! What a store must be able to do.
 
 use std::{
+    fmt,
     ops::{Range, RangeInclusive},
     time::SystemTime,
 };
@@ -14,7 +15,7 @@ use crate::error::{Error, ErrorKind};
 /// write that it has acknowledged must never be lost. Reads may be stale. A call that fails may or
 /// may not have written, even later.
 ///
-/// Calls come from background threads, outside any async runtime. They may block, and should give
+/// Calls come from background threads, several at once, outside any async runtime. They may block, and should give
 /// up after a time-out. Namespaces and keys are 1 to 128 characters, none of them a control
 /// character, and compare exactly. Values are at most 1,024 bytes.
 ///
@@ -98,6 +99,20 @@ pub trait Backend: Send + Sync + 'static {
         Ok(None)
     }
 
+    /// A value that changes whenever writes that were acknowledged may have been lost, as at a
+    /// fail-over. By default there is none.
+    ///
+    /// With one, leases stay safe when the last few writes are lost; see
+    /// [`StoreOptions::fence`](super::StoreOptions::fence). It must never be stale, and should never
+    /// come back. It should not change at a restart that loses nothing.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Store`] if the store fails, or is not the one that takes writes.
+    fn incarnation(&self) -> Result<Option<Incarnation>, Error> {
+        Ok(None)
+    }
+
     /// Advances a segment's counter, and gives the values that it passed.
     ///
     /// By default the counter is a record in the namespace `_segments`.
@@ -108,6 +123,29 @@ pub trait Backend: Send + Sync + 'static {
     /// [`Reservation::range`], and those of the store.
     fn reserve(&self, key: &str, reservation: &Reservation) -> Result<Range<u64>, Error> {
         super::counter::reserve(self, key, reservation)
+    }
+}
+
+/// The name of a stretch of a store's life in which no acknowledged write was lost.
+///
+/// ```
+/// use rimeid::store::Incarnation;
+///
+/// assert_ne!(Incarnation::new("cluster-7-term-1"), Incarnation::new("cluster-7-term-2"));
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Incarnation(String);
+
+impl Incarnation {
+    /// An incarnation with this name, which is one line of at most 512 bytes.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self(name.into())
+    }
+}
+
+impl fmt::Display for Incarnation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
     }
 }
 

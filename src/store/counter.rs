@@ -23,19 +23,14 @@ pub(super) fn reserve(
     let (mut seen, mut in_vain) = (None, 0);
     for conflicts in 1..=MAX_CONFLICTS {
         let record = backend.get(NAMESPACE, key)?;
-        // If nobody else has written either, the record is locked. Other keys wait for this call.
+        // If our write failed and nobody else has written either, the record is locked.
         in_vain =
             if seen.replace(record.clone()).as_ref() == Some(&record) { in_vain + 1 } else { 0 };
         if in_vain == MAX_IN_VAIN {
             break;
         }
         let counter = match &record {
-            Some(record) => envelope::open(
-                "counter",
-                &record.value,
-                format_args!("the counter of {key:?}"),
-                read,
-            )?,
+            Some(record) => decode(key, &record.value)?,
             None => reservation.initial(key)?,
         };
         let range = reservation.range(counter)?;
@@ -52,7 +47,15 @@ pub(super) fn reserve(
     Err(Error::new(ErrorKind::Store, message))
 }
 
-fn read(mut body: &str) -> Option<Counter> {
-    let counter = Counter { next: field(&mut body, "next")?, step: field(&mut body, "step")? };
-    body.is_empty().then_some(counter)
+/// Every counter, with its key.
+pub(super) fn list(backend: &(impl Backend + ?Sized)) -> Result<Vec<(String, Counter)>, Error> {
+    let records = backend.list(NAMESPACE)?.into_iter();
+    records.map(|(key, record)| decode(&key, &record.value).map(|counter| (key, counter))).collect()
+}
+
+fn decode(key: &str, value: &str) -> Result<Counter, Error> {
+    envelope::open("counter", value, format_args!("the counter of {key:?}"), |mut body| {
+        let counter = Counter { next: field(&mut body, "next")?, step: field(&mut body, "step")? };
+        body.is_empty().then_some(counter)
+    })
 }

@@ -2,14 +2,16 @@
 #![cfg(feature = "std")]
 
 mod backend;
+mod builtin;
 mod counter;
 pub(crate) mod envelope;
 mod file;
-#[cfg(any(feature = "postgres", feature = "mysql", feature = "zookeeper"))]
+mod finding;
+#[cfg(any(feature = "postgres-own-tls", feature = "mysql-own-tls", feature = "zookeeper"))]
 mod io;
 pub(crate) mod names;
 mod options;
-#[cfg(any(feature = "postgres", feature = "mysql"))]
+#[cfg(any(feature = "postgres-own-tls", feature = "mysql-own-tls"))]
 mod sql;
 mod uninherited;
 mod url;
@@ -27,10 +29,15 @@ use std::{
 
 pub(crate) use self::backend::MAX_COUNTER;
 pub use self::{
-    backend::{Backend, Counter, Record, Reservation},
+    backend::{Backend, Counter, Incarnation, Record, Reservation},
+    finding::{Finding, Severity},
     options::StoreOptions,
 };
-use self::{uninherited::Uninherited, worker::Worker};
+use self::{
+    builtin::{Builtin, Warnings},
+    uninherited::Uninherited,
+    worker::Worker,
+};
 use crate::error::{Error, ErrorKind};
 
 const MAX_VALUE_BYTES: usize = 1024;
@@ -64,18 +71,84 @@ struct Inner {
     label: String,
     timeout: Duration,
     horizon: Duration,
+    fence: bool,
     live: Uninherited<Live>,
 }
 
 struct Live {
-    backend: Box<dyn Backend>,
+    backend: Box<dyn Builtin>,
+    warnings: Warnings,
     worker: OnceLock<Worker>,
 }
 
 impl Store {
-    fn new(backend: impl Backend, label: String, timeout: Duration, horizon: Duration) -> Self {
-        let live = Uninherited::new(Live { backend: Box::new(backend), worker: OnceLock::new() });
-        Self(Arc::new(Inner { label, timeout, horizon, live }))
+    fn new(
+        backend: impl Builtin,
+        options: &StoreOptions,
+        label: String,
+        horizon: Duration,
+        warnings: Warnings,
+    ) -> Self {
+        let live = Uninherited::new(Live {
+            backend: Box::new(backend),
+            warnings,
+            worker: OnceLock::new(),
+        });
+        Self(Arc::new(Inner {
+            label,
+            timeout: options.timeout,
+            horizon,
+            fence: options.fence,
+            live,
+        }))
+    }
+
+    /// What the store has noticed so far, in its URL or on its server, that may be a mistake.
+    ///
+    /// A generator or a segment raises each as an [`Event::Warning`](crate::Event::Warning) when
+    /// it is built.
+    ///
+    /// ```
+    /// assert!(rimeid::Store::open("file:ids")?.warnings()[0].contains("relative"));
+    /// # Ok::<(), rimeid::Error>(())
+    /// ```
+    pub fn warnings(&self) -> Vec<String> {
+        self.0.live.get().map(|live| live.warnings.all()).unwrap_or_default()
+    }
+
+    /// Writes `value` if the record is exactly as `expected`, or, for `None`, does not exist.
+    pub(crate) fn replace(
+        &self,
+        namespace: &str,
+        key: &str,
+        expected: Option<&Record>,
+        value: &str,
+    ) -> Result<Option<u64>, Error> {
+        let Some(expected) = expected else {
+            return self.compare_and_set(namespace, key, None, value);
+        };
+        self.call(&[("namespace", namespace), ("key", key)], |backend| {
+            backend.replace(namespace, key, expected, value)
+        })
+    }
+
+    /// Each namespace that has this key, with the key's value.
+    pub(crate) fn find_in_all(&self, key: &str) -> Result<Vec<(String, String)>, Error> {
+        self.call(&[], |backend| {
+            backend.find_in_all(key)?.ok_or_else(|| Error::config("it cannot list its namespaces"))
+        })
+    }
+
+    pub(crate) fn list_counters(&self) -> Result<Vec<(String, Counter)>, Error> {
+        self.call(&[], |backend| backend.counters())
+    }
+
+    pub(crate) fn peek_now(&self) -> Result<Option<SystemTime>, Error> {
+        self.call(&[], |backend| backend.peek_now())
+    }
+
+    pub(crate) fn check_backend(&self, is_fenced: bool) -> Result<Vec<Finding>, Error> {
+        self.call(&[], |backend| backend.check(is_fenced))
     }
 
     /// The time-out of one call.
@@ -104,7 +177,7 @@ impl Store {
     fn call<T>(
         &self,
         names: &[(&str, &str)],
-        call: impl FnOnce(&dyn Backend) -> Result<T, Error>,
+        call: impl FnOnce(&dyn Builtin) -> Result<T, Error>,
     ) -> Result<T, Error> {
         names.iter().try_for_each(|(what, name)| names::check(what, name))?;
         let backend = &*self.0.live.get()?.backend;
@@ -117,8 +190,8 @@ impl Store {
 
 /// Direct calls, which block, on a file for as long as the disk does.
 ///
-/// They let a back end of your own wrap a built-in one. It must then pass on `reserve` and `now`
-/// too: the default `reserve` would start a second counter beside the one in `leaf_alloc`.
+/// They let a back end of your own wrap a built-in one. It must then pass on `now`,
+/// `incarnation` and `reserve` too. The default `reserve` would start a second counter beside the one in `leaf_alloc`.
 impl Backend for Store {
     fn get(&self, namespace: &str, key: &str) -> Result<Option<Record>, Error> {
         self.call(&[("namespace", namespace), ("key", key)], |backend| backend.get(namespace, key))
@@ -147,7 +220,11 @@ impl Backend for Store {
     }
 
     fn now(&self) -> Result<Option<SystemTime>, Error> {
-        self.call(&[], Backend::now)
+        self.call(&[], |backend| backend.now())
+    }
+
+    fn incarnation(&self) -> Result<Option<Incarnation>, Error> {
+        if self.0.fence { self.call(&[], |backend| backend.incarnation()) } else { Ok(None) }
     }
 
     fn reserve(&self, key: &str, reservation: &Reservation) -> Result<Range<u64>, Error> {

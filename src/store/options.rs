@@ -1,6 +1,10 @@
 use std::time::Duration;
 
-use super::{Store, backend::Backend};
+use super::{
+    Store,
+    backend::Backend,
+    builtin::{Builtin, Custom, Warnings},
+};
 
 const SERVER_HORIZON: Duration = Duration::from_secs(60);
 
@@ -19,6 +23,7 @@ const SERVER_HORIZON: Duration = Duration::from_secs(60);
 pub struct StoreOptions {
     pub(super) timeout: Duration,
     pub(super) create: bool,
+    pub(super) fence: bool,
 }
 
 impl Default for StoreOptions {
@@ -30,7 +35,7 @@ impl Default for StoreOptions {
 impl StoreOptions {
     /// The defaults.
     pub const fn new() -> Self {
-        Self { timeout: Duration::from_secs(5), create: true }
+        Self { timeout: Duration::from_secs(5), create: true, fence: true }
     }
 
     /// How long one call to the store may take, connecting included. The default is 5 s, and
@@ -47,12 +52,30 @@ impl StoreOptions {
         self
     }
 
-    /// A store on a [`Backend`] of your own, whose calls should end within the time-out.
-    pub fn custom(&self, backend: impl Backend) -> Store {
-        self.server(backend, "the store".to_owned())
+    /// Whether to guard leases against a fail-over that loses the last few writes. The default is
+    /// to, on PostgreSQL, MySQL and MariaDB.
+    ///
+    /// After a fail-over, running generators go on, and new ones wait out a quiet period of about
+    /// 100 s by default. Turn this off only if your replication never loses an acknowledged write.
+    ///
+    /// ```
+    /// use rimeid::store::{Backend, StoreOptions};
+    ///
+    /// let store = StoreOptions::new().fence(false).open("file:/var/lib/orders/ids")?;
+    /// assert_eq!(store.incarnation()?, None);
+    /// # Ok::<(), rimeid::Error>(())
+    /// ```
+    pub const fn fence(mut self, fence: bool) -> Self {
+        self.fence = fence;
+        self
     }
 
-    pub(super) fn server(&self, backend: impl Backend, label: String) -> Store {
-        Store::new(backend, label, self.timeout, SERVER_HORIZON)
+    /// A store on a [`Backend`] of your own, whose calls should end within the time-out.
+    pub fn custom(&self, backend: impl Backend) -> Store {
+        self.server(Custom(backend), "the store".to_owned(), Warnings::default())
+    }
+
+    pub(super) fn server(&self, backend: impl Builtin, label: String, warnings: Warnings) -> Store {
+        Store::new(backend, self, label, SERVER_HORIZON, warnings)
     }
 }

@@ -2,7 +2,12 @@
 
 use std::time::Duration;
 
-use super::{Store, file::Files, options::StoreOptions};
+use super::{
+    Store,
+    builtin::Warnings,
+    file::{self, Files},
+    options::StoreOptions,
+};
 use crate::error::Error;
 
 const FILE_HORIZON: Duration = Duration::from_secs(5);
@@ -24,22 +29,17 @@ impl StoreOptions {
     ///
     /// # Errors
     ///
-    /// [`InvalidConfig`](crate::ErrorKind::InvalidConfig) if the URL is malformed or needs a
-    /// feature that is off. The message never repeats the URL.
+    /// [`InvalidConfig`](crate::ErrorKind::InvalidConfig) if the URL is malformed, needs a
+    /// feature that is off, or has a parameter for security that is not supported. The message
+    /// never repeats the URL. Other unknown parameters give [`warnings`](Store::warnings).
     pub fn open(&self, url: &str) -> Result<Store, Error> {
         let (scheme, rest) = url.split_once(':').unwrap_or_default();
         if scheme == "file" {
-            let root =
-                std::path::absolute(rest.strip_prefix("//").unwrap_or(rest)).map_err(|error| {
-                    Error::config(format_args!("file: needs the path of a folder: {error}"))
-                })?;
+            let warnings = Warnings::default();
+            let root = file::location::find(rest, &warnings)?;
             let label = format!("file:{}", root.display());
-            return Ok(Store::new(
-                Files { root, create: self.create },
-                label,
-                self.timeout,
-                FILE_HORIZON,
-            ));
+            let files = Files { root, create: self.create };
+            return Ok(Store::new(files, self, label, FILE_HORIZON, warnings));
         }
         let (feature, rest) = match (scheme, rest.strip_prefix("//")) {
             ("postgres" | "postgresql", Some(rest)) => ("postgres", rest),
@@ -59,9 +59,9 @@ impl StoreOptions {
             ));
         }
         match feature {
-            #[cfg(feature = "postgres")]
+            #[cfg(feature = "postgres-own-tls")]
             "postgres" => super::sql::postgres::open(self, url),
-            #[cfg(feature = "mysql")]
+            #[cfg(feature = "mysql-own-tls")]
             "mysql" => super::sql::mysql::open(self, url),
             #[cfg(feature = "zookeeper")]
             "zookeeper" => super::zookeeper::open(self, rest),

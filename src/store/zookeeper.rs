@@ -1,23 +1,33 @@
 //! Records as persistent znodes: `PATH/ns-NAMESPACE/KEY`. The session carries no state.
 
 use std::{
-    sync::Mutex,
-    time::{Duration, SystemTime, UNIX_EPOCH},
+    sync::{Mutex, OnceLock},
+    time::{Duration, Instant, SystemTime, UNIX_EPOCH},
 };
 
 use tokio::runtime::Builder;
-use zookeeper_client::{Acls, Client, CreateMode, CreateOptions, Error as ZkError, Stat};
+use zookeeper_client::{
+    Acl, Acls, Client, CreateMode, CreateOptions, Error as ZkError, Permission, Stat,
+};
 
 use super::{
-    Store, StoreOptions,
+    Finding, Store, StoreOptions,
     backend::{Backend, Record},
+    builtin::{Builtin, Warnings},
     envelope::damaged,
     io::{Io, failed},
     names::{escape, unescape},
 };
-use crate::{error::Error, sys::thread::lock};
+use crate::{
+    error::{Error, ErrorKind},
+    sys::{fork::Process, thread::lock},
+};
 
 const PERSISTENT: CreateOptions<'static> = CreateMode::Persistent.with_acls(Acls::anyone_all());
+
+/// The client gives up on a silent server after a part of the session's time-out, which the server
+/// limits. A failure that took at least this long is such a silence, and is tried again.
+const SILENCE: Duration = Duration::from_millis(700);
 
 struct ZooKeeper {
     session: Mutex<Option<Client>>,
@@ -57,16 +67,33 @@ pub(super) fn open(options: &StoreOptions, address: &str) -> Result<Store, Error
         create: options.create,
         io: Io::new(runtime, options.timeout)?,
     };
-    Ok(options.server(backend, format!("zk://{address}")))
+    Ok(options.server(backend, format!("zk://{address}"), Warnings::default()))
 }
 
 impl ZooKeeper {
-    /// Any failure ends the session, and the next call opens another.
+    /// Runs `work` until it ends in something other than silence, or the time-out does. It is told
+    /// whether an earlier try may have got through. Any failure ends the session.
     fn run<T: Send>(
         &self,
-        work: impl AsyncFnOnce(&Client) -> Result<T, ZkError> + Send,
+        work: impl AsyncFn(&Client, bool) -> Result<T, ZkError> + Sync,
     ) -> Result<T, Error> {
-        let outcome = self.io.run(async || work(&self.client().await?).await.map_err(failed));
+        check_not_forked()?;
+        let outcome = self.io.run(async || {
+            let mut is_retry = false;
+            loop {
+                let start = Instant::now();
+                let outcome = match self.client().await {
+                    Ok(client) => {
+                        work(&client, std::mem::replace(&mut is_retry, true)).await.map_err(failed)
+                    }
+                    Err(error) => Err(error),
+                };
+                if outcome.is_ok() || start.elapsed() < SILENCE {
+                    return outcome;
+                }
+                *lock(&self.session) = None;
+            }
+        });
         outcome.inspect_err(|_| *lock(&self.session) = None)
     }
 
@@ -78,18 +105,54 @@ impl ZooKeeper {
             return Ok(client);
         }
         // A host that hangs must leave time to try the next.
-        let connector =
-            Client::connector().with_connection_timeout(self.io.timeout / 2).with_fail_eagerly();
+        let connector = Client::connector()
+            .with_session_timeout(self.io.timeout * 2)
+            .with_connection_timeout(self.io.timeout / 2)
+            .with_fail_eagerly();
         let client = connector
             .connect(&self.hosts)
             .await
             .map_err(|error| failed(format_args!("cannot connect: {error}")))?;
-        if self.create {
-            client.mkdir(&self.root, &PERSISTENT).await.map_err(failed)?;
-        } else if client.check_stat(&self.root).await.map_err(failed)?.is_none() {
+        if !self.create && client.check_stat(&self.root).await.map_err(failed)?.is_none() {
             return Err(failed("the path does not exist"));
         }
         Ok(lock(&self.session).insert(client).clone())
+    }
+
+    /// Reads a record for each child of `folder`. `pick` gives the name to report and the path to read.
+    fn read_children(
+        &self,
+        folder: &str,
+        pick: impl Fn(&str) -> Option<(String, String)> + Sync,
+    ) -> Result<Vec<(String, Record)>, Error> {
+        let found = self.run(async |client, _| {
+            if_present(client.sync(&self.root).await)?;
+            let children = if_present(client.list_children(folder).await)?.unwrap_or_default();
+            let picked: Vec<_> = children.iter().filter_map(|child| pick(child)).collect();
+            // Each request is sent when it is made, so these share one round trip.
+            let replies: Vec<_> = picked.iter().map(|(_, path)| client.get_data(path)).collect();
+            let mut found = Vec::new();
+            for (names, reply) in picked.iter().zip(replies) {
+                found.extend(if_present(reply.await)?.map(|data| (names.clone(), data)));
+            }
+            Ok(found)
+        })?;
+        found.into_iter().map(|((name, path), data)| Ok((name, record(&path, data)?))).collect()
+    }
+
+    /// ZooKeeper shows its clock only in the time of a write, so `PATH/clock` is there to be written.
+    fn read_clock(&self, may_create: bool) -> Result<Option<SystemTime>, Error> {
+        let path = format!("{}/clock", self.root);
+        let stat = self.run(async |client, _| {
+            let stat = if_present(client.set_data(&path, &[], None).await)?;
+            if stat.is_some() || !may_create {
+                return Ok(stat);
+            }
+            make_folder(client, &path).await?;
+            client.set_data(&path, &[], None).await.map(Some)
+        })?;
+        Ok(stat
+            .map(|stat| UNIX_EPOCH + Duration::from_millis(u64::try_from(stat.mtime).unwrap_or(0))))
     }
 
     fn folder(&self, namespace: &str) -> String {
@@ -100,9 +163,9 @@ impl ZooKeeper {
 impl Backend for ZooKeeper {
     fn get(&self, namespace: &str, key: &str) -> Result<Option<Record>, Error> {
         let path = format!("{}/{}", self.folder(namespace), escape(key));
-        let found = self.run(async |client| {
+        let found = self.run(async |client, _| {
             // A follower may lag behind the leader until it is told to catch up.
-            client.sync(&self.root).await?;
+            if_present(client.sync(&self.root).await)?;
             if_present(client.get_data(&path).await)
         })?;
         found.map(|found| record(&path, found)).transpose()
@@ -110,22 +173,7 @@ impl Backend for ZooKeeper {
 
     fn list(&self, namespace: &str) -> Result<Vec<(String, Record)>, Error> {
         let folder = self.folder(namespace);
-        let children = self.run(async |client| {
-            client.sync(&self.root).await?;
-            let names = if_present(client.list_children(&folder).await)?.unwrap_or_default();
-            // Each request is sent when it is made, so these share one round trip.
-            let replies: Vec<_> =
-                names.iter().map(|name| client.get_data(&format!("{folder}/{name}"))).collect();
-            let mut children = Vec::new();
-            for (name, reply) in names.iter().zip(replies) {
-                children.extend(unescape(name).zip(if_present(reply.await)?));
-            }
-            Ok(children)
-        })?;
-        let read = |(key, found): (String, _)| {
-            record(&format!("{folder}/{}", escape(&key)), found).map(|record| (key, record))
-        };
-        children.into_iter().map(read).collect()
+        self.read_children(&folder, |child| Some((unescape(child)?, format!("{folder}/{child}"))))
     }
 
     fn compare_and_set(
@@ -145,12 +193,12 @@ impl Backend for ZooKeeper {
             Ok(version) => version.map(u32::cast_signed),
             Err(_) => return Ok(None),
         };
-        self.run(async |client| {
+        self.run(async |client, is_retry| {
             let written = match version {
                 Some(_) => client.set_data(&path, value.as_bytes(), version).await,
                 None => match client.create(&path, value.as_bytes(), &PERSISTENT).await {
                     Err(ZkError::NoNode) => {
-                        client.mkdir(&folder, &PERSISTENT).await?;
+                        make_folder(client, &folder).await?;
                         client.create(&path, value.as_bytes(), &PERSISTENT).await
                     }
                     created => created,
@@ -159,24 +207,85 @@ impl Backend for ZooKeeper {
             };
             match written {
                 Ok(stat) => Ok(Some(stat.version.cast_unsigned().into())),
-                Err(ZkError::BadVersion | ZkError::NodeExists | ZkError::NoNode) => Ok(None),
+                // On a retry the conflict may be with our own first try, so the outcome is unknown.
+                Err(ZkError::BadVersion | ZkError::NodeExists | ZkError::NoNode) if !is_retry => {
+                    Ok(None)
+                }
                 Err(error) => Err(error),
             }
         })
     }
 
-    /// ZooKeeper shows its clock only in the time of a write, so `PATH/clock` is there to be written.
     fn now(&self) -> Result<Option<SystemTime>, Error> {
-        let path = format!("{}/clock", self.root);
-        let stat = self.run(async |client| match client.set_data(&path, &[], None).await {
-            Err(ZkError::NoNode) => {
-                client.mkdir(&path, &PERSISTENT).await?;
-                client.set_data(&path, &[], None).await
-            }
-            stat => stat,
-        })?;
-        Ok(Some(UNIX_EPOCH + Duration::from_millis(u64::try_from(stat.mtime).unwrap_or(0))))
+        self.read_clock(true)
     }
+}
+
+impl Builtin for ZooKeeper {
+    fn find_in_all(&self, key: &str) -> Result<Option<Vec<(String, String)>>, Error> {
+        let pick = |child: &str| {
+            let namespace = unescape(child.strip_prefix("ns-")?)?;
+            Some((namespace, format!("{}/{child}/{}", self.root, escape(key))))
+        };
+        let found = self.read_children(&self.root, pick)?.into_iter();
+        Ok(Some(found.map(|(namespace, record)| (namespace, record.value)).collect()))
+    }
+
+    fn peek_now(&self) -> Result<Option<SystemTime>, Error> {
+        self.read_clock(false)
+    }
+
+    fn check(&self, _is_fenced: bool) -> Result<Vec<Finding>, Error> {
+        let acls = self.run(async |client, _| if_present(client.get_acl(&self.root).await))?;
+        let needed = [Permission::READ, Permission::WRITE, Permission::CREATE];
+        let allows = |acl: &Acl| {
+            acl.scheme() != "digest" && needed.iter().all(|&it| acl.permission().has(it))
+        };
+        let access = match acls {
+            None => Finding::warning("tables", "the path does not exist yet; check its spelling"),
+            Some((acls, _)) if acls.iter().any(allows) => {
+                Finding::ok("privileges", "the path can be read and written")
+            }
+            Some(_) => Finding::danger(
+                "privileges",
+                "the path's ACL must allow read, write and create without a log-in",
+            ),
+        };
+        Ok(vec![
+            Finding::warning(
+                "durability",
+                "a client cannot see the servers' settings; make sure that forceSync is left on",
+            ),
+            access,
+        ])
+    }
+}
+
+/// Creates a znode and whichever of its parents are missing. Those that exist are left alone, since
+/// we may have no right to create anything beside them.
+async fn make_folder(client: &Client, path: &str) -> Result<(), ZkError> {
+    for end in path.match_indices('/').map(|(at, _)| at).skip(1).chain([path.len()]) {
+        if client.check_stat(&path[..end]).await?.is_none() {
+            match client.create(&path[..end], &[], &PERSISTENT).await {
+                Ok(_) | Err(ZkError::NodeExists) => {}
+                Err(error) => return Err(error),
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The client runs on a reactor that is shared by the whole process. A child of `fork` inherits
+/// that without its thread, and would wait for ever or take its parent's events.
+fn check_not_forked() -> Result<(), Error> {
+    static FIRST_USER: OnceLock<Process> = OnceLock::new();
+    let process = Process::current()?;
+    if *FIRST_USER.get_or_init(|| process) == process {
+        return Ok(());
+    }
+    let message = "ZooKeeper's client cannot run in a child of a process that has used it; \
+                   use ZooKeeper only after the fork";
+    Err(Error::new(ErrorKind::Forked, message))
 }
 
 fn if_present<T>(reply: Result<T, ZkError>) -> Result<Option<T>, ZkError> {

@@ -18,3 +18,8 @@ pub(crate) fn host_name() -> Option<String> {
     let from_env = || ["HOSTNAME", "COMPUTERNAME"].into_iter().find_map(|name| env::var(name).ok());
     from_kernel.or_else(from_env).map(|name| name.trim().to_owned())
 }
+
+/// Whether a process with this ID is seen to be running. Only on Linux can it be seen.
+pub(crate) fn is_running(pid: u32) -> bool {
+    cfg!(target_os = "linux") && fs::exists(format!("/proc/{pid}")).unwrap_or(false)
+}

@@ -5,25 +5,38 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::{ErrorKind, Segment, Store, store::worker::Next};
+use crate::{
+    ErrorKind, Segment, Store,
+    store::worker::{Job, Next},
+};
 
 fn file_store(folder: &tempfile::TempDir) -> Store {
     Store::open(&format!("file:{}", folder.path().display())).unwrap()
 }
 
-/// The first miss moves no mark, so only the miss itself can wake the fetcher.
+/// A job that fetches nothing, and says when it is looked at.
+struct Listener(mpsc::Sender<()>);
+
+impl Job for Listener {
+    fn next(&self) -> Next {
+        let _ = self.0.send(());
+        Next::WhenWoken
+    }
+
+    fn run(&mut self) -> bool {
+        unreachable!("it is never due")
+    }
+}
+
+/// These misses move no mark, so only the miss itself can wake the fetcher.
 #[test]
 fn any_caller_that_misses_wakes_the_fetcher() {
     let folder = tempfile::tempdir().unwrap();
     let store = file_store(&folder);
     let (segment, _) = Segment::builder(&store, "key").unstarted().unwrap();
-    // In the fetcher's place stands a job that fetches nothing, and says when it is woken.
     let (woken, wake_ups) = mpsc::channel();
-    store.worker().unwrap().add(Box::new(move || {
-        let _ = woken.send(());
-        Next::WhenWoken
-    }));
-    // Adding the job runs it twice at most, so the other wake-ups must come from the misses.
+    store.worker().unwrap().add(Listener(woken));
+    // Adding the job has it looked at twice at most, so the other wake-ups must come from the misses.
     for _ in 0..10 {
         assert_eq!(segment.try_next_id().unwrap_err().kind(), ErrorKind::SegmentEmpty);
         wake_ups.recv_timeout(Duration::from_secs(30)).expect("a wake-up");
@@ -63,7 +76,8 @@ fn a_failing_fetch_is_retried_after_growing_pauses_however_often_it_is_woken() {
     for pause_ms in [10, 20, 40, 80, 160, 320, 640, 1280, 2000, 2000] {
         let due = now + Duration::from_millis(pause_ms);
         for early in [now, due - Duration::from_millis(1)] {
-            assert!(matches!(fetcher.poll(&segment.shared, || early), Next::At(at) if at == due));
+            fetcher.poll(&segment.shared, || early);
+            assert_eq!(fetcher.next(&segment.shared, early), Next::At(due));
         }
         now = due;
     }
@@ -75,5 +89,6 @@ fn a_counter_that_is_too_low_is_not_asked_again() {
     let builder = Segment::builder(&file_store(&folder), "key");
     builder.clone().create(1).build().unwrap();
     let (segment, mut fetcher) = builder.create(5000).unstarted().unwrap();
-    assert!(matches!(fetcher.poll(&segment.shared, Instant::now), Next::Never));
+    fetcher.poll(&segment.shared, Instant::now);
+    assert_eq!(fetcher.next(&segment.shared, Instant::now()), Next::Never);
 }

@@ -52,7 +52,10 @@ fn expected_tick(rules: &Rules, word: u64, grant: u64, now: Now) -> Result<u64, 
     }
     let last = (shape.tick(word), shape.seq(word));
     let tick = (now.wall_tick..).find(|&tick| (tick, shape.max_seq()) > last).unwrap();
+    let no_grant = Refusal::NoGrant { node: shape.node(grant), end_ms: shape.tick(grant) + 1 };
     match tick {
+        _ if shape.node(grant) != shape.node(word) => Err(Refusal::Full { wait_us: 1 }),
+        _ if last.0 > shape.tick(grant) => Err(no_grant),
         _ if tick == last.0 => Ok(tick),
         _ if tick > now.paced_tick.saturating_add(rules.borrow_ticks) => {
             let by_pace = tick - rules.borrow_ticks - now.paced_tick;
@@ -62,10 +65,7 @@ fn expected_tick(rules: &Rules, word: u64, grant: u64, now: Now) -> Result<u64, 
             })
         }
         4 => Err(Refusal::PastEnd { unix_ms: 4, end_ms: 4 }),
-        _ if shape.node(grant) != shape.node(word) => Err(Refusal::Full { wait_us: 1 }),
-        _ if tick > shape.tick(grant) => {
-            Err(Refusal::NoGrant { node: shape.node(grant), end_ms: shape.tick(grant) + 1 })
-        }
+        _ if tick > shape.tick(grant) => Err(no_grant),
         _ => Ok(tick),
     }
 }

@@ -3,22 +3,23 @@
 //! `RIMEID_FAULT_IDS` is how many IDs to collect on each store; each fault is applied regardless.
 #![cfg(target_os = "linux")]
 
+#[path = "system/fleet.rs"]
+mod fleet;
 #[path = "system/process.rs"]
 mod process;
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
 use std::{
-    io::{BufReader, Read},
     process::Command,
     sync::{
-        Arc, Mutex,
-        atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
+        Mutex,
+        atomic::{AtomicBool, Ordering::SeqCst},
     },
-    thread::{self, JoinHandle},
+    thread,
 };
 
-use process::Worker;
+use fleet::{Fleet, repeats};
 use rimeid::store::Backend;
 use support::{stores::Site, *};
 
@@ -41,68 +42,6 @@ fn the_comparison_finds_repeats_when_two_fleets_share_no_namespace() {
         other.wait_for_more();
     }
     assert!(repeats([one.finish(), other.finish()].concat()) > 0);
-}
-
-/// Workers of one kind, and all that they have ever written.
-struct Fleet {
-    args: [String; 3],
-    workers: Vec<Worker>,
-    readers: Vec<JoinHandle<Vec<u64>>>,
-    count: Arc<AtomicUsize>,
-}
-
-impl Fleet {
-    fn new(kind: &str, url: &str, name: &str, size: usize) -> Self {
-        let args = [kind, url, name].map(str::to_owned);
-        let mut fleet =
-            Self { args, workers: Vec::new(), readers: Vec::new(), count: Arc::default() };
-        (0..size).for_each(|_| fleet.add(0.0));
-        fleet
-    }
-
-    fn add(&mut self, offset_s: f64) {
-        let mut worker = Worker::start(&self.args.each_ref().map(String::as_str), offset_s);
-        let (mut output, count) =
-            (BufReader::new(worker.child.stdout.take().unwrap()), self.count.clone());
-        self.workers.push(worker);
-        self.readers.push(thread::spawn(move || {
-            let (mut values, mut bytes) = (Vec::new(), [0; 8]);
-            while output.read_exact(&mut bytes).is_ok() {
-                values.push(u64::from_le_bytes(bytes));
-                if values.len() % 1000 == 0 {
-                    count.fetch_add(1000, SeqCst);
-                }
-            }
-            values
-        }));
-    }
-
-    fn signal(&self, signal: &str, workers: usize) {
-        let pids = self.workers[..workers].iter().map(|worker| worker.child.id().to_string());
-        assert!(Command::new("kill").arg(signal).args(pids).status().unwrap().success());
-    }
-
-    fn wait_for_more(&mut self) {
-        let before = self.count.load(SeqCst);
-        eventually("more values", || (self.count.load(SeqCst) > before + 10_000).then_some(()));
-        assert!(
-            self.workers.iter_mut().all(|worker| worker.child.try_wait().unwrap().is_none()),
-            "a worker died"
-        );
-    }
-
-    fn finish(self) -> Vec<u64> {
-        drop(self.workers);
-        let each = self.readers.into_iter().map(|reader| reader.join().unwrap());
-        each.inspect(|values| assert!(values.is_sorted_by(|a, b| a < b), "one process went back"))
-            .flatten()
-            .collect()
-    }
-}
-
-fn repeats(mut values: Vec<u64>) -> usize {
-    values.sort();
-    values.windows(2).filter(|pair| pair[0] == pair[1]).count()
 }
 
 /// Kills the server in the middle of a stream of writes, none of which may be lost.
@@ -161,7 +100,7 @@ fn nothing_repeats_under_faults(site: &Site) {
                     .for_each(|worker| worker.step_clock(random.f64() * 3.0 - 1.5)),
                 ("kill", _) => fleets.iter_mut().for_each(|fleet| {
                     fleet.workers.drain(..2);
-                    (0..2).for_each(|_| fleet.add(-random.f64()));
+                    (0..2).for_each(|_| drop(fleet.add(-random.f64())));
                 }),
                 ("stop", _) => {
                     fleets.iter().for_each(|fleet| fleet.signal("-STOP", 2));

@@ -7,6 +7,7 @@ mod support;
 mod describing;
 mod inspecting;
 mod making;
+mod operating;
 mod tables;
 
 use std::{

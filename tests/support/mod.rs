@@ -106,7 +106,7 @@ impl Clock for Watched {
 pub struct Events(Arc<Mutex<Vec<Event>>>);
 
 impl Events {
-    pub fn handler(&self) -> impl Fn(&Event) + Send + Sync + 'static {
+    pub fn handler(&self) -> impl Fn(&Event) + Clone + Send + Sync + 'static {
         let events = self.0.clone();
         move |event| events.lock().unwrap().push(event.clone())
     }

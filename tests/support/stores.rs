@@ -6,7 +6,7 @@ use std::{
     ops::Range,
     sync::{
         Arc, Mutex,
-        atomic::{AtomicBool, AtomicU64, Ordering::SeqCst},
+        atomic::{AtomicBool, AtomicU16, AtomicU64, Ordering::SeqCst},
     },
     thread,
     time::{Duration, SystemTime},
@@ -14,7 +14,7 @@ use std::{
 
 use rimeid::{
     Error, ErrorKind, Store,
-    store::{Backend, Record, Reservation, StoreOptions},
+    store::{Backend, Incarnation, Record, Reservation, StoreOptions},
 };
 
 /// Makes each function, which takes a [`Site`], into a test for each store.
@@ -69,27 +69,7 @@ impl Site {
 
     /// A proxy in front of the server, and the URL that leads through it.
     pub fn proxy(&self) -> (Arc<Proxy>, String) {
-        let address = &self.url[self.url.find("127.0.0.1:").expect("a server on loopback")..];
-        let address = address.split('/').next().unwrap().to_owned();
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let url = self.url.replace(&address, &listener.local_addr().unwrap().to_string());
-        let proxy = Arc::<Proxy>::default();
-        let shared = proxy.clone();
-        thread::spawn(move || {
-            for client in listener.incoming().flatten() {
-                if let Some(Ok(server)) =
-                    (!shared.cut.load(SeqCst)).then(|| TcpStream::connect(&address))
-                {
-                    shared.clone().pump(
-                        client.try_clone().unwrap(),
-                        server.try_clone().unwrap(),
-                        false,
-                    );
-                    shared.clone().pump(server, client, true);
-                }
-            }
-        });
-        (proxy, url)
+        Proxy::start(&self.url)
     }
 }
 
@@ -100,15 +80,55 @@ pub struct Proxy {
     pub cut: AtomicBool,
     /// Drop a reply, and all later ones on its connection.
     pub swallow: AtomicBool,
+    /// Connections with a number below this are silent for good, as after a firewall forgot them.
+    forgotten: AtomicU64,
+    connections: AtomicU64,
+    port: AtomicU16,
 }
 
 impl Proxy {
-    fn pump(self: Arc<Self>, mut from: TcpStream, mut to: TcpStream, replies: bool) {
+    /// A proxy in front of the server at this URL, and the URL that leads through it.
+    pub fn start(url: &str) -> (Arc<Self>, String) {
+        let address = &url[url.find("127.0.0.1:").expect("a server on loopback")..];
+        let address = address.split('/').next().unwrap();
+        let (proxy, listener) = (Arc::<Self>::default(), TcpListener::bind("127.0.0.1:0").unwrap());
+        proxy.redirect(address.rsplit(':').next().unwrap().parse().unwrap());
+        let (url, shared) =
+            (url.replace(address, &listener.local_addr().unwrap().to_string()), proxy.clone());
+        thread::spawn(move || {
+            for client in listener.incoming().flatten().filter(|_| !shared.cut.load(SeqCst)) {
+                if let Ok(server) = TcpStream::connect(("127.0.0.1", shared.port.load(SeqCst))) {
+                    let number = shared.connections.fetch_add(1, SeqCst);
+                    shared.clone().pump(
+                        client.try_clone().unwrap(),
+                        server.try_clone().unwrap(),
+                        number,
+                        false,
+                    );
+                    shared.clone().pump(server, client, number, true);
+                }
+            }
+        });
+        (proxy, url)
+    }
+
+    /// Sends new connections to this port.
+    pub fn redirect(&self, port: u16) {
+        self.port.store(port, SeqCst);
+    }
+
+    /// Drops all later replies on the connections that are open now, without closing them.
+    pub fn forget_connections(&self) {
+        self.forgotten.store(self.connections.load(SeqCst), SeqCst);
+    }
+
+    fn pump(self: Arc<Self>, mut from: TcpStream, mut to: TcpStream, number: u64, replies: bool) {
         thread::spawn(move || {
             let (mut buffer, mut deaf) = ([0; 16_384], false);
             let _ = to.set_nodelay(true);
             while let Ok(len @ 1..) = from.read(&mut buffer) {
-                deaf |= replies && self.swallow.load(SeqCst);
+                deaf |=
+                    replies && (self.swallow.load(SeqCst) || number < self.forgotten.load(SeqCst));
                 if replies && self.cut.load(SeqCst)
                     || !deaf && to.write_all(&buffer[..len]).is_err()
                 {
@@ -138,8 +158,12 @@ pub struct Switches {
     pub calls: AtomicU64,
     pub clock: Mutex<Option<SystemTime>>,
     running: AtomicU64,
-    /// Whether two calls were ever under way at once.
-    pub overlapped: AtomicBool,
+    /// The most calls that were ever under way at once.
+    pub most_at_once: AtomicU64,
+    /// Calls for keys that start with `stuck` wait until this is off again.
+    pub stuck_keys: AtomicBool,
+    /// The store's incarnation, or 0 for none.
+    pub incarnation: AtomicU64,
 }
 
 struct Switched(Arc<Switches>);
@@ -157,7 +181,9 @@ pub fn switched(site: &Site, timeout: Duration) -> (Store, Arc<Switches>) {
         calls: 0.into(),
         clock: Mutex::default(),
         running: 0.into(),
-        overlapped: false.into(),
+        most_at_once: 0.into(),
+        stuck_keys: false.into(),
+        incarnation: 0.into(),
     });
     (StoreOptions::new().timeout(timeout).custom(Switched(switches.clone())), switches)
 }
@@ -166,7 +192,7 @@ impl Switched {
     fn call<T>(&self, call: impl FnOnce(&Store) -> Result<T, Error>) -> Result<T, Error> {
         let switches = &self.0;
         switches.calls.fetch_add(1, SeqCst);
-        switches.overlapped.fetch_or(switches.running.fetch_add(1, SeqCst) > 0, SeqCst);
+        switches.most_at_once.fetch_max(switches.running.fetch_add(1, SeqCst) + 1, SeqCst);
         thread::sleep(super::ms(switches.delay_ms.load(SeqCst)));
         while switches.hung.load(SeqCst) {
             thread::sleep(super::ms(1));
@@ -181,6 +207,9 @@ impl Switched {
 
 impl Backend for Switched {
     fn get(&self, namespace: &str, key: &str) -> Result<Option<Record>, Error> {
+        while key.starts_with("stuck") && self.0.stuck_keys.load(SeqCst) {
+            thread::sleep(super::ms(1));
+        }
         self.call(|store| store.get(namespace, key))
     }
 
@@ -220,6 +249,11 @@ impl Backend for Switched {
 
     fn now(&self) -> Result<Option<SystemTime>, Error> {
         Ok(*self.0.clock.lock().unwrap())
+    }
+
+    fn incarnation(&self) -> Result<Option<Incarnation>, Error> {
+        let number = self.0.incarnation.load(SeqCst);
+        Ok((number > 0).then(|| Incarnation::new(number.to_string())))
     }
 }
 

@@ -41,9 +41,9 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let schema = "SELECT pg_advisory_xact_lock(1); CREATE TABLE IF NOT EXISTS orders (id BIGINT PRIMARY KEY, item TEXT NOT NULL)";
     sqlx::raw_sql(schema).execute(&pool).await?;
 
+    // Every service on this database shares the default namespace, so their IDs never meet.
     let ids = Generator::builder(Layout::DEFAULT)
         .store(&pool)
-        .namespace("orders")
         .on_event(|event| eprintln!("rimeid: {event}"))
         .build_async()
         .await?;

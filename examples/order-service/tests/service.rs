@@ -60,6 +60,6 @@ fn two_copies_serve_orders_and_release_their_nodes() {
         assert!(Command::new("kill").arg(child.id().to_string()).status().unwrap().success());
         assert!(child.wait().unwrap().success());
     }
-    let leases = rimeid::Store::open(&url).unwrap().leases("orders").unwrap();
+    let leases = rimeid::Store::open(&url).unwrap().leases("default").unwrap();
     assert!(leases.len() == 2 && leases.iter().all(|lease| lease.released), "{leases:?}");
 }

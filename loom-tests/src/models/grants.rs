@@ -4,9 +4,13 @@ use std::cell::Cell;
 
 use super::{
     assert_increasing, models,
-    rig::{Rig, SHAPE},
+    rig::{Options, Rig, SHAPE},
 };
-use crate::{engine::Block, error::ErrorKind, state::Rollback};
+use crate::{
+    engine::Block,
+    error::ErrorKind,
+    state::{Grant, Rollback},
+};
 
 models! {
     a_first_claim, 3;
@@ -14,6 +18,8 @@ models! {
     changing_node, 4, SplitCas => "another holder";
     an_old_grant_does_not_cover_the_new_node, 4;
     a_renewal_extends_the_grant, 4;
+    shortening_the_grant, 3;
+    revoking_the_grant, 3;
     closing, 4, SplitCas => "released";
 }
 
@@ -92,6 +98,28 @@ fn a_renewal_extends_the_grant() {
     assert!([Ok((0, 12)), Err(ErrorKind::LeaseExpired)].contains(&raced), "{raced:?}");
     assert_eq!(rig.next().map(place), Ok((0, 12)));
     rig.set_time(13);
+    assert_eq!(rig.next().unwrap_err().kind(), ErrorKind::LeaseExpired);
+}
+
+/// The tick is full and the clock is far ahead, so the caller is about to step under the old grant.
+fn shortening_the_grant() {
+    let rig = Rig::new(Rollback::default(), 4);
+    rig.grant(0, 100);
+    rig.set_time(50);
+    let caller = rig.spawn(|rig| rig.calls(1));
+    let used = rig.engine.state().shorten(&SHAPE, Grant::new(&SHAPE, 0, 20));
+    for id in caller.join().unwrap() {
+        assert!(SHAPE.tick(id) <= used, "tick {} was given back", SHAPE.tick(id));
+    }
+}
+
+/// However the revocation races with a caller, nothing is given out once both are over.
+fn revoking_the_grant() {
+    let rig = Rig::with(Options { counter: false, ..Options::default() });
+    rig.grant(0, 20);
+    let caller = rig.spawn(|rig| rig.calls(2));
+    rig.engine.state().revoke(&SHAPE);
+    caller.join().unwrap();
     assert_eq!(rig.next().unwrap_err().kind(), ErrorKind::LeaseExpired);
 }
 

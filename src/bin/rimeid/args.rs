@@ -35,6 +35,11 @@ pub enum Command {
     Layout(Describe),
     /// List who holds which node, and until when
     Nodes(Nodes),
+    /// Show what a store holds, check how it is set up, or repair it
+    ///
+    /// With no subcommand, lists the namespaces with their holders, and the counters. That and
+    /// `check` create nothing.
+    Store(Admin),
     /// Take increasing numbers from a counter in a store, one a line
     Segment(Segment),
     /// Print a shell's completion script
@@ -64,11 +69,17 @@ pub struct New {
     /// The namespace's leasable nodes, if not all
     #[arg(long, value_name = "FIRST-LAST", value_parser = node_range)]
     pub nodes: Option<RangeInclusive<u64>>,
-    /// How long to wait for a free node, such as 10s [default: long enough to outwait a crash]
+    /// How long to wait for a free node or for the store, such as 10s [default: long enough to outwait a crash or a fail-over]
     #[arg(long, value_name = "DURATION", value_parser = time::duration)]
     pub claim_timeout: Option<Duration>,
+    /// How far ahead the lease reaches [default: 60s, or 5s on a file]
+    #[arg(long, value_name = "DURATION", value_parser = time::duration)]
+    pub horizon: Option<Duration>,
+    /// How far this host's clock may be from the store's [default: 15s]
+    #[arg(long, value_name = "DURATION", value_parser = time::duration)]
+    pub max_skew: Option<Duration>,
     /// Touch no store and no disk. Nothing else may use the --node at the same time
-    #[arg(long, requires = "node", conflicts_with_all = ["store", "namespace", "nodes", "claim_timeout"])]
+    #[arg(long, requires = "node", conflicts_with_all = ["store", "namespace", "nodes", "claim_timeout", "horizon", "max_skew"])]
     pub no_store: bool,
 }
 
@@ -136,6 +147,51 @@ pub struct Nodes {
 }
 
 #[derive(Args)]
+pub struct Admin {
+    #[command(subcommand)]
+    pub command: Option<AdminCommand>,
+    #[command(flatten)]
+    pub store: StoreArgs,
+    /// Show or repair this namespace [default: show all; repair "default", or the layout's own in the state folder]
+    #[arg(long, global = true)]
+    pub namespace: Option<String>,
+    #[command(flatten)]
+    pub layout: LayoutArgs,
+    #[command(flatten)]
+    pub zone: ZoneArgs,
+    /// Write JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+#[derive(Subcommand)]
+pub enum AdminCommand {
+    /// Test what uniqueness needs from the store, and say what to change. Exits with 1 on a danger
+    Check,
+    /// Raise a segment's counter. It is never lowered
+    RaiseCounter {
+        /// The counter's name
+        key: String,
+        /// The least value that it may give next
+        next: u64,
+    },
+    /// Change which nodes a namespace can lease. Refused if a node outside them is in use
+    SetNodes {
+        #[arg(value_name = "FIRST-LAST", value_parser = node_range)]
+        nodes: RangeInclusive<u64>,
+    },
+    /// Free a node that a wrong clock leased far into the future
+    ///
+    /// IDs that were made with that clock can be made again when their time comes.
+    FreeNode {
+        node: u64,
+        /// Confirm that the process which held the node has stopped
+        #[arg(long)]
+        holder_stopped: bool,
+    },
+}
+
+#[derive(Args)]
 pub struct Segment {
     /// The counter's name; on SQL stores, a biz_tag in leaf_alloc
     pub key: String,
@@ -155,10 +211,10 @@ pub struct Segment {
 #[derive(Args)]
 pub struct LayoutArgs {
     /// A preset's name or a layout's text; see `rimeid layout` [env: RIMEID_LAYOUT] [default: default]
-    #[arg(long)]
+    #[arg(long, global = true)]
     pub layout: Option<String>,
     /// Use this epoch instead: Unix ms, or a date in UTC
-    #[arg(long, value_parser = time::epoch)]
+    #[arg(long, global = true, value_parser = time::epoch)]
     pub epoch: Option<u64>,
 }
 
@@ -174,18 +230,21 @@ pub struct TextArgs {
 #[derive(Args)]
 pub struct ZoneArgs {
     /// The zone for times: an offset such as +08:00, a name such as Asia/Shanghai, or "local"
-    #[arg(long, default_value = "UTC", allow_hyphen_values = true, value_parser = time::zone)]
+    #[arg(long, global = true, default_value = "UTC", allow_hyphen_values = true, value_parser = time::zone)]
     pub tz: TimeZone,
 }
 
 #[derive(Args)]
 pub struct StoreArgs {
     /// file:PATH, postgres://, mysql:// or zk:// [env: RIMEID_STORE] [default: your state folder]
-    #[arg(long, value_name = "URL")]
+    #[arg(long, global = true, value_name = "URL")]
     pub store: Option<String>,
     /// Fail if the store's tables, folder or path are missing, instead of creating them
-    #[arg(long)]
+    #[arg(long, global = true)]
     pub no_setup: bool,
+    /// Do not wait after the store has failed over. Only for replication that loses no write
+    #[arg(long, global = true)]
+    pub no_fence: bool,
 }
 
 impl LayoutArgs {

@@ -1,5 +1,6 @@
 //! The `rimeid` command: arguments and printing only.
 
+mod admin;
 mod args;
 mod format;
 mod inspect;
@@ -53,6 +54,7 @@ fn run(command: Command, out: &mut Out) -> Result {
         Command::Range(args) => range::run(&args, out),
         Command::Layout(args) => layout::run(args, out),
         Command::Nodes(args) => nodes::run(&args, out),
+        Command::Store(args) => admin::run(&args, out),
         Command::Segment(args) => segment::run(&args, out),
         Command::Completions { shell } => {
             // clap_complete panics if a write fails, so it gets a buffer.

@@ -1,8 +1,12 @@
 //! `rimeid new`
 
-use std::{io::Write, thread, time::Duration};
+use std::{
+    io::{IsTerminal, Write, stderr},
+    thread,
+    time::Duration,
+};
 
-use rimeid::{ErrorKind, Generator, Id, Layout, SystemClock};
+use rimeid::{ErrorKind, Event, Generator, Id, Layout, SystemClock};
 
 use crate::{
     Out, Result,
@@ -53,12 +57,14 @@ pub fn run(args: &New, out: &mut Out) -> Result {
 
 fn build(args: &New, layout: Layout) -> Result<Generator> {
     // Batches read the clock rarely, so calibrating the CPU's counter would not pay.
-    let mut builder = Generator::builder(layout).clock(SystemClock);
+    let mut builder = Generator::builder(layout).clock(SystemClock).on_event(report);
+    let mut has_own_store = false;
     if let Some(node) = &args.node {
         builder = builder.node(node_number(node, &layout)?);
     }
     if !args.no_store {
         let chosen = store::open(&args.store)?;
+        has_own_store = !chosen.in_state_folder;
         if chosen.in_state_folder && args.nodes.is_some() && args.namespace.is_none() {
             // The range would be recorded for good, and every run without it refused.
             return Err("--nodes needs a --store or a --namespace".into());
@@ -73,7 +79,25 @@ fn build(args: &New, layout: Layout) -> Result<Generator> {
     if let Some(timeout) = args.claim_timeout {
         builder = builder.claim_timeout(timeout);
     }
-    Ok(builder.build()?)
+    if let Some(horizon) = args.horizon {
+        builder = builder.horizon(horizon);
+    }
+    if let Some(skew) = args.max_skew {
+        builder = builder.max_skew(skew);
+    }
+    let ids = builder.build()?;
+    if has_own_store {
+        store::warn_of_state_folder(&layout, ids.status().node);
+    }
+    Ok(ids)
+}
+
+fn report(event: &Event) {
+    match event {
+        Event::Waiting { .. } if stderr().is_terminal() => say("note", event),
+        Event::Warning { .. } | Event::LostWrite { .. } => say("warning", event),
+        _ => {}
+    }
 }
 
 fn node_number(text: &str, layout: &Layout) -> Result<u64> {

@@ -2,37 +2,53 @@
 
 use std::io::Write;
 
+use jiff::tz::TimeZone;
 use rimeid::Lease;
 
-use crate::{Out, Result, args::Nodes, store, time};
+use crate::{Out, Result, args::Nodes, say, store, time};
 
 pub fn run(args: &Nodes, out: &mut Out) -> Result {
     let chosen = store::open(&args.store)?;
     let namespace = chosen.namespace(args.namespace.as_ref(), &args.layout.get()?);
     let leases = chosen.store.leases(&namespace)?;
-    // Room for an offset, as in 2024-05-01T12:00:00.000+08:00.
-    let width = time::show_always(0, &args.zone.tz).len();
+    store::say_warnings(&chosen.store);
+    if leases.is_empty() && chosen.store.namespace(&namespace)?.is_none() {
+        say("warning", no_namespace(&namespace));
+    }
     if !args.json {
         writeln!(out, "namespace: {namespace}")?;
-        writeln!(out, "{:>6}  {:8}  {:width$}  {:>7}  host", "node", "state", "until", "pid")?;
+        return write_table(&leases, &args.zone.tz, out);
     }
-    let now_ms = time::now_ms();
-    for Lease { node, until_unix_ms, released, host, pid, .. } in leases {
-        let state = match released {
-            true => "released",
-            false if until_unix_ms >= now_ms => "held",
-            false => "expired",
-        };
-        if args.json {
-            // A host name is printable ASCII, for which Rust's escapes are JSON's.
-            writeln!(
-                out,
-                r#"{{"node":{node},"state":"{state}","until_unix_ms":{until_unix_ms},"pid":{pid},"host":{host:?}}}"#
-            )?;
-        } else {
-            let until = time::show_always(until_unix_ms, &args.zone.tz);
-            writeln!(out, "{node:>6}  {state:8}  {until:width$}  {pid:>7}  {host}")?;
-        }
+    for lease @ Lease { node, until_unix_ms, host, pid, .. } in &leases {
+        // A host name is printable ASCII, for which Rust's escapes are JSON's.
+        writeln!(
+            out,
+            r#"{{"node":{node},"state":"{}","until_unix_ms":{until_unix_ms},"pid":{pid},"host":{host:?}}}"#,
+            state(lease)
+        )?;
     }
     Ok(())
+}
+
+pub fn write_table(leases: &[Lease], zone: &TimeZone, out: &mut Out) -> Result {
+    // Room for an offset, as in 2024-05-01T12:00:00.000+08:00.
+    let width = time::show_always(0, zone).len();
+    writeln!(out, "{:>6}  {:8}  {:width$}  {:>7}  host", "node", "state", "until", "pid")?;
+    for lease @ Lease { node, until_unix_ms, host, pid, .. } in leases {
+        let (state, until) = (state(lease), time::show_always(*until_unix_ms, zone));
+        writeln!(out, "{node:>6}  {state:8}  {until:width$}  {pid:>7}  {host}")?;
+    }
+    Ok(())
+}
+
+pub fn state(lease: &Lease) -> &'static str {
+    match lease.released {
+        true => "released",
+        false if lease.until_unix_ms >= time::now_ms() => "held",
+        false => "expired",
+    }
+}
+
+pub fn no_namespace(name: &str) -> String {
+    format!("the store has no namespace {name:?}; `rimeid store` lists those that it has")
 }

@@ -40,5 +40,6 @@ pub fn run(args: &Segment, out: &mut Out) -> Result {
         (left, least) = (left - len, range.end);
         range.into_iter().try_for_each(|value| writeln!(out, "{value}"))?;
     }
+    store::say_warnings(&store);
     Ok(())
 }

@@ -8,9 +8,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use tokio::{runtime::Builder, sync::Semaphore};
+use sqlx::Connection;
+use tokio::{runtime::Builder, sync::Semaphore, time::timeout};
 
-use super::Dialect;
+use super::{Dialect, Settings};
 use crate::{
     error::Error,
     store::io::{Io, failed},
@@ -20,63 +21,73 @@ use crate::{
 const MAX_CONNECTIONS: usize = 4;
 /// A connection that was idle for longer is tested before use.
 const TRUSTED_IDLE: Duration = Duration::from_secs(1);
+/// A firewall may have dropped an idle connection without a word. So the test gets at most this
+/// long, and a quarter of the time-out, which leaves time to connect again.
+const LONGEST_TEST: Duration = Duration::from_secs(1);
 
-pub(super) struct Pool<C: Dialect> {
-    idle: Mutex<Vec<(C, Instant)>>,
+type Options<D> = <<D as Dialect>::Connection as Connection>::Options;
+
+pub(super) struct Pool<D: Dialect> {
+    idle: Mutex<Vec<(D, Instant)>>,
     permits: Semaphore,
     /// Asked at each connect, so that an application can rotate its credentials.
-    options: Box<dyn Fn() -> C::Options + Send + Sync>,
+    options: Box<dyn Fn() -> Options<D> + Send + Sync>,
+    settings: Settings,
     io: Io,
 }
 
-impl<C: Dialect> Pool<C> {
+impl<D: Dialect> Pool<D> {
     pub(super) fn new(
-        timeout: Duration,
-        options: impl Fn() -> C::Options + Send + Sync + 'static,
+        settings: Settings,
+        options: impl Fn() -> Options<D> + Send + Sync + 'static,
     ) -> Result<Self, Error> {
-        let io = Io::new(Builder::new_current_thread(), timeout)?;
         Ok(Self {
             idle: Mutex::default(),
             permits: Semaphore::new(MAX_CONNECTIONS),
             options: Box::new(options),
-            io,
+            io: Io::new(Builder::new_current_thread(), settings.timeout)?,
+            settings,
         })
     }
 
     pub(super) fn run<T: Send>(
         &self,
-        work: impl AsyncFnOnce(&mut C) -> sqlx::Result<T> + Send,
+        work: impl AsyncFnOnce(&mut D) -> sqlx::Result<T> + Send,
     ) -> Result<T, Error> {
-        self.io.run(async || {
+        let outcome = self.io.run(async || {
             let _permit = self.permits.acquire().await.map_err(failed)?;
-            let mut connection = self.connection().await.map_err(failed)?;
-            let value = work(&mut connection).await.map_err(failed)?;
-            lock(&self.idle).push((connection, Instant::now()));
+            let mut session = self.session().await.map_err(failed)?;
+            let value = work(&mut session).await.map_err(failed)?;
+            lock(&self.idle).push((session, Instant::now()));
             Ok(value)
-        })
+        });
+        // Whatever broke this connection, such as a fail-over, has probably broken the others too.
+        outcome.inspect_err(|_| lock(&self.idle).clear())
     }
 
-    async fn connection(&self) -> sqlx::Result<C> {
+    async fn session(&self) -> sqlx::Result<D> {
         let idle = lock(&self.idle).pop();
-        if let Some((mut connection, since)) = idle
-            && (since.elapsed() < TRUSTED_IDLE || connection.ping().await.is_ok())
-        {
-            return Ok(connection);
+        if let Some((mut session, since)) = idle {
+            let limit = LONGEST_TEST.min(self.io.timeout / 4);
+            if since.elapsed() < TRUSTED_IDLE
+                || matches!(timeout(limit, session.connection().ping()).await, Ok(Ok(())))
+            {
+                return Ok(session);
+            }
+            lock(&self.idle).clear();
         }
-        let mut connection = C::connect_with(&(self.options)()).await?;
-        connection.set_up(self.io.timeout).await?;
-        Ok(connection)
+        D::connect((self.options)(), &self.settings).await
     }
 }
 
-impl<C: Dialect> Drop for Pool<C> {
+impl<D: Dialect> Drop for Pool<D> {
     /// Says goodbye, so that the server logs no aborted connection. No reply is awaited.
     fn drop(&mut self) {
         let idle = std::mem::take(&mut *lock(&self.idle));
         self.io.timeout = Duration::from_millis(100);
         let _ = self.io.run(async move || {
-            for (connection, _) in idle {
-                let _ = connection.close().await;
+            for (session, _) in idle {
+                let _ = session.into_connection().close().await;
             }
             Ok(())
         });

@@ -1,7 +1,7 @@
-//! Five holders on two nodes.
+//! Five holders on two nodes, on a store that loses nothing and on one that fails over.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     sync::{
         Arc, Mutex, Weak,
         atomic::{AtomicU64, Ordering::Relaxed},
@@ -14,7 +14,10 @@ use super::{
     world::{Actors, World},
 };
 use crate::{
-    Clock, Layout, ManualClock, Rollback, clock::unix_ms, lease::holder::Holder, state::Rules,
+    Clock, Layout, ManualClock, Rollback,
+    clock::unix_ms,
+    lease::{holder::Holder, terms::LeaseOptions},
+    state::Rules,
 };
 
 const LAYOUTS: [Layout; 4] = [
@@ -24,6 +27,10 @@ const LAYOUTS: [Layout; 4] = [
     crate::layout!("time:30,node:1,seq:2,epoch=7,tick=4ms"),
 ];
 const HORIZON_MS: u64 = 24;
+/// On the store that fails over, some holders have a longer horizon, and a replica lags by less
+/// than the shorter one.
+const LONG_HORIZON_MS: u64 = 120;
+const SKEW_MS: u64 = 8;
 const HOSTS: usize = 5;
 
 /// A machine. Its clock outlives the processes on it.
@@ -44,7 +51,6 @@ struct Fleet {
     seed: u64,
     layout: Layout,
     world: Arc<World>,
-    true_time: ManualClock,
     hosts: [Host; HOSTS],
     lives: AtomicU64,
     /// Which process used each tick of each node.
@@ -61,9 +67,17 @@ impl Actors for Fleet {
                 self.pass(if world.fault(8) { world.below(3 * HORIZON_MS) } else { world.below(3) })
             }
             16 => world.land_one(),
-            17 => host.clock.set(
-                unix_ms(self.true_time.now()) + world.below(3 * HORIZON_MS) - HORIZON_MS * 3 / 2,
-            ),
+            17 => {
+                // Beyond the allowed skew a holder stops renewing, so that is rare where it is checked.
+                let is_wild = !self.fails_over() || world.fault(8);
+                let most_ms = if is_wild { HORIZON_MS * 3 / 2 } else { SKEW_MS };
+                host.clock
+                    .set(unix_ms(world.true_time.now()) + world.below(2 * most_ms + 1) - most_ms);
+            }
+            _ if self.fails_over() && world.fault(12) => {
+                // Sometimes there are two in a row.
+                (0..=world.below(2)).for_each(|_| world.fail_over(HORIZON_MS));
+            }
             18 => self.close(host),
             _ => self.crash(host),
         }
@@ -80,20 +94,16 @@ impl Fleet {
                 callers: Mutex::default(),
             };
             let (layout, hosts) = (LAYOUTS[world.index(LAYOUTS.len())], std::array::from_fn(host));
-            Self {
-                seed,
-                layout,
-                world,
-                true_time: ManualClock::new(1000),
-                hosts,
-                lives: 0.into(),
-                owners: Mutex::default(),
-            }
+            Self { seed, layout, world, hosts, lives: 0.into(), owners: Mutex::default() }
         })
     }
 
+    fn fails_over(&self) -> bool {
+        self.world.is_replicated.load(Relaxed)
+    }
+
     fn pass(&self, ms: u64) {
-        let clocks = self.hosts.iter().map(|host| &host.clock).chain([&self.true_time]);
+        let clocks = self.hosts.iter().map(|host| &host.clock).chain([&self.world.true_time]);
         clocks.for_each(|clock| clock.advance(Duration::from_millis(ms)));
     }
 
@@ -113,7 +123,13 @@ impl Fleet {
             ..Rules::new(self.layout.shape)
         };
         let process = Process::new(world, self.layout, rules, &host.clock);
-        let holder = process.holder(world, horizon, world.fault(4).then(|| world.below(2)));
+        let is_long = self.fails_over() && world.fault(5);
+        let options = LeaseOptions {
+            horizon: Some(if is_long { Duration::from_millis(LONG_HORIZON_MS) } else { horizon }),
+            max_skew: Some(Duration::from_millis(SKEW_MS)),
+            ..LeaseOptions::default()
+        };
+        let holder = process.holder(world, options, world.fault(4).then(|| world.below(2)));
         let life = self.lives.fetch_add(1, Relaxed);
         *host.callers.lock().unwrap() = Some(Callers { process, life, closed_at: None });
         holder
@@ -170,13 +186,15 @@ impl Fleet {
         self.world.faulty.store(false, Relaxed);
         let left = &self.hosts[..2];
         for host in left {
-            host.clock.set(unix_ms(self.true_time.now()));
+            host.clock.set(unix_ms(self.world.true_time.now()));
             let mut holder = host.holder.lock().unwrap();
             // Two holders pinned to one node could not both run.
             holder.take_if(|holder| holder.terms().pinned.is_some());
         }
         let mut last_served = [0; 2];
-        for round in 0..10 * HORIZON_MS / 4 {
+        // A quiet period may have to pass, and then a lease with the long horizon.
+        let rounds = if self.fails_over() { 5 * LONG_HORIZON_MS / 4 } else { 10 * HORIZON_MS / 4 };
+        for round in 0..rounds {
             self.pass(4);
             self.world.land_one();
             for (host, last_served) in left.iter().zip(&mut last_served) {
@@ -184,7 +202,7 @@ impl Fleet {
                 if self.call(host).is_some() {
                     *last_served = round;
                 }
-                if round < 8 * HORIZON_MS / 4 {
+                if round < rounds - 12 {
                     continue;
                 }
                 // One round may find its tick full, as a lead over the clock comes to an end.
@@ -192,28 +210,39 @@ impl Fleet {
                 let left =
                     host.callers.lock().unwrap().as_ref().unwrap().process.engine.grant_left();
                 // A lease ends with a whole tick, and in a rollback allows for two more.
-                let longest = Duration::from_millis(HORIZON_MS) + self.layout.tick() * 3;
+                let horizon = host.holder.lock().unwrap().as_ref().unwrap().terms().horizon;
+                let longest = horizon + self.layout.tick() * 3;
                 assert!(left <= longest, "seed {}: the lease ran away", self.seed);
             }
         }
     }
 }
 
-#[test]
-fn leases_never_overlap_and_recover_when_the_faults_stop() {
-    let (mut handovers, mut late_landings) = (0, 0);
+/// Runs every seed. Gives how many holders made IDs, how many writes landed late and how many were
+/// lost, each for an average seed.
+fn run(fails_over: bool, acts: u32) -> [u64; 3] {
+    let mut totals = [0; 3];
     for seed in super::seeds() {
         let fleet = Fleet::new(seed);
-        (0..600).for_each(|_| fleet.act());
+        fleet.world.is_replicated.store(fails_over, Relaxed);
+        (0..acts).for_each(|_| fleet.act());
         fleet.assert_recovery();
-        let owners: std::collections::HashSet<u64> =
-            fleet.owners.lock().unwrap().values().copied().collect();
-        handovers += owners.len() as u64;
-        late_landings += fleet.world.late_landings.load(Relaxed);
+        let owners: HashSet<u64> = fleet.owners.lock().unwrap().values().copied().collect();
+        totals[0] += owners.len() as u64;
+        totals[1] += fleet.world.late_landings.load(Relaxed);
+        totals[2] += fleet.world.lost_writes.load(Relaxed);
     }
-    let seeds = super::seeds().end;
-    assert!(
-        handovers > 5 * seeds && late_landings > seeds,
-        "too tame: {handovers}, {late_landings}"
-    );
+    totals.map(|total| total / super::seeds().end)
+}
+
+#[test]
+fn leases_never_overlap_and_recover_when_the_faults_stop() {
+    let [holders, late, _] = run(false, 600);
+    assert!(holders >= 5 && late >= 1, "too tame: {holders}, {late}");
+}
+
+#[test]
+fn leases_never_overlap_when_fail_overs_lose_writes() {
+    let [holders, late, lost] = run(true, 1000);
+    assert!(holders >= 4 && late >= 1 && lost >= 10, "too tame: {holders}, {late}, {lost}");
 }

@@ -6,7 +6,6 @@ use std::{
         Arc,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
-    time::Duration,
 };
 
 use super::world::World;
@@ -42,6 +41,7 @@ pub(super) enum Handle {
 
 pub(super) struct Process {
     pub(super) engine: Arc<Engine<FakeCounter>>,
+    rules: Rules,
     block: Cell<Block>,
     last: [u64; 2],
 }
@@ -54,17 +54,16 @@ impl Process {
         let (state, slot) =
             (share(State::unclaimed(&layout.shape)), world.fault(3).then(Slot::new));
         let engine = Engine::new(layout, rules, state, source, slot, Observer::new(None));
-        Self { engine: Arc::new(engine), block: Cell::new(Block::EMPTY), last: [0; 2] }
+        Self { engine: Arc::new(engine), rules, block: Cell::new(Block::EMPTY), last: [0; 2] }
     }
 
     pub(super) fn holder(
         &self,
         world: &Arc<World>,
-        horizon: Duration,
+        options: LeaseOptions,
         pinned: Option<u64>,
     ) -> Holder<FakeCounter> {
-        let options = LeaseOptions { horizon: Some(horizon), ..LeaseOptions::default() };
-        let terms = options.into_terms(world.store(), self.engine.layout(), pinned, Duration::ZERO);
+        let terms = options.into_terms(world.store(), self.engine.layout(), pinned, &self.rules);
         let seeds = [world.below(u64::MAX), world.below(u64::MAX)];
         Holder::new(terms.unwrap(), self.engine.clone(), seeds)
     }

@@ -16,7 +16,10 @@ use super::{
 use crate::{
     Clock, ErrorKind, Layout, ManualClock, Rollback,
     clock::{millis, unix_ms},
-    lease::holder::{Holder, Outcome},
+    lease::{
+        holder::{Holder, Outcome},
+        terms::LeaseOptions,
+    },
     state::Rules,
 };
 
@@ -27,6 +30,10 @@ const LAYOUTS: [(Layout, u64); 4] = [
     (crate::layout!("time:30,seq:2,node:1,epoch=0,tick=1s"), 5000),
     (crate::layout!("time:30,node:1,seq:2,epoch=0,tick=6s"), 5000),
 ];
+
+fn lease(horizon: Duration) -> LeaseOptions {
+    LeaseOptions { horizon: Some(horizon), ..LeaseOptions::default() }
+}
 
 struct NoActors;
 
@@ -64,7 +71,7 @@ impl Scene {
         let (clock, horizon) = (ManualClock::new(500_000_000), Duration::from_millis(horizon_ms));
         let process = Process::new(&world, layout, rules, &clock);
         world.faulty.store(false, Relaxed);
-        let holder = process.holder(&world, horizon, Some(0));
+        let holder = process.holder(&world, lease(horizon), Some(0));
         let (latest_ms, seen) = (0, HashSet::new());
         Self {
             seed,
@@ -92,7 +99,7 @@ impl Scene {
     /// What the lease's thread does when it wakes. Gives whether the node is ours.
     fn keep_lease(&mut self) -> bool {
         let mut rounds = (0..3).map_while(|_| self.holder.is_due().then(|| self.holder.advance()));
-        !rounds.any(|outcome| matches!(outcome.unwrap(), Outcome::Busy(_)))
+        !rounds.any(|outcome| matches!(outcome.unwrap(), Outcome::Blocked(_)))
     }
 
     /// Lets time pass, with the lease's thread waking ten times in each horizon.
@@ -118,7 +125,7 @@ impl Scene {
         let ahead_ms = self.latest_ms.max(before_ms) + 4 * (millis(self.horizon) + self.tick_ms());
         let (clock, shape) = (ManualClock::new(ahead_ms), self.layout.shape);
         let mut rival = Process::new(&self.world, self.layout, self.rules, &clock);
-        let mut holder = rival.holder(&self.world, self.horizon, Some(0));
+        let mut holder = rival.holder(&self.world, lease(self.horizon), Some(0));
         if !matches!(holder.advance(), Ok(Outcome::Held)) {
             return;
         }

@@ -6,14 +6,18 @@ use std::{
         Arc, Mutex, Weak,
         atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
     },
+    time::SystemTime,
 };
 
 use crate::{
-    Error, ErrorKind, Store,
-    store::{Backend, Record, StoreOptions},
+    Clock, Error, ErrorKind, ManualClock, Store,
+    clock::unix_ms,
+    store::{Backend, Incarnation, Record, StoreOptions},
 };
 
-type Write = (String, Option<u64>, String);
+/// A namespace and a key.
+type Key = (String, String);
+type Write = (Key, Option<u64>, String);
 
 /// Lets one actor that is not inside a store call do one thing.
 pub(super) trait Actors: Send + Sync + 'static {
@@ -23,7 +27,14 @@ pub(super) trait Actors: Send + Sync + 'static {
 pub(super) struct World {
     random: Mutex<fastrand::Rng>,
     /// Every value that each key has had; the index is the version.
-    history: Mutex<BTreeMap<String, Vec<String>>>,
+    history: Mutex<BTreeMap<Key, Vec<String>>>,
+    /// The key and the time of each write, in order.
+    log: Mutex<Vec<(Key, u64)>>,
+    pub(super) true_time: ManualClock,
+    /// Whether the store shows its clock and its incarnation, as one that can fail over does.
+    pub(super) is_replicated: AtomicBool,
+    incarnation: AtomicU64,
+    pub(super) lost_writes: AtomicU64,
     late: Mutex<Vec<Write>>,
     depth: AtomicU64,
     pub(super) faulty: AtomicBool,
@@ -36,6 +47,11 @@ impl World {
         Arc::new(Self {
             random: Mutex::new(fastrand::Rng::with_seed(seed)),
             history: Mutex::default(),
+            log: Mutex::default(),
+            true_time: ManualClock::new(1000),
+            is_replicated: false.into(),
+            incarnation: 0.into(),
+            lost_writes: 0.into(),
             late: Mutex::default(),
             depth: 0.into(),
             faulty: true.into(),
@@ -70,17 +86,57 @@ impl World {
         }
     }
 
+    /// Fails over to a replica that lacks some of the last writes.
+    ///
+    /// The fence has two conditions, which the replica meets: it has the first fence record, and
+    /// every raise of the reach that is older than `max_lag_ms`. Any other write can be lost.
+    pub(super) fn fail_over(&self, max_lag_ms: u64) {
+        let (mut history, mut log) = (self.history.lock().unwrap(), self.log.lock().unwrap());
+        let reach = |value: &String| {
+            value.split(' ').find(|field| field.starts_with("reach=")).map(str::to_owned)
+        };
+        for _ in 0..self.below(12) {
+            let Some((key, at_ms)) = log.last().cloned() else { break };
+            let values = history.get_mut(&key).unwrap();
+            let is_kept = match &values[..] {
+                _ if key.0 != "_fence" => false,
+                [.., before, last] => {
+                    reach(before) != reach(last)
+                        && at_ms + max_lag_ms < unix_ms(self.true_time.now())
+                }
+                _ => true,
+            };
+            if is_kept {
+                break;
+            }
+            (_, _) = (values.pop(), log.pop());
+            self.lost_writes.fetch_add(1, Relaxed);
+        }
+        self.incarnation.fetch_add(1, Relaxed);
+    }
+
+    /// What only a replicated store shows.
+    fn if_replicated<T>(&self, at_store: impl FnOnce() -> T) -> Result<Option<T>, Error> {
+        match self.is_replicated.load(Relaxed) {
+            true => self.call(|| Some(Some(at_store()))),
+            false => Ok(None),
+        }
+    }
+
     fn apply(&self, (key, expected, value): Write) -> Option<u64> {
         let mut history = self.history.lock().unwrap();
-        let values = history.entry(key).or_default();
+        let values = history.entry(key.clone()).or_default();
         (expected == (values.len() as u64).checked_sub(1)).then(|| {
+            self.log.lock().unwrap().push((key, unix_ms(self.true_time.now())));
             values.push(value);
             values.len() as u64 - 1
         })
     }
 
     fn pause(&self) {
-        if self.depth.fetch_add(1, Relaxed) < 3 && self.fault(4) {
+        if self.depth.fetch_add(1, Relaxed) < 3
+            && self.fault(if self.is_replicated.load(Relaxed) { 16 } else { 4 })
+        {
             let actors = self.actors.upgrade().unwrap();
             (0..=self.below(12)).for_each(|_| actors.act());
         }
@@ -89,9 +145,11 @@ impl World {
 
     fn call<T>(&self, at_store: impl FnOnce() -> Option<T>) -> Result<T, Error> {
         self.pause();
-        let reply = if self.fault(12) { None } else { at_store() };
+        // A fenced round makes three times as many calls, and should get through as often.
+        let fails = || self.fault(if self.is_replicated.load(Relaxed) { 60 } else { 12 });
+        let reply = if fails() { None } else { at_store() };
         self.pause();
-        reply.filter(|_| !self.fault(12)).ok_or_else(|| Error::new(ErrorKind::Store, "no reply"))
+        reply.filter(|_| !fails()).ok_or_else(|| Error::new(ErrorKind::Store, "no reply"))
     }
 
     /// The latest record, or now and then an older one.
@@ -102,19 +160,26 @@ impl World {
 }
 
 impl Backend for Arc<World> {
-    fn get(&self, _: &str, key: &str) -> Result<Option<Record>, Error> {
+    fn get(&self, namespace: &str, key: &str) -> Result<Option<Record>, Error> {
         self.call(|| {
-            Some(self.history.lock().unwrap().get(key).and_then(|values| self.read(values)))
+            Some(
+                self.history
+                    .lock()
+                    .unwrap()
+                    .get(&(namespace.into(), key.into()))
+                    .and_then(|values| self.read(values)),
+            )
         })
     }
 
-    fn list(&self, _: &str) -> Result<Vec<(String, Record)>, Error> {
+    fn list(&self, namespace: &str) -> Result<Vec<(String, Record)>, Error> {
         self.call(|| {
             let history = self.history.lock().unwrap();
             Some(
                 history
                     .iter()
-                    .filter_map(|(key, values)| Some((key.clone(), self.read(values)?)))
+                    .filter(|(key, _)| key.0 == namespace)
+                    .filter_map(|(key, values)| Some((key.1.clone(), self.read(values)?)))
                     .collect(),
             )
         })
@@ -122,12 +187,12 @@ impl Backend for Arc<World> {
 
     fn compare_and_set(
         &self,
-        _: &str,
+        namespace: &str,
         key: &str,
         expected: Option<u64>,
         value: &str,
     ) -> Result<Option<u64>, Error> {
-        let write = (key.to_owned(), expected, value.to_owned());
+        let write = ((namespace.to_owned(), key.to_owned()), expected, value.to_owned());
         self.call(|| {
             if self.fault(6) {
                 self.late.lock().unwrap().push(write);
@@ -135,5 +200,13 @@ impl Backend for Arc<World> {
             }
             Some(self.apply(write))
         })
+    }
+
+    fn now(&self) -> Result<Option<SystemTime>, Error> {
+        self.if_replicated(|| self.true_time.now())
+    }
+
+    fn incarnation(&self) -> Result<Option<Incarnation>, Error> {
+        self.if_replicated(|| Incarnation::new(self.incarnation.load(Relaxed).to_string()))
     }
 }

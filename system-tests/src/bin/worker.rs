@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use rimeid::{Generator, Id, Rollback, Segment, Store, store::StoreOptions};
+use rimeid::{Builder, Generator, Id, Rollback, Segment, Store, store::StoreOptions};
 
 type Outcome = Result<(), Box<dyn Error>>;
 
@@ -17,9 +17,19 @@ fn main() -> Outcome {
     let open = |url| StoreOptions::new().timeout(Duration::from_millis(700)).open(url);
     match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["answer", policy, clock] => answer(policy, clock == "ticker"),
-        ["ids", url, namespace] => ids(&open(url)?, namespace),
+        ["ids", url, namespace] => {
+            ids(&leased(&open(url)?, namespace).nodes(0..=2).horizon(Duration::from_millis(600)))
+        }
+        ["fenced", url, namespace] => {
+            // These limits keep the quiet period to about 4 s.
+            let builder = leased(&open(url)?, namespace).horizon(Duration::from_secs(3));
+            ids(&builder.max_skew(Duration::from_millis(400)).rollback(Rollback::Reject))
+        }
         ["segment", url, key] => segment(&open(url)?, key),
-        _ => Err("usage: worker answer POLICY CLOCK | ids URL NAMESPACE | segment URL KEY".into()),
+        _ => {
+            Err("usage: worker answer POLICY CLOCK | ids|fenced URL NAMESPACE | segment URL KEY"
+                .into())
+        }
     }
 }
 
@@ -39,14 +49,13 @@ fn answer(policy: &str, ticker: bool) -> Outcome {
     Ok(())
 }
 
-/// Fills every tick of one of three nodes, so that any overlap of two leases repeats an ID.
-fn ids(store: &Store, namespace: &str) -> Outcome {
-    let builder = Generator::builder(rimeid::layout!("time:41,node:2,seq:10,epoch=1577836800000"))
-        .store(store)
-        .namespace(namespace)
-        .nodes(0..=2)
-        .horizon(Duration::from_millis(600))
-        .borrow(Duration::from_millis(20));
+fn leased(store: &Store, namespace: &str) -> Builder {
+    let builder = Generator::builder(rimeid::layout!("time:41,node:4,seq:10,epoch=1577836800000"));
+    builder.store(store).namespace(namespace).borrow(Duration::from_millis(20))
+}
+
+/// Fills every tick of its node, so that any overlap of two leases repeats an ID.
+fn ids(builder: &Builder) -> Outcome {
     let ids = persist(|| builder.clone().build());
     let mut batch = [Id::default(); 256];
     emit(|values| {

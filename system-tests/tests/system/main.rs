@@ -5,6 +5,8 @@
 mod support;
 
 mod clock_steps;
+mod cluster;
+mod deployments;
 mod diesel_columns;
 mod formats;
 mod outages;
@@ -12,5 +14,6 @@ mod process;
 mod sql_stores;
 mod sqlx_columns;
 mod stored_formats;
+mod zookeeper;
 
 rimeid::define_id!(pub OrderId);

@@ -16,6 +16,22 @@ crate::on_servers!([postgres mysql zookeeper]
     building_closing_and_dropping_work_inside_any_runtime,
 );
 
+mod idle {
+    use super::*;
+
+    crate::on_servers!([postgres mysql] a_connection_that_was_dropped_in_silence_is_replaced);
+
+    fn a_connection_that_was_dropped_in_silence_is_replaced(site: &Site) {
+        let (proxy, url) = site.proxy();
+        let store = StoreOptions::new().timeout(ms(10_000)).open(&url).unwrap();
+        on_threads(4, |_| store.now().unwrap());
+        proxy.forget_connections();
+        // A connection is tested before use once it has been idle for a second.
+        std::thread::sleep(ms(1100));
+        assert!(store.now().unwrap().is_some());
+    }
+}
+
 fn a_server_that_hangs_or_hangs_up_gives_an_error_and_then_recovers(site: &Site) {
     let (proxy, url) = site.proxy();
     let store = StoreOptions::new().timeout(ms(1500)).open(&url).unwrap();

@@ -1,4 +1,5 @@
 //! A `worker` process whose wall clock can be stepped, with libfaketime.
+#![allow(dead_code)]
 
 use std::{
     fs,

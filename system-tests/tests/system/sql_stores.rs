@@ -19,6 +19,12 @@ crate::on_servers!([postgres mysql]
     the_application_s_pool_works_even_when_full_on_one_thread,
     leaf_s_own_sql_runs_alongside_with_no_overlap,
     a_locked_row_is_an_error_in_time,
+    a_locked_row_does_not_stall_the_other_keys,
+    reading_creates_no_table,
+    a_renewal_overwrites_nothing_after_the_table_was_emptied,
+    a_narrow_max_id_stops_instead_of_repeating,
+    a_trigger_does_not_break_segments,
+    without_a_unique_index_a_key_is_still_created_once,
 );
 
 /// A connection to a new, empty database.
@@ -62,7 +68,7 @@ impl Database {
     }
 }
 
-fn use_both(store: &Store) -> Result<(u64, u64), rimeid::Error> {
+pub fn use_both(store: &Store) -> Result<(u64, u64), rimeid::Error> {
     let ids = Generator::builder(Layout::DEFAULT).store(store).build()?;
     Ok((ids.next_id()?.get(), Segment::builder(store, "key").create(1).build()?.next_id()?))
 }
@@ -99,9 +105,16 @@ fn tls_is_used_and_checked(site: &Site) {
         "postgres" => ("sslmode=verify-full", "sslrootcert"),
         _ => ("ssl-mode=verify_identity", "ssl-ca"),
     };
+    for spelling in [
+        verify,
+        "sslMode=VERIFY_IDENTITY",
+        "ssl_mode=verify-full",
+        "useSSL=true&verifyServerCertificate=true",
+    ] {
+        let error = Store::open(&format!("{}?{spelling}", site.url)).unwrap().now().unwrap_err();
+        assert!(error.to_string().contains("certificate"), "{spelling}: {error}");
+    }
     let untrusted = format!("{}?{verify}", site.url);
-    let error = Store::open(&untrusted).unwrap().now().unwrap_err().to_string();
-    assert!(error.contains("certificate"), "{error}");
     let trusted =
         format!("{untrusted}&{root}={}/cert.pem", std::env::var("RIMEID_TEST_SERVERS").unwrap());
     assert!(Store::open(&trusted).unwrap().now().unwrap().is_some());
@@ -199,4 +212,115 @@ fn a_locked_row_is_an_error_in_time(site: &Site) {
         eventually("the lock to go", || Segment::new(&store, "orders").ok()).next_id().unwrap()
             >= 6000
     );
+}
+
+fn a_locked_row_does_not_stall_the_other_keys(site: &Site) {
+    let mut database = leaf_table(site);
+    let store = StoreOptions::new().timeout(ms(600_000)).open(&database.url).unwrap();
+    let locked = Segment::new(&store, "orders").unwrap();
+    database.run("BEGIN; UPDATE leaf_alloc SET description = 'locked' WHERE biz_tag = 'orders'");
+    assert_eq!(locked.try_fill(&mut [0; 100]), Ok(70));
+    let free = Segment::builder(&store, "free").create(1).max_step(10).max_wait(ms(20_000));
+    free.build().unwrap().fill(&mut [0; 100]).unwrap();
+    database.run("COMMIT");
+    assert_eq!(locked.next_id(), Ok(5070));
+}
+
+fn reading_creates_no_table(site: &Site) {
+    let url = Database::new(site).url;
+    let store = Store::open(&url).unwrap();
+    assert_eq!(
+        (store.leases("default"), store.namespaces(), store.counters()),
+        (Ok(vec![]), Ok(vec![]), Ok(vec![]))
+    );
+    let findings = store.check().unwrap();
+    assert_eq!(findings.iter().filter(|it| it.message.contains("does not exist")).count(), 2);
+}
+
+fn a_renewal_overwrites_nothing_after_the_table_was_emptied(site: &Site) {
+    let (mut database, events) = (Database::new(site), Events::default());
+    let (store, clock) = (Store::open(&database.url).unwrap(), rimeid::ManualClock::new(now_ms()));
+    let builder = Generator::builder(Layout::JS).store(&store).max_skew(ms(60_000));
+    let first = builder.clone().clock(clock.clone()).on_event(events.handler()).build().unwrap();
+    database.run("DELETE FROM rimeid_records");
+    let _second = builder.build().unwrap();
+    let record = store.get("default", "0").unwrap();
+    clock.advance(ms(21_000));
+    eventually("the alarm", || events.texts().concat().contains("has lost a write").then_some(()));
+    assert_eq!(
+        (first.next_id().unwrap_err().kind(), store.get("default", "0").unwrap()),
+        (ErrorKind::LeaseExpired, record)
+    );
+}
+
+fn a_narrow_max_id_stops_instead_of_repeating(site: &Site) {
+    let mut database = Database::new(site);
+    database.run("CREATE TABLE leaf_alloc (biz_tag varchar(128) PRIMARY KEY, max_id smallint NOT NULL, step int NOT NULL); \
+                  INSERT INTO leaf_alloc VALUES ('key', 32000, 500)");
+    // The mode is the server's default for new connections, so it is put back at once.
+    let set_mode = |database: &mut Database, mode| {
+        (site.kind == "mysql").then(|| database.run(&format!("SET GLOBAL sql_mode = {mode}")))
+    };
+    set_mode(&mut database, "''");
+    let first_value = || {
+        Segment::new(&Store::open(&database.url).unwrap(), "key").map(|segment| segment.next_id())
+    };
+    let found = [first_value(), first_value()];
+    set_mode(&mut database, "DEFAULT");
+    assert_eq!(found[0], Ok(Ok(32_000)));
+    assert!(
+        found[1].as_ref().unwrap_err().to_string().to_lowercase().contains("out of range"),
+        "{found:?}"
+    );
+    assert!(
+        Store::open(&database.url)
+            .unwrap()
+            .check()
+            .unwrap()
+            .iter()
+            .any(|it| it.message.contains("is smallint"))
+    );
+}
+
+fn a_trigger_does_not_break_segments(site: &Site) {
+    let mut database = leaf_table(site);
+    database.run(match site.kind {
+        "postgres" => "CREATE TABLE audit (id serial, max_id bigint); \
+            CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO audit (max_id) VALUES (NEW.max_id); RETURN NEW; END'; \
+            CREATE TRIGGER noted AFTER UPDATE ON leaf_alloc FOR EACH ROW EXECUTE FUNCTION note()",
+        _ => "CREATE TABLE audit (id int AUTO_INCREMENT PRIMARY KEY, max_id bigint); \
+            CREATE TRIGGER noted AFTER UPDATE ON leaf_alloc FOR EACH ROW INSERT INTO audit (max_id) VALUES (NEW.max_id)",
+    });
+    let mut values = [0; 1000];
+    Segment::new(&Store::open(&database.url).unwrap(), "orders")
+        .unwrap()
+        .fill(&mut values)
+        .unwrap();
+    assert!(
+        values.into_iter().eq(5000..6000) && database.run("SELECT count(*) FROM audit") > Some(1)
+    );
+}
+
+fn without_a_unique_index_a_key_is_still_created_once(site: &Site) {
+    let mut database = Database::new(site);
+    database.run(
+        "CREATE TABLE leaf_alloc (biz_tag varchar(128), max_id bigint NOT NULL, step int NOT NULL)",
+    );
+    let url = database.url.clone();
+    let stores = [(); 8].map(|()| Store::open(&url).unwrap());
+    for key in (0..20).map(|n| format!("key{n}")) {
+        assert_distinct(on_threads(8, |n| {
+            Segment::builder(&stores[n], &key).create(1).build().unwrap().next_id().unwrap()
+        }));
+    }
+    assert_eq!(database.run("SELECT count(*) FROM leaf_alloc"), Some(20));
+
+    database.run("INSERT INTO leaf_alloc VALUES ('key0', 1, 10)");
+    assert!(
+        Segment::new(&stores[0], "key0")
+            .unwrap_err()
+            .to_string()
+            .contains("has 2 rows for \"key0\"")
+    );
+    assert!(stores[0].check().unwrap().iter().any(|it| it.message.contains("add a unique index")));
 }

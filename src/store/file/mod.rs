@@ -3,16 +3,25 @@
 //! A writer locks `lock-KEY`, writes and syncs `next-KEY`, renames it over the record and syncs the
 //! folder. A crash at any point leaves the old record or the new one, so readers need no lock.
 
+mod check;
+pub(super) mod location;
+
 use std::{
     fs::{self, File, TryLockError},
-    io::{self, ErrorKind::NotFound, Read, Write},
+    io::{
+        self,
+        ErrorKind::{AlreadyExists, NotFound, PermissionDenied},
+        Read, Write,
+    },
     path::{Path, PathBuf},
     thread,
     time::{Duration, Instant},
 };
 
 use super::{
+    Finding,
     backend::{Backend, Record},
+    builtin::Builtin,
     envelope,
     names::{escape, unescape},
 };
@@ -38,19 +47,9 @@ impl Backend for Files {
     }
 
     fn list(&self, namespace: &str) -> Result<Vec<(String, Record)>, Error> {
-        let folder = self.folder(namespace)?;
-        let entries = match fs::read_dir(&folder) {
-            Err(error) if error.kind() == NotFound => return Ok(Vec::new()),
-            entries => entries.map_err(failed("list", &folder))?,
-        };
         let mut records = Vec::new();
-        for entry in entries {
-            let entry = entry.map_err(failed("list", &folder))?;
-            if let Some(key) =
-                entry.file_name().to_str().and_then(|name| unescape(name.strip_prefix("key-")?))
-            {
-                records.extend(read(&entry.path())?.map(|record| (key, record)));
-            }
+        for (key, path) in entries(&self.folder(namespace)?, "key-")? {
+            records.extend(read(&path)?.map(|record| (key, record)));
         }
         Ok(records)
     }
@@ -62,6 +61,44 @@ impl Backend for Files {
         expected: Option<u64>,
         value: &str,
     ) -> Result<Option<u64>, Error> {
+        self.write_if(namespace, key, expected, |_| true, value)
+    }
+}
+
+impl Builtin for Files {
+    fn replace(
+        &self,
+        namespace: &str,
+        key: &str,
+        expected: &Record,
+        value: &str,
+    ) -> Result<Option<u64>, Error> {
+        self.write_if(namespace, key, Some(expected.version), |found| found == expected, value)
+    }
+
+    fn find_in_all(&self, key: &str) -> Result<Option<Vec<(String, String)>>, Error> {
+        let mut found = Vec::new();
+        for (namespace, _) in entries(self.root()?, "ns-")? {
+            found.extend(self.get(&namespace, key)?.map(|record| (namespace, record.value)));
+        }
+        Ok(Some(found))
+    }
+
+    fn check(&self, _is_fenced: bool) -> Result<Vec<Finding>, Error> {
+        Ok(check::run(self.root()?))
+    }
+}
+
+impl Files {
+    /// Writes `value` if the record has the `expected` version, and `is_expected` accepts it.
+    fn write_if(
+        &self,
+        namespace: &str,
+        key: &str,
+        expected: Option<u64>,
+        is_expected: impl FnOnce(&Record) -> bool,
+        value: &str,
+    ) -> Result<Option<u64>, Error> {
         let folder = self.folder(namespace)?;
         let path = folder.join(name("key", key)?);
         if expected.is_none() {
@@ -71,7 +108,10 @@ impl Backend for Files {
         let Some(_lock) = Lock::take(&lock_path).map_err(failed("lock", &lock_path))? else {
             return Ok(None);
         };
-        if read(&path)?.map(|record| record.version) != expected {
+        let found = read(&path)?;
+        if found.as_ref().map(|record| record.version) != expected
+            || !found.as_ref().is_none_or(is_expected)
+        {
             return Ok(None);
         }
         let version = expected
@@ -80,7 +120,9 @@ impl Backend for Files {
         let text = envelope::wrap("file", format_args!("version={version} {value}")) + "\n";
         let next = folder.join(name("next", key)?);
         let write = || {
-            let mut file = File::create(&next)?;
+            // One that a crash left behind may belong to another user.
+            let _ = fs::remove_file(&next);
+            let mut file = create(&next)?;
             file.write_all(text.as_bytes())?;
             file.sync_all()?;
             fs::rename(&next, &path)?;
@@ -89,18 +131,25 @@ impl Backend for Files {
         write().map_err(failed("write", &path))?;
         Ok(Some(version))
     }
-}
 
-impl Files {
-    fn folder(&self, namespace: &str) -> Result<PathBuf, Error> {
+    fn root(&self) -> Result<&Path, Error> {
         if !self.create {
             fs::metadata(&self.root).map_err(failed("open", &self.root))?;
         }
-        Ok(self.root.join(name("ns", namespace)?))
+        Ok(&self.root)
+    }
+
+    fn folder(&self, namespace: &str) -> Result<PathBuf, Error> {
+        Ok(self.root()?.join(name("ns", namespace)?))
     }
 
     fn make(&self, folder: &Path) -> io::Result<()> {
-        fs::create_dir_all(folder)?;
+        fs::create_dir_all(&self.root)?;
+        match fs::create_dir(folder) {
+            Ok(()) => give_to_owner_of_folder(folder),
+            Err(error) if error.kind() == AlreadyExists => {}
+            Err(error) => return Err(error),
+        }
         // Another process may have made these folders and not synced them yet. Those that we may
         // not open, or that cannot be synced, are not of rimeid's making.
         if cfg!(unix) {
@@ -109,6 +158,35 @@ impl Files {
         }
         Ok(())
     }
+}
+
+/// The entries of a folder whose names have this prefix, by the rest of the name.
+fn entries(folder: &Path, prefix: &str) -> Result<Vec<(String, PathBuf)>, Error> {
+    let all = match fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>) {
+        Err(error) if error.kind() == NotFound => Vec::new(),
+        all => all.map_err(failed("list", folder))?,
+    };
+    let named = |entry: fs::DirEntry| {
+        Some((unescape(entry.file_name().to_str()?.strip_prefix(prefix)?)?, entry.path()))
+    };
+    Ok(all.into_iter().filter_map(named).collect())
+}
+
+/// Creates a file that does not exist yet.
+fn create(path: &Path) -> io::Result<File> {
+    File::create_new(path).inspect(|_| give_to_owner_of_folder(path))
+}
+
+/// What root makes in a service's store must stay usable by the service. Only root can give a file
+/// away, so a failure is ignored.
+fn give_to_owner_of_folder(path: &Path) {
+    #[cfg(unix)]
+    if let Some(Ok(folder)) = path.parent().map(fs::metadata) {
+        use std::os::unix::fs::{MetadataExt, lchown};
+        let _ = lchown(path, Some(folder.uid()), Some(folder.gid()));
+    }
+    #[cfg(not(unix))]
+    let _ = path;
 }
 
 fn name(prefix: &str, name: &str) -> Result<String, Error> {
@@ -161,7 +239,13 @@ struct Lock {
 impl Lock {
     fn take(path: &Path) -> io::Result<Option<Self>> {
         let no_fork = Delay::new();
-        let file = match File::options().write(true).create(true).truncate(false).open(path) {
+        let opened = match create(path) {
+            Err(error) if error.kind() == AlreadyExists => File::options().write(true).open(path),
+            created => created,
+        };
+        let file = match opened {
+            // Another user made it. A file that is open for reading can be locked too.
+            Err(error) if error.kind() == PermissionDenied && path.exists() => File::open(path)?,
             // No folder, so no record at the expected version.
             Err(error) if error.kind() == NotFound => return Ok(None),
             file => file?,

@@ -1,0 +1,121 @@
+//! Testing what the promise of uniqueness needs from a store.
+
+use std::time::Duration;
+
+use super::Namespace;
+use crate::{
+    clock::{Clock, SystemClock, millis, unix_ms},
+    error::{Error, ErrorKind},
+    lease::{
+        namespace::{TermsRecord, describe_overlap},
+        skew,
+        terms::{MAX_SKEW, Terms},
+    },
+    store::{Backend, Finding, Store},
+};
+
+/// A longer quiet period is worth a warning.
+const LONG_QUIET: Duration = Duration::from_secs(900);
+
+impl Store {
+    /// Tests the store's durability settings, replication, clock, privileges, tables and
+    /// namespaces. It changes nothing.
+    ///
+    /// # Errors
+    ///
+    /// If the store cannot be reached, or does not answer in time.
+    ///
+    /// ```
+    /// use rimeid::{Generator, Layout, Store, store::Severity};
+    ///
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let store = Store::open(&format!("file:{}", folder.path().display()))?;
+    /// let build = |name| Generator::builder(Layout::JS).store(&store).namespace(name).build();
+    /// let _both_on_node_0 = (build("orders")?, build("refunds")?);
+    ///
+    /// let findings = store.check()?;
+    /// assert!(findings.iter().any(|it| it.topic == "namespaces" && it.severity == Severity::Danger));
+    /// # Ok::<(), rimeid::Error>(())
+    /// ```
+    pub fn check(&self) -> Result<Vec<Finding>, Error> {
+        let (mut findings, now_ms) = self.in_time(6, |store| {
+            let incarnation = store.incarnation();
+            let mut findings = store.check_backend(matches!(incarnation, Ok(Some(_))))?;
+            findings.extend(incarnation.err().map(|error| Finding::danger("replication", error)));
+            findings.extend(check_clock(store)?);
+            Ok((findings, store.now_ms()?))
+        })?;
+        match self.namespaces() {
+            Ok(namespaces) => findings.extend(check_namespaces(&namespaces, now_ms)),
+            Err(error) if error.kind() == ErrorKind::BadRecord => {
+                findings.push(Finding::danger("namespaces", error))
+            }
+            Err(error) => {
+                findings.push(Finding::warning("namespaces", format_args!("not checked: {error}")))
+            }
+        }
+        if let Err(error) = self.counters()
+            && error.kind() == ErrorKind::BadRecord
+        {
+            findings.push(Finding::danger("tables", error));
+        }
+        findings.extend(self.warnings().iter().map(|message| Finding::warning("setup", message)));
+        Ok(findings)
+    }
+}
+
+fn check_clock(store: &Store) -> Result<Option<Finding>, Error> {
+    let before_ms = unix_ms(SystemClock.now());
+    let Some(store_ms) = store.peek_now()?.map(unix_ms) else { return Ok(None) };
+    let after_ms = unix_ms(SystemClock.now());
+    let within = |allowed_ms| skew::check(before_ms, store_ms, after_ms, allowed_ms);
+    Ok(Some(match (within(millis(MAX_SKEW)), within(1000)) {
+        (Err(error), _) => Finding::danger("clock", format_args!("{error}; run NTP on both")),
+        (_, Err(error)) => Finding::warning("clock", format_args!("{error}; run NTP on both")),
+        _ => Finding::ok("clock", "this host's clock is within a second of the store's"),
+    }))
+}
+
+fn check_namespaces(namespaces: &[Namespace], now_ms: u64) -> Vec<Finding> {
+    let terms = |it: &Namespace| TermsRecord { layout: it.layout, nodes: it.nodes.clone() };
+    let held = |it: &Namespace| -> Vec<u64> {
+        let live =
+            it.leases.iter().filter(|lease| !lease.released && lease.until_unix_ms >= now_ms);
+        live.map(|lease| lease.node).collect()
+    };
+    let mut findings = Vec::new();
+    for (at, one) in namespaces.iter().enumerate() {
+        for other in namespaces[at + 1..].iter().filter(|other| terms(one).overlaps(&terms(other)))
+        {
+            let (message, theirs) = (describe_overlap(&one.name, &other.name), held(other));
+            findings.push(match held(one).iter().find(|node| theirs.contains(node)) {
+                Some(node) => Finding::danger(
+                    "namespaces",
+                    format_args!("node {node} is held twice: {message}"),
+                ),
+                None => Finding::warning("namespaces", message),
+            });
+        }
+        let (name, latest_ms) =
+            (&one.name, now_ms.saturating_add(millis(Terms::LONGEST_HORIZON * 2)));
+        for lease in one.leases.iter().filter(|lease| lease.until_unix_ms > latest_ms) {
+            let message = format_args!(
+                "node {} of {name:?} was leased by a clock that was far ahead, and is blocked; see `rimeid store free-node`",
+                lease.node
+            );
+            findings.push(Finding::warning("namespaces", message));
+        }
+        if let Some(reach) = one.reach.filter(|&reach| reach > LONG_QUIET) {
+            let message = format_args!(
+                "after a fail-over, {name:?} gives out no node for over {} s, since a holder once had \
+                 so long a horizon; `rimeid store set-nodes` forgets that while no node is held",
+                reach.as_secs()
+            );
+            findings.push(Finding::warning("namespaces", message));
+        }
+    }
+    if findings.is_empty() {
+        findings.push(Finding::ok("namespaces", "no two namespaces can make the same IDs"));
+    }
+    findings
+}

@@ -1,0 +1,120 @@
+//! Reading what a store holds. Nothing here writes or creates anything.
+
+use std::{ops::RangeInclusive, time::Duration};
+
+use crate::{
+    error::Error,
+    layout::Layout,
+    lease::{
+        fence::FenceRecord,
+        namespace::{KEY, TermsRecord},
+        record::{self, Lease},
+    },
+    store::{Backend, Counter, Store},
+};
+
+/// A namespace and its leases, from [`Store::namespaces`], which has an example.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Namespace {
+    /// Its name.
+    pub name: String,
+    /// Its layout, in [canonical](Layout::canonical) form.
+    pub layout: Layout,
+    /// The nodes that can be leased.
+    pub nodes: RangeInclusive<u64>,
+    /// Every node that was ever leased, in order.
+    pub leases: Vec<Lease>,
+    /// The end of the latest quiet period, if the store has ever failed over. No node is claimed
+    /// before this time.
+    pub quiet_until_unix_ms: Option<u64>,
+    /// Whether the store has failed over since a generator last looked. The next one to look starts
+    /// a quiet period.
+    pub has_unseen_fail_over: bool,
+    /// How far ahead of the store's clock its leases can reach, if it is fenced. A quiet period
+    /// lasts this long, plus the allowed skew.
+    pub reach: Option<Duration>,
+}
+
+impl Store {
+    /// Every namespace, in order of name.
+    ///
+    /// # Errors
+    ///
+    /// If the store fails or does not answer in time, or a record is damaged.
+    /// [`InvalidConfig`](crate::ErrorKind::InvalidConfig) on a back end of your own, which cannot
+    /// list its namespaces.
+    ///
+    /// ```
+    /// use rimeid::{Generator, Layout, Store};
+    ///
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let store = Store::open(&format!("file:{}", folder.path().display()))?;
+    /// let _ids = Generator::builder(Layout::JS).store(&store).namespace("orders").build()?;
+    /// let found = store.namespaces()?;
+    /// assert_eq!((&*found[0].name, found[0].nodes.clone(), found[0].leases.len()), ("orders", 0..=31, 1));
+    /// assert_eq!(store.namespace("typo")?, None);
+    /// # Ok::<(), rimeid::Error>(())
+    /// ```
+    pub fn namespaces(&self) -> Result<Vec<Namespace>, Error> {
+        let mut names: Vec<_> = self
+            .in_time(2, |store| store.find_in_all(KEY))?
+            .into_iter()
+            .map(|(name, _)| name)
+            .collect();
+        names.retain(|name| !name.starts_with('_'));
+        names.sort_unstable();
+        names.iter().filter_map(|name| self.namespace(name).transpose()).collect()
+    }
+
+    /// One namespace, or `None` if no generator has used it.
+    ///
+    /// # Errors
+    ///
+    /// If the store fails or does not answer in time, or a record is damaged.
+    pub fn namespace(&self, name: &str) -> Result<Option<Namespace>, Error> {
+        let name = name.to_owned();
+        self.in_time(4, move |store| {
+            let Some(terms) = store.get(&name, KEY)? else { return Ok(None) };
+            let TermsRecord { layout, nodes } = TermsRecord::decode(&name, &terms.value)?;
+            let fence = FenceRecord::get(store, &name)?.map(|(fence, _)| fence);
+            // A standby has no incarnation, and can still be read.
+            let is_outdated = |fence: &FenceRecord| matches!(store.incarnation(), Ok(Some(now)) if now != fence.incarnation);
+            Ok(Some(Namespace {
+                layout,
+                nodes,
+                leases: leases(store, &name)?,
+                quiet_until_unix_ms: fence.as_ref().map(|fence| fence.floor_ms).filter(|&ms| ms > 0),
+                has_unseen_fail_over: fence.as_ref().is_some_and(is_outdated),
+                reach: fence.map(|fence| Duration::from_millis(fence.reach_ms)),
+                name,
+            }))
+        })
+    }
+
+    /// Every node of a namespace that was ever leased, in order. See [`Store`] for an example.
+    ///
+    /// # Errors
+    ///
+    /// If the store fails or does not answer in time, or a record is damaged.
+    pub fn leases(&self, namespace: &str) -> Result<Vec<Lease>, Error> {
+        let namespace = namespace.to_owned();
+        self.in_time(2, move |store| leases(store, &namespace))
+    }
+
+    /// Every segment's key and counter, in order of key. [`raise_counter`](Self::raise_counter) has
+    /// an example.
+    ///
+    /// # Errors
+    ///
+    /// If the store fails or does not answer in time, or a counter is damaged.
+    pub fn counters(&self) -> Result<Vec<(String, Counter)>, Error> {
+        let mut counters = self.in_time(2, Store::list_counters)?;
+        counters.sort_by(|a, b| a.0.cmp(&b.0));
+        Ok(counters)
+    }
+}
+
+pub(super) fn leases(store: &Store, namespace: &str) -> Result<Vec<Lease>, Error> {
+    Ok(record::list(store, namespace)?.into_iter().map(|stored| stored.lease).collect())
+}

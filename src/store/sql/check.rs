@@ -1,0 +1,114 @@
+//! What `Store::check` tests on both kinds of SQL server.
+
+use super::{Dialect, Sql, Table, has_code};
+use crate::{error::Error, store::Finding};
+
+/// What the store is used for, which decides how bad a lost write would be.
+#[derive(Clone, Copy)]
+pub(super) struct Usage {
+    is_fenced: bool,
+    has_counters: bool,
+}
+
+/// Statements that need each privilege, and touch no row.
+const PROBES: [(Table, [&str; 2]); 2] = [
+    (
+        Table::Records,
+        [
+            "INSERT INTO rimeid_records (namespace, name, version, value) \
+         SELECT namespace, name, version, value FROM rimeid_records WHERE 1 = 0",
+            "UPDATE rimeid_records SET version = version, value = value WHERE 1 = 0",
+        ],
+    ),
+    (
+        Table::Counters,
+        [
+            "SELECT max_id FROM leaf_alloc WHERE 1 = 0",
+            "UPDATE leaf_alloc SET max_id = max_id WHERE 1 = 0",
+        ],
+    ),
+];
+
+pub(super) fn run<D: Dialect>(sql: &Sql<D>, is_fenced: bool) -> Result<Vec<Finding>, Error> {
+    let has_counters = sql.counter_rows(None).is_ok_and(|rows| !rows.is_empty());
+    sql.pool.run(async |session| {
+        let mut findings = session.check(Usage { is_fenced, has_counters }).await?;
+        for (table, [first, second]) in PROBES {
+            let name = table.name();
+            let tried = match session.execute(first).await {
+                Ok(()) => session.execute(second).await,
+                failed => failed,
+            };
+            findings.push(match tried {
+                Ok(()) => Finding::ok("privileges", format_args!("{name} can be read and written")),
+                Err(error) if has_code(&error, D::NO_TABLE) => Finding::ok(
+                    "tables",
+                    format_args!("{name} does not exist, so nothing has used it yet"),
+                ),
+                Err(sqlx::Error::Database(error)) => {
+                    let message =
+                        format!("grant SELECT, INSERT and UPDATE on {name}: {}", error.message());
+                    // A deployment with leases alone needs no right to the counters.
+                    match table {
+                        Table::Counters if !has_counters => Finding::warning("privileges", message),
+                        _ => Finding::danger("privileges", message),
+                    }
+                }
+                Err(error) => return Err(error),
+            });
+        }
+        Ok(findings)
+    })
+}
+
+impl Usage {
+    /// The finding for replication that can lose writes. `what` says how, and `cure` what to do.
+    pub(super) fn lossy_replication(self, what: &str, cure: &str) -> Finding {
+        match self {
+            Self { is_fenced: false, .. } => Finding::danger(
+                "replication",
+                format_args!(
+                    "{what}, and there is no fence, so IDs can repeat after a fail-over; {cure}"
+                ),
+            ),
+            Self { has_counters: true, .. } => Finding::danger(
+                "replication",
+                format_args!("{what}, so segment values can repeat after a fail-over; {cure}"),
+            ),
+            _ => Finding::ok(
+                "replication",
+                format_args!("{what}; the fence covers leases, and there are no segments"),
+            ),
+        }
+    }
+}
+
+/// The finding for a setting that must have a certain value.
+pub(super) fn durable(setting: &str, value: &str, wanted: &str) -> Finding {
+    match value == wanted {
+        true => Finding::ok("durability", format_args!("{setting} is {value}")),
+        false => Finding::danger(
+            "durability",
+            format_args!("{setting} is {value}, so a crash can lose writes; set it to {wanted}"),
+        ),
+    }
+}
+
+/// The findings for a `leaf_alloc` that exists.
+pub(super) fn counters_table(max_id_type: &str, has_unique_key: bool) -> Vec<Finding> {
+    let narrow = (max_id_type != "bigint").then(|| {
+        Finding::warning(
+            "tables",
+            format_args!(
+                "leaf_alloc.max_id is {max_id_type}, so segments stop early; make it BIGINT"
+            ),
+        )
+    });
+    let unkeyed = (!has_unique_key).then(|| {
+        Finding::danger(
+            "tables",
+            "leaf_alloc can hold two rows for one key; add a unique index on biz_tag",
+        )
+    });
+    narrow.into_iter().chain(unkeyed).collect()
+}

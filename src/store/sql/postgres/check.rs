@@ -1,0 +1,57 @@
+//! What `Store::check` tests on PostgreSQL.
+
+use super::session::{ONE_COPY, Session};
+use crate::store::{
+    Finding,
+    sql::{
+        Table,
+        check::{Usage, counters_table, durable},
+    },
+};
+
+pub(super) async fn run(session: &mut Session, usage: Usage) -> sqlx::Result<Vec<Finding>> {
+    let sql = "SELECT current_setting('fsync'), current_setting('synchronous_standby_names'), \
+               (SELECT count(*) FROM pg_stat_replication), pg_has_role('pg_read_all_stats', 'usage')";
+    let (fsync, synchronous, replicas, sees_standbys): (String, String, i64, bool) =
+        session.row(sql).await?;
+    let mut findings = vec![durable("fsync", &fsync, "on")];
+    findings.push(match (synchronous.trim(), replicas) {
+        ("", 0) => Finding::ok("replication", "no standby is connected"),
+        ("", _) => usage.lossy_replication("replication is asynchronous", "set synchronous_standby_names"),
+        (_, 0) => Finding::danger("replication", "writes wait for a synchronous standby, and none is connected; start it"),
+        _ if sees_standbys => Finding::ok("replication", "replication is synchronous; promote only a synchronous standby"),
+        _ => Finding::warning("replication", "replication is synchronous, but this role cannot confirm a commit; grant it pg_read_all_stats"),
+    });
+
+    for table in [Table::Records, Table::Counters] {
+        let name = table.name();
+        let sql = format!(
+            "SELECT FROM pg_class WHERE oid = to_regclass('{name}') AND relpersistence <> 'p'"
+        );
+        if !session.rows::<()>(&sql).await?.is_empty() {
+            let message = format_args!(
+                "{name} is unlogged, so a crash empties it; run ALTER TABLE {name} SET LOGGED"
+            );
+            findings.push(Finding::danger("durability", message));
+        }
+        let schemas = session.other_copies(table).await?.join(", ");
+        if !schemas.is_empty() {
+            let message = format!(
+                "there is another {name} in {schemas}, whose users can get the same values"
+            );
+            findings.push(match session.has_chosen_schema().await? {
+                true => Finding::warning("tables", message),
+                false => Finding::danger("tables", format_args!("{message}; {ONE_COPY}")),
+            });
+        }
+    }
+
+    let sql = "SELECT format_type(max_id.atttypid, NULL), EXISTS (SELECT FROM pg_index \
+                   WHERE indrelid = tag.attrelid AND indisunique AND indnkeyatts = 1 AND indkey[0] = tag.attnum) \
+               FROM pg_attribute max_id JOIN pg_attribute tag USING (attrelid) \
+               WHERE attrelid = to_regclass('leaf_alloc') AND max_id.attname = 'max_id' AND tag.attname = 'biz_tag'";
+    for (max_id_type, has_unique_key) in session.rows::<(String, bool)>(sql).await? {
+        findings.extend(counters_table(&max_id_type, has_unique_key));
+    }
+    Ok(findings)
+}

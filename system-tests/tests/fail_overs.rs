@@ -1,0 +1,213 @@
+//! Real primaries that fail over to replicas which have missed a claim.
+//!
+//! `RIMEID_FAIL_OVERS` is how many fail-overs the run makes on each kind of server.
+#![cfg(target_os = "linux")]
+
+#[path = "system/cluster.rs"]
+mod cluster;
+#[path = "system/fleet.rs"]
+mod fleet;
+#[path = "system/process.rs"]
+mod process;
+#[path = "../../tests/support/mod.rs"]
+mod support;
+
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use cluster::Server;
+use fleet::{Fleet, repeats};
+use rimeid::{Builder, ErrorKind, Generator, Layout, Rollback, Store, store::Backend};
+use support::{stores::Proxy, *};
+
+macro_rules! on_own_servers {
+    ($($test:ident),*) => {
+        on_own_servers!(@ postgres "postgres" $($test),*);
+        on_own_servers!(@ mariadb "mysql" $($test),*);
+    };
+    (@ $module:ident $kind:literal $($test:ident),*) => {
+        mod $module {$(
+            #[test]
+            #[ignore = "starts servers: .ci/install, then cargo test --workspace --test fail_overs -- --ignored"]
+            fn $test() { super::$test(&mut super::Cluster::new($kind)) }
+        )*}
+    };
+}
+
+on_own_servers!(
+    nothing_repeats_across_fail_overs,
+    without_the_fence_a_fail_over_repeats_ids,
+    a_holder_goes_on_and_a_newcomer_is_told_why_it_waits,
+    a_first_use_and_a_restart_cause_no_wait
+);
+
+/// A primary behind a proxy, which stands for the address that a fail-over moves.
+struct Cluster {
+    primary: Server,
+    proxy: Arc<Proxy>,
+    url: String,
+    _one_at_a_time: MutexGuard<'static, ()>,
+}
+
+impl Cluster {
+    fn new(kind: &'static str) -> Self {
+        static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+        let turn = ONE_AT_A_TIME.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        let primary = Server::primary(kind);
+        let (proxy, url) = Proxy::start(&primary.url());
+        Self { primary, proxy, url, _one_at_a_time: turn }
+    }
+
+    /// Fails over to a replica that lacks all that `lost` writes.
+    fn fail_over<T>(&mut self, lost: impl FnOnce() -> T) -> T {
+        let replica = self.primary.replica();
+        assert!(
+            Store::open(&replica.url())
+                .unwrap()
+                .incarnation()
+                .unwrap_err()
+                .to_string()
+                .contains("connect to the primary")
+        );
+        replica.lag();
+        let value = lost();
+        self.primary.kill();
+        replica.promote();
+        self.proxy.redirect(replica.port);
+        self.primary = replica;
+        value
+    }
+
+    fn builder(&self, horizon_ms: u64) -> Builder {
+        let builder = Generator::builder(Layout::JS).store(&self.url).horizon(ms(horizon_ms));
+        builder.max_skew(ms(500)).rollback(Rollback::Extend(ms(100)))
+    }
+}
+
+/// Gives how many IDs there were, and how many of them repeated.
+fn run(cluster: &mut Cluster, kind: &str, fail_overs: usize) -> (usize, usize) {
+    let mut fleet = Fleet::new(kind, &cluster.url, "fleet", 0);
+    fleet.add_and_wait();
+    for round in 0..fail_overs {
+        cluster.fail_over(|| {
+            fleet.add_and_wait();
+            // This one cannot write its claim again, and goes on with its grant when it wakes.
+            if round % 2 == 1 {
+                fleet.workers.rotate_right(1);
+                fleet.signal("-STOP", 1);
+            }
+        });
+        let newcomer = fleet.add(0.0);
+        std::thread::sleep(ms(300));
+        fleet.signal("-CONT", 1);
+        fleet.wait_for(&newcomer);
+        fleet.workers.drain(..fleet.workers.len() - 2);
+    }
+    fleet.wait_for_more();
+    let ids = fleet.finish();
+    (ids.len(), repeats(ids))
+}
+
+fn nothing_repeats_across_fail_overs(cluster: &mut Cluster) {
+    let fail_overs = std::env::var("RIMEID_FAIL_OVERS").map_or(2, |count| count.parse().unwrap());
+    let (ids, repeated) = run(cluster, "fenced", fail_overs);
+    println!("{ids} IDs across {fail_overs} fail-overs");
+    assert_eq!(repeated, 0);
+}
+
+fn without_the_fence_a_fail_over_repeats_ids(cluster: &mut Cluster) {
+    let store = rimeid::store::StoreOptions::new().fence(false).open(&cluster.url).unwrap();
+    let builder = cluster.builder(60_000).store(store);
+    let _first = builder.clone().build().unwrap();
+    let forgotten = cluster.fail_over(|| builder.clone().build().unwrap());
+    let newcomer = eventually("the new primary", || builder.clone().build().ok());
+    let both = (0..100).flat_map(|_| [batch(&forgotten, 10), batch(&newcomer, 10)].concat());
+    assert!(repeats(both.map(rimeid::Id::get).collect()) > 0);
+}
+
+fn a_holder_goes_on_and_a_newcomer_is_told_why_it_waits(cluster: &mut Cluster) {
+    let (theirs, ours) = (Events::default(), Events::default());
+    let builder = cluster.builder(12_000);
+    let first = builder.clone().build().unwrap();
+    let forgotten =
+        cluster.fail_over(|| builder.clone().on_event(theirs.handler()).build().unwrap());
+    let store = Store::open(&cluster.url).unwrap();
+    let found = store.namespace("default").unwrap().unwrap();
+    assert_eq!((found.leases.len(), found.has_unseen_fail_over), (1, true));
+
+    let builder = cluster.builder(12_000).on_event(ours.handler());
+    let error = builder.clone().claim_timeout(ms(0)).build().unwrap_err();
+    assert!(
+        error.kind() == ErrorKind::NoFreeNode && error.to_string().contains("failed over"),
+        "{error}"
+    );
+    let newcomer = std::thread::spawn(|| builder.build().unwrap());
+    eventually("the quiet period to end", || {
+        assert!(first.next_id().is_ok() && forgotten.next_id().is_ok(), "a gap");
+        newcomer.is_finished().then_some(())
+    });
+    assert_eq!(
+        [&first, &forgotten, &newcomer.join().unwrap()].map(|ids| ids.status().node),
+        [0, 1, 2]
+    );
+    assert!(!theirs.texts().concat().contains("lost"), "{:?}", theirs.texts());
+    assert!(
+        ours.texts()[0].starts_with("waiting for up to") && ours.texts()[0].contains("failed over")
+    );
+    assert!(store.namespace("default").unwrap().unwrap().quiet_until_unix_ms.is_some());
+}
+
+fn a_first_use_and_a_restart_cause_no_wait(cluster: &mut Cluster) {
+    let _first = cluster.builder(60_000).claim_timeout(ms(0)).build().unwrap();
+    cluster.primary.kill();
+    // With a time-out of its own, `build` waits for a store that is still starting.
+    let (events, builder) = (Events::default(), cluster.builder(60_000).claim_timeout(ms(50_000)));
+    let builder = builder.on_event(events.handler());
+    let second = std::thread::spawn(|| builder.build().unwrap());
+    assert!(eventually("an event", || events.texts().pop()).starts_with("waiting for up to 4"));
+    cluster.primary.start(&[]);
+    assert_eq!(second.join().unwrap().status().node, 1);
+    let found = Store::open(&cluster.url).unwrap().namespace("default").unwrap().unwrap();
+    assert_eq!((found.quiet_until_unix_ms, found.reach.is_some()), (None, true));
+}
+
+#[test]
+#[ignore = "starts servers: .ci/install, then cargo test --workspace --test fail_overs -- --ignored"]
+fn the_members_of_a_galera_cluster_are_one_incarnation() {
+    let [mut one, mut other] = [(); 2].map(|()| Server::empty("mysql"));
+    let options = |own: u16, join: &str| {
+        let provider = format!(
+            "gmcast.listen_addr=tcp://127.0.0.1:{};ist.recv_addr=127.0.0.1:{};gcache.size=4M",
+            own + 1,
+            own + 2
+        );
+        [
+            "--wsrep-on=ON --wsrep-provider=/usr/lib/galera/libgalera_smm.so --binlog-format=ROW --wsrep-node-address=127.0.0.1".to_owned(),
+            format!("--wsrep-cluster-address=gcomm://{join} --wsrep-provider-options={provider}"),
+            format!("--wsrep-sst-method=skip --wsrep-sst-receive-address=127.0.0.1:{}", own + 3),
+        ]
+        .join(" ").split(' ').map(str::to_owned).collect::<Vec<_>>()
+    };
+    one.install_mariadb();
+    one.start(&options(one.port, ""));
+    one.sql("CREATE DATABASE ids");
+    // The second member starts from a copy, so that it needs no transfer of state.
+    one.shut_down();
+    other.copy_data_from(&one);
+    one.start(&options(one.port, ""));
+    other.start(&options(other.port, &format!("127.0.0.1:{}", one.port + 1)));
+
+    let build = |server: &Server| {
+        Generator::builder(Layout::JS).store(server.url()).claim_timeout(ms(0)).build().unwrap()
+    };
+    let all = [&one, &other, &one, &other].map(build);
+    assert_distinct(all.iter().map(|ids| ids.status().node).collect());
+    assert_eq!(
+        Store::open(&other.url())
+            .unwrap()
+            .namespace("default")
+            .unwrap()
+            .unwrap()
+            .quiet_until_unix_ms,
+        None
+    );
+}

@@ -1,0 +1,294 @@
+//! Servers of a test's own, on loopback: a primary with a replica that can lag, and PgBouncer.
+#![allow(dead_code)]
+
+use std::{
+    fs,
+    net::TcpListener,
+    os::unix::fs::{MetadataExt, PermissionsExt},
+    path::{Path, PathBuf},
+    process::{Child, Command, Stdio},
+};
+
+use crate::support::eventually;
+
+/// A server's process and data, which end when this is dropped.
+pub struct Server {
+    kind: &'static str,
+    pub port: u16,
+    process: Option<Child>,
+    folder: tempfile::TempDir,
+}
+
+/// PostgreSQL and PgBouncer refuse to run as root.
+fn as_postgres(program: &str) -> Command {
+    let versions = fs::read_dir("/usr/lib/postgresql").expect("PostgreSQL; run .ci/install");
+    let newest = versions.map(|version| version.unwrap().path()).max().unwrap();
+    let program = [newest.join("bin"), "/usr/sbin".into()].map(|bin| bin.join(program));
+    let program =
+        program.into_iter().find(|path| path.exists()).expect("a program; run .ci/install");
+    if fs::metadata("/proc/self").unwrap().uid() != 0 {
+        return Command::new(program);
+    }
+    let mut command = Command::new("setpriv");
+    command
+        .args(["--reuid=postgres", "--regid=postgres", "--clear-groups"])
+        .arg(program)
+        .current_dir("/");
+    command
+}
+
+#[track_caller]
+fn output(command: &mut Command) -> String {
+    let ran = command.output().unwrap();
+    assert!(ran.status.success(), "{command:?}: {}", String::from_utf8_lossy(&ran.stderr));
+    String::from_utf8(ran.stdout).unwrap().trim().to_owned()
+}
+
+impl Server {
+    fn new(kind: &'static str) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        fs::set_permissions(folder.path(), fs::Permissions::from_mode(0o777)).unwrap();
+        // Below the range from which outgoing connections take their ports.
+        let is_free = |port: &u16| TcpListener::bind(("127.0.0.1", *port)).is_ok();
+        let port = (0..1000).map(|_| fastrand::u16(10_000..20_000)).find(is_free).unwrap();
+        Self { kind, port, process: None, folder }
+    }
+
+    fn data(&self) -> PathBuf {
+        self.folder.path().join("data")
+    }
+
+    /// A new primary, `postgres` or `mysql`. The latter is MariaDB.
+    pub fn primary(kind: &'static str) -> Self {
+        let mut server = Self::new(kind);
+        if kind == "postgres" {
+            output(
+                as_postgres("initdb")
+                    .args(["--no-sync", "-U", "rimeid", "-A", "trust", "-E", "UTF8", "-D"])
+                    .arg(server.data()),
+            );
+            server.start(&[]);
+        } else {
+            server.install_mariadb();
+            server.start(&[]);
+            server.sql("CREATE DATABASE ids");
+        }
+        server
+    }
+
+    pub fn install_mariadb(&self) {
+        let options = [
+            "--no-defaults",
+            "--skip-test-db",
+            "--auth-root-authentication-method=normal",
+            "--innodb-log-file-size=4M",
+        ];
+        output(
+            Command::new("mariadb-install-db")
+                .args(options)
+                .arg(format!("--datadir={}", self.data().display())),
+        );
+    }
+
+    /// A server with no data yet, for a test that sets it up in its own way.
+    pub fn empty(kind: &'static str) -> Self {
+        Self::new(kind)
+    }
+
+    /// Starts the server, and returns when it answers.
+    pub fn start(&mut self, options: &[String]) {
+        let (port, data) = (self.port.to_string(), self.data());
+        let mut command = if self.kind == "postgres" {
+            let mut command = as_postgres("postgres");
+            command.args(["-p", &port, "-h", "127.0.0.1", "-k", "", "-D"]).arg(&data);
+            command
+        } else {
+            let mut command = Command::new("/usr/sbin/mariadbd");
+            command.args([
+                "--no-defaults",
+                "--bind-address=127.0.0.1",
+                "--log-bin=log",
+                "--sync-binlog=1",
+            ]);
+            command.args([
+                format!("--port={port}"),
+                format!("--server-id={port}"),
+                format!("--datadir={}", data.display()),
+            ]);
+            command.args([
+                "--socket=socket",
+                "--innodb-log-file-size=4M",
+                &format!("--user={}", output(Command::new("id").arg("-un"))),
+            ]);
+            command
+        };
+        self.spawn(command.args(options));
+    }
+
+    fn spawn(&mut self, command: &mut Command) {
+        let log = fs::File::create(self.folder.path().join("log")).unwrap();
+        self.process =
+            Some(command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log).spawn().unwrap());
+        let answers = || self.client("SELECT 1").output().unwrap().status.success().then_some(());
+        eventually("the server to start", answers);
+    }
+
+    fn client(&self, sql: &str) -> Command {
+        let (mut command, port) = (
+            Command::new(if self.kind == "postgres" { "psql" } else { "mariadb" }),
+            self.port.to_string(),
+        );
+        match self.kind {
+            "postgres" => command.args([
+                "-XAtq",
+                "-h127.0.0.1",
+                "-Urimeid",
+                "-dpostgres",
+                "-p",
+                &port,
+                "-c",
+                sql,
+            ]),
+            _ => command.args([
+                "--no-defaults",
+                "-NB",
+                "-h127.0.0.1",
+                "-uroot",
+                "-P",
+                &port,
+                "-e",
+                sql,
+            ]),
+        };
+        command
+    }
+
+    /// Runs SQL as the administrator, and gives what it prints.
+    #[track_caller]
+    pub fn sql(&self, sql: &str) -> String {
+        output(&mut self.client(sql))
+    }
+
+    pub fn url(&self) -> String {
+        match self.kind {
+            "postgres" => format!("postgres://rimeid@127.0.0.1:{}/postgres", self.port),
+            _ => format!("mysql://root@127.0.0.1:{}/ids", self.port),
+        }
+    }
+
+    /// Changes one of PostgreSQL's settings, and returns when it holds.
+    pub fn set(&self, setting: &str, value: &str) {
+        self.sql(&format!("ALTER SYSTEM SET {setting} = '{value}'"));
+        self.sql("SELECT pg_reload_conf()");
+        eventually("the setting", || (self.sql(&format!("SHOW {setting}")) == value).then_some(()));
+    }
+
+    /// An asynchronous replica that has all that this server has now.
+    pub fn replica(&self) -> Self {
+        let (mut replica, port) = (Self::new(self.kind), self.port.to_string());
+        if self.kind == "postgres" {
+            let options = ["-R", "-N", "-cfast", "-h127.0.0.1", "-Urimeid", "-p", &port, "-D"];
+            output(as_postgres("pg_basebackup").args(options).arg(replica.data()));
+            replica.start(&[]);
+            let streaming =
+                || self.sql("SELECT count(*) FROM pg_stat_replication WHERE state = 'streaming'");
+            eventually("the replica to stream", || (streaming() == "1").then_some(()));
+            return replica;
+        }
+        replica.install_mariadb();
+        replica.start(&[]);
+        let dump = replica.folder.path().join("dump.sql");
+        let options = [
+            "--no-defaults",
+            "-h127.0.0.1",
+            "-uroot",
+            "-P",
+            &port,
+            "--single-transaction",
+            "--master-data",
+            "-B",
+            "ids",
+            "-r",
+        ];
+        output(Command::new("mariadb-dump").args(options).arg(&dump));
+        replica.sql(&format!(
+            "CHANGE MASTER TO MASTER_HOST = '127.0.0.1', MASTER_PORT = {port}, MASTER_USER = 'root'"
+        ));
+        replica.sql(&format!("source {}", dump.display()));
+        replica.sql("START SLAVE; SET GLOBAL read_only = ON");
+        replica
+    }
+
+    /// From now on this replica gets nothing more.
+    pub fn lag(&self) {
+        if self.kind == "postgres" {
+            self.set("primary_conninfo", "");
+            eventually("the receiver to end", || {
+                (self.sql("SELECT count(*) FROM pg_stat_wal_receiver") == "0").then_some(())
+            });
+        } else {
+            self.sql("STOP SLAVE");
+        }
+    }
+
+    pub fn promote(&self) {
+        match self.kind {
+            "postgres" => self.sql("SELECT pg_promote()"),
+            _ => self.sql("STOP SLAVE; RESET SLAVE ALL; SET GLOBAL read_only = OFF"),
+        };
+    }
+
+    /// Stops MariaDB in good order.
+    pub fn shut_down(&mut self) {
+        self.sql("SHUTDOWN");
+        let mut process = self.process.take().unwrap();
+        eventually("the server to stop", || process.try_wait().unwrap());
+    }
+
+    pub fn copy_data_from(&self, stopped: &Self) {
+        output(Command::new("cp").arg("-a").arg(stopped.data()).arg(self.data()));
+        // Galera keeps a member's identity in this file.
+        let _ = fs::remove_file(self.data().join("gvwstate.dat"));
+    }
+
+    /// Ends the server at once, as a crash does.
+    pub fn kill(&mut self) {
+        let Some(mut process) = self.process.take() else { return };
+        // On SIGQUIT, PostgreSQL ends its children too, and saves nothing.
+        let signal = if self.kind == "postgres" { "-QUIT" } else { "-KILL" };
+        let _ = (
+            Command::new("kill").args([signal, &process.id().to_string()]).status(),
+            process.wait(),
+        );
+    }
+
+    /// PgBouncer in front of this server, with one connection to it for all clients in
+    /// transaction mode, and its default settings otherwise.
+    pub fn pgbouncer(&self, mode: &str) -> Self {
+        let mut pooler = Self::new("postgres");
+        let write = |name: &str, text: String| {
+            let path = pooler.folder.path().join(name);
+            fs::write(&path, text).unwrap();
+            path
+        };
+        let users = write("users", "\"rimeid\" \"\"\n".to_owned());
+        let (users, size) = (Path::display(&users), if mode == "transaction" { 1 } else { 20 });
+        let settings = format!(
+            "[databases]\npostgres = host=127.0.0.1 port={}\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {}\n\
+             unix_socket_dir =\nauth_type = trust\nauth_file = {users}\npool_mode = {mode}\ndefault_pool_size = {size}\n",
+            self.port, pooler.port
+        );
+        let settings = write("pgbouncer.ini", settings);
+        pooler.spawn(as_postgres("pgbouncer").arg(settings));
+        pooler
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("{}", fs::read_to_string(self.folder.path().join("log")).unwrap_or_default());
+        }
+        self.kill();
+    }
+}
