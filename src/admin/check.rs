@@ -7,7 +7,7 @@ use crate::{
     clock::{Clock, SystemClock, millis, unix_ms},
     error::{Error, ErrorKind},
     lease::{
-        namespace::{TermsRecord, describe_overlap},
+        namespace::{TermsRecord, describe_overlap, is_in_use},
         skew,
         terms::{MAX_SKEW, Terms},
     },
@@ -85,8 +85,10 @@ fn check_namespaces(namespaces: &[Namespace], now_ms: u64) -> Vec<Finding> {
     };
     let mut findings = Vec::new();
     for (at, one) in namespaces.iter().enumerate() {
-        for other in namespaces[at + 1..].iter().filter(|other| terms(one).overlaps(&terms(other)))
-        {
+        for other in namespaces[at + 1..].iter().filter(|other| {
+            terms(one).overlaps(&terms(other))
+                && [one, other].iter().all(|it| is_in_use(&it.leases, now_ms))
+        }) {
             let (message, theirs) = (describe_overlap(&one.name, &other.name), held(other));
             findings.push(match held(one).iter().find(|node| theirs.contains(node)) {
                 Some(node) => Finding::danger(
@@ -100,8 +102,14 @@ fn check_namespaces(namespaces: &[Namespace], now_ms: u64) -> Vec<Finding> {
             (&one.name, now_ms.saturating_add(millis(Terms::LONGEST_HORIZON * 2)));
         for lease in one.leases.iter().filter(|lease| lease.until_unix_ms > latest_ms) {
             let message = format_args!(
-                "node {} of {name:?} was leased by a clock that was far ahead, and is blocked; see `rimeid store free-node`",
+                "node {} of {name:?} was leased by a clock that was far ahead, and is blocked; see `rimeid store free-node --namespace {name:?}`",
                 lease.node
+            );
+            findings.push(Finding::warning("namespaces", message));
+        }
+        if one.has_unseen_fail_over || one.quiet_until_unix_ms >= Some(now_ms) {
+            let message = format_args!(
+                "the store has failed over, so new generators in {name:?} wait out a quiet period"
             );
             findings.push(Finding::warning("namespaces", message));
         }
@@ -115,7 +123,10 @@ fn check_namespaces(namespaces: &[Namespace], now_ms: u64) -> Vec<Finding> {
         }
     }
     if findings.is_empty() {
-        findings.push(Finding::ok("namespaces", "no two namespaces can make the same IDs"));
+        findings.push(Finding::ok(
+            "namespaces",
+            "no two that are in use share a layout and nodes; IDs are unique within each only",
+        ));
     }
     findings
 }

@@ -91,10 +91,13 @@ impl Store {
             let now_ms = store.now_ms()?;
             let mut in_use = leases(store, &name)?;
             in_use.retain(|lease| lease.until_unix_ms > now_ms);
-            if let Some(Lease { node, host, pid, .. }) = in_use.iter().find(|lease| !nodes.contains(&lease.node)) {
-                return Err(Error::config(format_args!(
-                    "node {node} is outside {nodes:?}, and is in use by process {pid} on {host}; stop that first"
-                )));
+            if let Some(lease) = in_use.iter().find(|lease| !nodes.contains(&lease.node)) {
+                let Lease { node, host, pid, .. } = lease;
+                let why = match lease.released {
+                    true => "has IDs with times in the future; wait for that time, or free the node".to_owned(),
+                    false => format!("is in use by process {pid} on {host}; stop that, or free the node if it has crashed"),
+                };
+                return Err(Error::config(format_args!("node {node} is outside {nodes:?}, and {why}")));
             }
             if !(TermsRecord { layout, nodes }).put(store, &name, Some(record.version))? {
                 return Err(changed_meanwhile());
@@ -138,7 +141,7 @@ impl Store {
             let (lease, now_ms) = (stored.lease, store.now_ms()?);
             if lease.until_unix_ms <= now_ms + SOON_MS {
                 return refuse(
-                    "is not blocked: it is free, or will be within two minutes of its holder's end",
+                    "is not blocked by a wrong clock: it is free, or has an ordinary lease",
                 );
             }
             let reach_ms = FenceRecord::get(store, &name)?.map_or(0, |(fence, _)| fence.reach_ms);

@@ -165,7 +165,8 @@ fn run(mut holder: Holder, engine: &Engine, shared: &Shared, progress: &Sender<P
     let is_held = claimed.is_ok();
     if is_held && go_on() {
         shared.update(|state| state.horizon = holder.horizon());
-        let overlap = namespace::overlap_warning(holder.terms(), engine.layout());
+        let overlap =
+            namespace::overlap_warning(holder.terms(), engine.layout(), engine.source().unix_ms());
         for message in holder.terms().store.warnings().into_iter().chain(overlap) {
             engine.raise(&Event::Warning { message });
         }

@@ -2,7 +2,10 @@
 
 use std::{fmt, ops::RangeInclusive};
 
-use super::terms::Terms;
+use super::{
+    record::{self, Lease},
+    terms::Terms,
+};
 use crate::{
     error::{Error, ErrorKind},
     layout::Layout,
@@ -68,8 +71,12 @@ pub(super) fn agree(terms: &Terms, layout: &Layout) -> Result<bool, Error> {
     let Some(record) = store.get(namespace, KEY)? else { return ours.put(store, namespace, None) };
     let theirs = TermsRecord::decode(namespace, &record.value)?;
     if theirs != ours {
+        let advice = match theirs.layout == ours.layout {
+            true => "give it the same range of nodes",
+            false => "give it the same layout, or another namespace",
+        };
         let message = format_args!(
-            "namespace {namespace:?} was set up with {theirs}, but this generator has {ours}"
+            "namespace {namespace:?} was set up with {theirs}, but this generator has {ours}; {advice}"
         );
         return Err(Error::new(ErrorKind::NamespaceMismatch, message));
     }
@@ -78,14 +85,28 @@ pub(super) fn agree(terms: &Terms, layout: &Layout) -> Result<bool, Error> {
 
 /// A warning if other namespaces of the store can make the same IDs as ours. It is only advice, so
 /// records that cannot be read are passed over.
-pub(super) fn overlap_warning(terms: &Terms, layout: &Layout) -> Option<String> {
+pub(super) fn overlap_warning(terms: &Terms, layout: &Layout, now_ms: u64) -> Option<String> {
     let ours = TermsRecord::of(terms, layout);
     let overlaps = |(name, value): &(String, String)| {
         *name != terms.namespace
             && TermsRecord::decode(name, value).is_ok_and(|it| it.overlaps(&ours))
     };
+    let is_used = |(name, _): &(String, String)| {
+        let leases = record::list(&terms.store, name).unwrap_or_default().into_iter();
+        is_in_use(&Vec::from_iter(leases.map(|stored| stored.lease)), now_ms)
+    };
     let mut others = terms.store.find_in_all(KEY).ok()?.into_iter().filter(overlaps);
-    others.next().map(|(other, _)| describe_overlap(&terms.namespace, &other))
+    others.find(is_used).map(|(other, _)| describe_overlap(&terms.namespace, &other))
+}
+
+/// Whether a namespace has had a lease within the last week. One that was made by a typing mistake
+/// is then not warned of for ever.
+pub(crate) fn is_in_use(leases: &[Lease], now_ms: u64) -> bool {
+    const WEEK_MS: u64 = 7 * 86_400_000;
+    // A holder that made no ID leaves an `until` of 0, and so says nothing about when it ran.
+    leases.iter().any(|lease| {
+        lease.until_unix_ms == 0 || lease.until_unix_ms.saturating_add(WEEK_MS) > now_ms
+    })
 }
 
 pub(crate) fn describe_overlap(one: &str, other: &str) -> String {

@@ -47,7 +47,7 @@ impl StoreOptions {
             ("zk", Some(rest)) => ("zookeeper", rest),
             _ => {
                 return Err(Error::config(
-                    "a store's URL starts with file:, postgres://, mysql:// or zk://",
+                    "a store's URL starts with file:, postgres://, mysql:// or zk://, and has no jdbc: before that",
                 ));
             }
         };

@@ -176,7 +176,7 @@ fn the_members_of_a_galera_cluster_are_one_incarnation() {
     let [mut one, mut other] = [(); 2].map(|()| Server::empty("mysql"));
     let options = |own: u16, join: &str| {
         let provider = format!(
-            "gmcast.listen_addr=tcp://127.0.0.1:{};ist.recv_addr=127.0.0.1:{};gcache.size=4M",
+            "gmcast.listen_addr=tcp://127.0.0.1:{};ist.recv_addr=127.0.0.1:{};gcache.size=4M;pc.wait_prim=false",
             own + 1,
             own + 2
         );
@@ -190,11 +190,19 @@ fn the_members_of_a_galera_cluster_are_one_incarnation() {
     one.install_mariadb();
     one.start(&options(one.port, ""));
     one.sql("CREATE DATABASE ids");
-    // The second member starts from a copy, so that it needs no transfer of state.
+    // Both start from the same state and form the cluster together, so no state is transferred.
     one.shut_down();
     other.copy_data_from(&one);
-    one.start(&options(one.port, ""));
-    other.start(&options(other.port, &format!("127.0.0.1:{}", one.port + 1)));
+    let both = format!("127.0.0.1:{},127.0.0.1:{}", one.port + 1, other.port + 1);
+    one.start(&options(one.port, &both));
+    other.start(&options(other.port, &both));
+    eventually("the members to meet", || {
+        one.sql("SHOW STATUS LIKE 'wsrep_cluster_size'").ends_with('2').then_some(())
+    });
+    one.sql("SET GLOBAL wsrep_provider_options = 'pc.bootstrap=true'");
+    let is_synced =
+        || [&one, &other].iter().all(|it| it.sql("SHOW STATUS LIKE 'wsrep_ready'").ends_with("ON"));
+    eventually("the cluster to form", || is_synced().then_some(()));
 
     let build = |server: &Server| {
         Generator::builder(Layout::JS).store(server.url()).claim_timeout(ms(0)).build().unwrap()

@@ -13,7 +13,7 @@ use crate::{
 #[test]
 fn reading_creates_nothing_and_a_missing_namespace_is_named() {
     let user = User::new();
-    assert_eq!(user.out("store"), "the store has no namespace and no counter\n");
+    assert_eq!(user.out("store"), "the store has no namespace and no counter, or does not exist\n");
     assert!(user.run("store check").out.contains("does not exist yet"));
     user.fails("store --namespace typo", "the store has no namespace \"typo\"");
     user.fails("store set-nodes 0-3 --namespace typo", "the store has no namespace \"typo\"");

@@ -18,6 +18,11 @@ pub(in crate::store) fn find(rest: &str, warnings: &Warnings) -> Result<PathBuf,
     })?;
     let shown = as_written.display();
 
+    if written.contains(['%', '?']) {
+        warnings.add(format!(
+            "% and ? have no special meaning after file:, so the store is in {shown}"
+        ));
+    }
     let meant = match written.split_once('/').unwrap_or((written, "")) {
         (host, path) if rest.starts_with("//") && host.eq_ignore_ascii_case("localhost") => {
             Some(Path::new("/").join(path))
@@ -26,9 +31,14 @@ pub(in crate::store) fn find(rest: &str, warnings: &Warnings) -> Result<PathBuf,
         (first, _) if first.starts_with('~') => None,
         _ => {
             if Path::new(written).is_relative() {
+                let typo = if rest.starts_with("//") {
+                    " (a path from the root starts with file:///)"
+                } else {
+                    ""
+                };
                 warnings.add(format!(
-                    "the store's path is relative, so each working folder has a store of its own; \
-                     write it as file:{shown}"
+                    "the store's path is relative{typo}, so each working folder has a store of its \
+                     own; to keep this one, write it as file:{shown}"
                 ));
             }
             return Ok(as_written);

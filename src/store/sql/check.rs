@@ -41,10 +41,11 @@ pub(super) fn run<D: Dialect>(sql: &Sql<D>, is_fenced: bool) -> Result<Vec<Findi
             };
             findings.push(match tried {
                 Ok(()) => Finding::ok("privileges", format_args!("{name} can be read and written")),
-                Err(error) if has_code(&error, D::NO_TABLE) => Finding::ok(
-                    "tables",
-                    format_args!("{name} does not exist, so nothing has used it yet"),
-                ),
+                Err(error) if has_code(&error, D::NO_TABLE) => match (table, sql.create) {
+                    (Table::Records, false) => Finding::danger("tables", format_args!("{name} does not exist, and may not be created; create it as the manual shows")),
+                    (Table::Counters, false) => Finding::warning("tables", format_args!("{name} does not exist, and may not be created; segments need it")),
+                    (_, true) => Finding::ok("tables", format_args!("{name} does not exist here yet; its first use needs the right to create it")),
+                },
                 Err(sqlx::Error::Database(error)) => {
                     let message =
                         format!("grant SELECT, INSERT and UPDATE on {name}: {}", error.message());

@@ -56,8 +56,8 @@ impl<D: Dialect> Pool<D> {
     ) -> Result<T, Error> {
         let outcome = self.io.run(async || {
             let _permit = self.permits.acquire().await.map_err(failed)?;
-            let mut session = self.session().await.map_err(failed)?;
-            let value = work(&mut session).await.map_err(failed)?;
+            let mut session = self.session().await.map_err(describe)?;
+            let value = work(&mut session).await.map_err(describe)?;
             lock(&self.idle).push((session, Instant::now()));
             Ok(value)
         });
@@ -92,4 +92,11 @@ impl<D: Dialect> Drop for Pool<D> {
             Ok(())
         });
     }
+}
+
+/// sqlx ends PostgreSQL's errors with a line number in the server's source, which helps nobody.
+fn describe(error: sqlx::Error) -> Error {
+    let text = error.to_string();
+    let message = error.as_database_error().map_or("", |error| error.message());
+    failed(text.rfind(message).map_or(&*text, |at| &text[..at + message.len()]))
 }

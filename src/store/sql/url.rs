@@ -91,6 +91,11 @@ pub(super) fn check(url: &str, spelling: &Spelling, warnings: &Warnings) -> Resu
             _ if known.is_some_and(|known| *known == name || plain.starts_with("ssl")) => {
                 kept.extend(known.map(|known| ((*known).to_owned(), value)));
             }
+            // JDBC gives the log-in this way. The setters leave a `%` as it is, so it is escaped here.
+            "user" if url.username().is_empty() => _ = url.set_username(&value.replace('%', "%25")),
+            "password" if url.password().is_none() => {
+                _ = url.set_password(Some(&value.replace('%', "%25")))
+            }
             "currentschema" | "searchpath" | "schema" | "database" | "dbname" => {
                 schema = Some(value)
             }

@@ -287,7 +287,10 @@ impl Server {
 impl Drop for Server {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            eprintln!("{}", fs::read_to_string(self.folder.path().join("log")).unwrap_or_default());
+            let log = fs::read_to_string(self.folder.path().join("log")).unwrap_or_default();
+            log.lines()
+                .skip(log.lines().count().saturating_sub(15))
+                .for_each(|line| eprintln!("{line}"));
         }
         self.kill();
     }

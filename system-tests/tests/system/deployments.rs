@@ -94,7 +94,19 @@ fn roles_with_schemas_of_their_own_do_not_each_get_a_store() {
         );
     }
 
-    // The advice in the error works, and then the store is known to be a second one on purpose.
+    assert!(dangers(&beta).contains("another rimeid_records in alpha"));
+    server.sql("CREATE ROLE gamma LOGIN; ALTER ROLE gamma SET search_path = alpha");
+    let gamma = beta.replace("beta@", "gamma@");
+    assert!(dangers(&gamma).contains("neither finds rimeid_records nor can create it"));
+    server.sql(
+        "GRANT USAGE ON SCHEMA alpha TO gamma; GRANT ALL ON ALL TABLES IN SCHEMA alpha TO gamma",
+    );
+    assert_eq!(
+        (dangers(&gamma), use_both(&Store::open(&gamma).unwrap()).unwrap().1 > 1),
+        (String::new(), true)
+    );
+
+    // The other advice in the error works too, and then the store is known to be a second one on purpose.
     let on_purpose = Store::open(&format!("{beta}?options=-csearch_path%3Dbeta")).unwrap();
     assert_eq!((use_both(&on_purpose).unwrap().1, on_purpose.warnings()), (1, vec![]));
 

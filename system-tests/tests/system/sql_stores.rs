@@ -124,6 +124,12 @@ fn a_wrong_password_is_named_but_not_shown(site: &Site) {
     let error = use_both(&Store::open(&site.url.replace('@', "s3cret@")).unwrap()).unwrap_err();
     let shown = format!("{error} {error:?}");
     assert!(shown.contains("password") && !shown.contains("s3cret"), "{shown}");
+    assert!(!shown.contains("at line"), "{shown}");
+
+    let (before, place) = site.url.split_once('@').unwrap();
+    let password = before.rsplit(':').next().unwrap();
+    let as_in_jdbc = format!("{}://{place}?user=rimeid&password={password}", site.kind);
+    assert!(Store::open(&as_in_jdbc).unwrap().now().is_ok());
 }
 
 fn the_application_s_pool_works_even_when_full_on_one_thread(site: &Site) {

@@ -25,7 +25,7 @@ pub fn show(store: &Store, args: &Admin, out: &mut Out) -> Result {
     }
 
     if namespaces.is_empty() && counters.is_empty() {
-        writeln!(out, "the store has no namespace and no counter")?;
+        writeln!(out, "the store has no namespace and no counter, or does not exist")?;
     }
     for namespace in &namespaces {
         describe(namespace, &args.zone.tz, out)?;

@@ -24,6 +24,9 @@ pub fn run(args: &Admin, out: &mut Out) -> Result {
     // A repair's result, as a sentence and as JSON.
     let (text, json) = match &args.command {
         None => return contents::show(store, args, out).inspect(|()| store::say_warnings(store)),
+        Some(AdminCommand::Check) if args.namespace.is_some() => {
+            return Err("the check covers the whole store, so it takes no --namespace".into());
+        }
         Some(AdminCommand::Check) => return check(store, args.json, out),
         Some(AdminCommand::RaiseCounter { key, next }) => {
             let next = store.raise_counter(key, *next)?;

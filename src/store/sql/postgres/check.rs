@@ -23,6 +23,14 @@ pub(super) async fn run(session: &mut Session, usage: Usage) -> sqlx::Result<Vec
         _ => Finding::warning("replication", "replication is synchronous, but this role cannot confirm a commit; grant it pg_read_all_stats"),
     });
 
+    let sql = "SELECT to_regclass('rimeid_records') IS NOT NULL \
+               OR coalesce(has_schema_privilege(current_schema(), 'CREATE'), false)";
+    if !session.row::<(bool,)>(sql).await?.0 {
+        let message = "this role neither finds rimeid_records nor can create it; grant it USAGE on \
+                       the schema, and either CREATE or the rights on the table";
+        findings.push(Finding::danger("privileges", message));
+    }
+
     for table in [Table::Records, Table::Counters] {
         let name = table.name();
         let sql = format!(

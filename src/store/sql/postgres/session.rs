@@ -130,7 +130,8 @@ fn copies_sql(table: Table) -> String {
 }
 
 /// What to do about a second copy of a table.
-pub(super) const ONE_COPY: &str = "to use one store, give every role the same search_path; to keep \
+pub(super) const ONE_COPY: &str = "to use one store, give every role the same search_path, USAGE on that schema and the \
+    rights on its tables; to keep \
     two on purpose, add options=-csearch_path%3DSCHEMA to the URL";
 
 impl Dialect for Session {
