@@ -190,3 +190,43 @@ fn a_successor_whose_clock_is_a_little_ahead_raises_no_alarm() {
     eventually("recovery", || (events.texts().last()? == "recovered").then_some(()));
     assert!(!events.texts().concat().contains("lost a write"), "{:?}", events.texts());
 }
+
+#[test]
+fn a_claim_after_a_quiet_period_owns_no_tick_of_it() {
+    let (site, clock) = (Site::file(), ManualClock::new(T0));
+    let (store, switches) = switched(&site, ms(5000));
+    switches.incarnation.store(1, SeqCst);
+    drop(leased(&store, &clock).build().unwrap());
+    switches.incarnation.store(2, SeqCst);
+    let ids = leased(&store, &clock).build().unwrap();
+    let quiet_until_ms = store.namespace("default").unwrap().unwrap().quiet_until_unix_ms.unwrap();
+    clock.set(quiet_until_ms - 100);
+    assert!(Layout::DEFAULT.decode(ids.next_id().unwrap()).unwrap().unix_ms() > quiet_until_ms);
+}
+
+#[test]
+fn a_longer_horizon_is_used_only_after_it_has_been_on_record_for_the_old_reach() {
+    let (site, clock) = (Site::file(), ManualClock::new(T0));
+    let (store, switches) = switched(&site, ms(5000));
+    switches.incarnation.store(1, SeqCst);
+    let builder = leased(&store, &clock).rollback(rimeid::Rollback::Reject);
+    drop(builder.clone().build().unwrap());
+    let ids = builder.horizon(ms(1000)).build().unwrap();
+    // The old reach is the old horizon, the skew and a tick.
+    assert_eq!((ids.status().lease_left, ids.status().ready), (Some(ms(351 + 1)), true));
+    for (at, left) in [(200, 351), (400, 351), (600, 1000)] {
+        clock.set(T0 + at);
+        eventually("a renewal", || (ids.status().lease_left == Some(ms(left + 1))).then_some(()));
+    }
+}
+
+#[test]
+fn under_the_fence_a_host_whose_clock_is_ahead_takes_no_node_early() {
+    let site = Site::file();
+    let (store, switches) = switched(&site, ms(5000));
+    switches.incarnation.store(1, SeqCst);
+    let _first = leased(&store, &ManualClock::new(T0)).build().unwrap();
+    *switches.clock.lock().unwrap() = Some(UNIX_EPOCH + ms(T0 + HORIZON - 10));
+    let ahead = leased(&store, &ManualClock::new(T0 + HORIZON + 10)).build().unwrap();
+    assert_eq!(ahead.status().node, 1);
+}

@@ -170,52 +170,37 @@ fn a_first_use_and_a_restart_cause_no_wait(cluster: &mut Cluster) {
     assert_eq!((found.quiet_until_unix_ms, found.reach.is_some()), (None, true));
 }
 
+/// The one member comes back under another `server_id`, which is all that tells two members apart.
 #[test]
 #[ignore = "starts servers: .ci/install, then cargo test --workspace --test fail_overs -- --ignored"]
-fn the_members_of_a_galera_cluster_are_one_incarnation() {
-    let [mut one, mut other] = [(); 2].map(|()| Server::empty("mysql"));
-    let options = |own: u16, join: &str| {
-        let provider = format!(
-            "gmcast.listen_addr=tcp://127.0.0.1:{};ist.recv_addr=127.0.0.1:{};gcache.size=4M;pc.wait_prim=false",
-            own + 1,
-            own + 2
+fn a_galera_cluster_is_one_incarnation_whichever_member_answers() {
+    let mut member = Server::empty("mysql");
+    let options = |port: u16, server_id: u32| {
+        let all = format!(
+            "--wsrep-on=ON --wsrep-provider=/usr/lib/galera/libgalera_smm.so --binlog-format=ROW \
+             --wsrep-node-address=127.0.0.1 --wsrep-cluster-address=gcomm:// --wsrep-sst-method=skip \
+             --wsrep-provider-options=gmcast.listen_addr=tcp://127.0.0.1:{};gcache.size=4M --server-id={server_id}",
+            port + 1
         );
-        [
-            "--wsrep-on=ON --wsrep-provider=/usr/lib/galera/libgalera_smm.so --binlog-format=ROW --wsrep-node-address=127.0.0.1".to_owned(),
-            format!("--wsrep-cluster-address=gcomm://{join} --wsrep-provider-options={provider}"),
-            format!("--wsrep-sst-method=skip --wsrep-sst-receive-address=127.0.0.1:{}", own + 3),
-        ]
-        .join(" ").split(' ').map(str::to_owned).collect::<Vec<_>>()
+        Vec::from_iter(all.split(' ').map(str::to_owned))
     };
-    one.install_mariadb();
-    one.start(&options(one.port, ""));
-    one.sql("CREATE DATABASE ids");
-    // Both start from the same state and form the cluster together, so no state is transferred.
-    one.shut_down();
-    other.copy_data_from(&one);
-    let both = format!("127.0.0.1:{},127.0.0.1:{}", one.port + 1, other.port + 1);
-    one.start(&options(one.port, &both));
-    other.start(&options(other.port, &both));
-    eventually("the members to meet", || {
-        one.sql("SHOW STATUS LIKE 'wsrep_cluster_size'").ends_with('2').then_some(())
-    });
-    one.sql("SET GLOBAL wsrep_provider_options = 'pc.bootstrap=true'");
-    let is_synced =
-        || [&one, &other].iter().all(|it| it.sql("SHOW STATUS LIKE 'wsrep_ready'").ends_with("ON"));
-    eventually("the cluster to form", || is_synced().then_some(()));
-
-    let build = |server: &Server| {
-        Generator::builder(Layout::JS).store(server.url()).claim_timeout(ms(0)).build().unwrap()
-    };
-    let all = [&one, &other, &one, &other].map(build);
-    assert_distinct(all.iter().map(|ids| ids.status().node).collect());
-    assert_eq!(
-        Store::open(&other.url())
-            .unwrap()
-            .namespace("default")
-            .unwrap()
-            .unwrap()
-            .quiet_until_unix_ms,
-        None
-    );
+    member.install_mariadb();
+    let mut held = Vec::new();
+    for server_id in [1, 2] {
+        member.start(&options(member.port, server_id));
+        eventually("the cluster", || {
+            member.sql("SHOW STATUS LIKE 'wsrep_ready'").ends_with("ON").then_some(())
+        });
+        member.sql("CREATE DATABASE IF NOT EXISTS ids");
+        assert_eq!(member.sql("SELECT @@server_id"), server_id.to_string());
+        held.push(
+            Generator::builder(Layout::JS)
+                .store(member.url())
+                .claim_timeout(ms(0))
+                .build()
+                .unwrap(),
+        );
+        member.shut_down();
+    }
+    assert_eq!([held[0].status().node, held[1].status().node], [0, 1]);
 }

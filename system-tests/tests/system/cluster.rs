@@ -151,6 +151,7 @@ impl Server {
             ]),
             _ => command.args([
                 "--no-defaults",
+                "--connect-timeout=10",
                 "-NB",
                 "-h127.0.0.1",
                 "-uroot",
@@ -243,12 +244,6 @@ impl Server {
         self.sql("SHUTDOWN");
         let mut process = self.process.take().unwrap();
         eventually("the server to stop", || process.try_wait().unwrap());
-    }
-
-    pub fn copy_data_from(&self, stopped: &Self) {
-        output(Command::new("cp").arg("-a").arg(stopped.data()).arg(self.data()));
-        // Galera keeps a member's identity in this file.
-        let _ = fs::remove_file(self.data().join("gvwstate.dat"));
     }
 
     /// Ends the server at once, as a crash does.
