@@ -4,7 +4,7 @@ mod support;
 
 use std::sync::atomic::Ordering::SeqCst;
 
-use rimeid::{ErrorKind, Generator, Layout, ManualClock, Segment, Store};
+use rimeid::{ErrorKind, Generator, Layout, ManualClock, Segment};
 use support::{
     stores::{Site, switched},
     *,
@@ -105,7 +105,8 @@ fn locked_counters_do_not_stall_the_other_keys() {
 #[cfg(all(feature = "postgres-own-tls", feature = "mysql-own-tls"))]
 fn a_url_s_parameters_are_honoured_refused_or_warned_of() {
     for scheme in ["postgres", "mysql"] {
-        let open = |tail: &str| Store::open(&format!("{scheme}://user@127.0.0.1:1/db{tail}"));
+        let open =
+            |tail: &str| rimeid::Store::open(&format!("{scheme}://user@127.0.0.1:1/db{tail}"));
         for known in
             ["?sslMode=VERIFY_IDENTITY", "?ssl_mode=verify-full", "?useSSL=true", "?useSSL=false"]
         {

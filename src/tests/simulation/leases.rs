@@ -126,7 +126,9 @@ impl Fleet {
         let is_long = self.fails_over() && world.fault(5);
         let options = LeaseOptions {
             horizon: Some(if is_long { Duration::from_millis(LONG_HORIZON_MS) } else { horizon }),
-            max_skew: Some(Duration::from_millis(SKEW_MS)),
+            // With a small skew, a lease that a jump of the clock made too long is shortened.
+            max_skew: (self.fails_over() || world.below(2) == 0)
+                .then(|| Duration::from_millis(SKEW_MS)),
             ..LeaseOptions::default()
         };
         let holder = process.holder(world, options, world.fault(4).then(|| world.below(2)));
