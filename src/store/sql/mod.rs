@@ -41,6 +41,7 @@ struct Settings {
     timeout: Duration,
     /// The schema or database that the URL's parameters say the tables are in.
     schema: Option<String>,
+    #[cfg_attr(not(feature = "postgres-own-tls"), expect(dead_code, reason = "MySQL has none"))]
     warnings: Warnings,
 }
 
