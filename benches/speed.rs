@@ -32,6 +32,7 @@ fn main() {
     );
     rows.extend([
         one.versus("leased node, 1 thread", BURSTS, "leased", "fixed node"),
+        one.versus("`OrderId::generate()`, 1 thread", BURSTS, "global", "fixed node"),
         one.versus("ticker, 1 thread", ALONE, "ticker", "ferroid atomic"),
         one.versus("ticker, 1 thread", ALONE, "ticker", "floor: bare CAS"),
         one.versus("`Local`, ticker, 1 thread", ALONE, "local", "ferroid basic"),
@@ -82,6 +83,9 @@ fn one_thread() -> Results {
     let store = format!("file:{}", folder.path().display());
     race.bursts(BURSTS, "leased", rimeid(builder(Layout::DEFAULT).node(1).store(store)));
     race.bursts(BURSTS, "fixed node", rimeid(builder(Layout::DEFAULT)));
+    rimeid::define_id!(OrderId, prefix = "ord");
+    rimeid::global::install(builder(Layout::DEFAULT).build().unwrap()).unwrap();
+    race.bursts(BURSTS, "global", || OrderId::generate().unwrap().get());
     race.bursts(BURSTS, COUNTER_FLOOR, counter_and_cas());
     race.bursts(BURSTS, "snowid", snowid());
     race.bursts(BURSTS, "snowflake_me", snowflake_me());

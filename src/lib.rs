@@ -12,6 +12,7 @@
 //! | To | See |
 //! |---|---|
 //! | Make IDs | [`Generator`], with its options on [`Builder`] |
+//! | Set one up for a whole application | [`Config`] and [`global`] |
 //! | Never repeat one, across restarts and machines | [`Builder::store`] and [`Store`] |
 //! | Choose the bits, or take an ID apart | [`Layout`] |
 //! | Write an ID as text, or give it a type of its own | [`Id`] and [`define_id!`] |
@@ -27,11 +28,12 @@
 //! | `std` (default) | Generators, segments and the `file:` store |
 //! | `postgres`, `mysql`, `zookeeper` | Those stores |
 //! | `postgres-own-tls`, `mysql-own-tls` | The same, with whatever TLS your own `sqlx` dependency has |
-//! | `serde`, `schemars`, `utoipa` | An ID as a string in JSON and in schemas; `as_number` |
-//! | `sqlx-0_9`, `diesel` | An ID as a `BIGINT` |
+//! | `serde`, `schemars`, `utoipa` | An ID as a string in JSON and in schemas; `as_number` and `as_string` |
+//! | `sqlx-0_9`, `sqlx-core-0_9`, `diesel`, `sea-orm`, `postgres-types-0_2` | An ID as a `BIGINT` |
 //! | `tokio` | The `_async` forms |
 //! | `tracing`, `metrics-0_25` | Events and counters |
-//! | `jiff` | `Dated`, a text form that shows the date |
+//! | `jiff` | `Dated`, a text form that shows the date; `PeriodicSegment` |
+//! | `opaque` | `OpaqueKey`, which hides an ID's time and a segment's count |
 //! | `cli` | The `rimeid` command |
 //!
 //! The README states the promises with their conditions, and leads to the manual.
@@ -45,16 +47,20 @@ mod backoff;
 mod bare;
 mod batch;
 mod clock;
+mod config;
 mod engine;
 mod error;
 mod event;
 mod external;
 mod generator;
+pub mod global;
 mod id;
 mod layout;
 mod lease;
 mod name;
 mod observer;
+mod opaque;
+mod periodic;
 mod segment;
 mod state;
 pub mod store;
@@ -68,13 +74,18 @@ mod typed;
 #[doc(hidden)]
 pub use crate::external::private as __private;
 #[cfg(feature = "serde")]
-pub use crate::external::serde::as_number;
+pub use crate::external::serde::with::{as_number, as_string};
+#[cfg(feature = "opaque")]
+pub use crate::opaque::OpaqueKey;
+#[cfg(all(feature = "std", feature = "jiff"))]
+pub use crate::periodic::{Period, PeriodicBuilder, PeriodicNumber, PeriodicSegment};
 #[cfg(feature = "jiff")]
 pub use crate::text::Dated;
 #[cfg(feature = "std")]
 pub use crate::{
     admin::Namespace,
     clock::{Clock, ManualClock, SystemClock},
+    config::Config,
     error::Error,
     event::Event,
     generator::{Builder, Generator, Local, Status},

@@ -94,3 +94,36 @@ fn a_segment_s_memory_does_not_grow_with_its_ranges() {
         held[..5000].chunks(500).map(|stretch| stretch.iter().min().unwrap()).collect();
     assert!(lows.windows(2).any(|pair| pair[1] <= pair[0]), "{lows:?}");
 }
+
+#[test]
+fn a_public_text_allocates_nothing() {
+    use std::io::Write;
+
+    rimeid::define_id!(OrderId, prefix = "ord");
+    let calls = || {
+        write!(&mut [0; 17][..], "{}", OrderId::new(7)).unwrap();
+        assert_eq!(OrderId::new(7).to_text().parse(), Ok(OrderId::new(7)));
+        assert!("usr_0000000000007".parse::<OrderId>().is_err());
+    };
+    assert_eq!(allocated(calls), 0);
+}
+
+#[cfg(feature = "jiff")]
+#[test]
+fn a_periodic_segment_s_memory_does_not_grow_with_its_periods() {
+    let (clock, fetches) = (rimeid::ManualClock::new(support::T0), AtomicUsize::new(1));
+    let store = support::stores::reserving(move || {
+        let start = fetches.fetch_add(1, Relaxed) as u64 * 10;
+        start..start + 10
+    });
+    let builder =
+        Segment::builder(&store, "key").restart_each(rimeid::Period::Day, jiff::tz::TimeZone::UTC);
+    let numbers = builder.clock(clock.clone()).build().unwrap();
+    let held_after_a_day = |_| {
+        clock.advance(std::time::Duration::from_secs(86_400));
+        numbers.next_id().unwrap();
+        HELD.load(Relaxed)
+    };
+    let lows = [(); 12].map(|()| (0..200).map(held_after_a_day).min().unwrap());
+    assert!(lows.windows(2).any(|pair| pair[1] <= pair[0]), "{lows:?}");
+}

@@ -371,3 +371,13 @@ fn debug_output_says_which_value_it_is() {
         assert!(shown.contains(part), "{shown}");
     }
 }
+
+#[test]
+fn the_general_error_keeps_when_to_retry() {
+    let (ids, _) = manual(Layout::JS, |builder| builder);
+    batch(&ids, 128);
+    let error = Error::from(ids.try_next_id().unwrap_err());
+    assert_eq!(error.retry_after(), Some(ms(1)));
+    assert_eq!(error, Error::new(error.kind(), &error));
+    assert_eq!(Error::new(error.kind(), &error).retry_after(), None);
+}

@@ -36,6 +36,7 @@ fn run(turn: usize, site: &Site, args: &str) -> String {
     let program = [&released, env!("CARGO_BIN_EXE_rimeid")][turn % 2];
     let ran = Command::new(program)
         .args(args.split_whitespace())
+        .env_clear()
         .env("RIMEID_STORE", &site.url)
         .env("XDG_STATE_HOME", site.folder.path())
         .output()

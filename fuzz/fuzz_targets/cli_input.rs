@@ -4,7 +4,7 @@
 
 #[path = "../../src/bin/rimeid/inspect/cell.rs"]
 mod cell;
-#[path = "../../src/bin/rimeid/inspect/lines.rs"]
+#[path = "../../src/bin/rimeid/lines.rs"]
 mod lines;
 #[path = "../../src/bin/rimeid/inspect/rows.rs"]
 mod rows;

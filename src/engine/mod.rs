@@ -123,7 +123,7 @@ impl<C: Counter> Engine<C> {
     }
 
     /// Fills the front of a buffer that is not empty, from one tick, and says how far it got.
-    pub(crate) fn take_into(&self, buffer: &mut [Id]) -> Result<usize, GenerateError> {
+    pub(crate) fn take_into<T: From<u64>>(&self, buffer: &mut [T]) -> Result<usize, GenerateError> {
         let (run, _) = self.take(buffer.len() as u64, Backoff::default())?;
         if let Some(slot) = &self.slot {
             // What is left of this thread's block is less than these IDs, and would break its order.

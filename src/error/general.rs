@@ -1,6 +1,6 @@
 #![cfg(feature = "std")]
 
-use std::{convert::Infallible, fmt, sync::Arc};
+use std::{convert::Infallible, fmt, sync::Arc, time::Duration};
 
 use super::{generate::GenerateError, kind::ErrorKind, value::ValueError};
 
@@ -14,10 +14,16 @@ use super::{generate::GenerateError, kind::ErrorKind, value::ValueError};
 /// let error = Generator::builder(Layout::DEFAULT).build().unwrap_err();
 /// assert_eq!(error.kind(), ErrorKind::InvalidConfig);
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone)]
 pub struct Error {
     kind: ErrorKind,
-    message: Arc<str>,
+    details: Arc<Details>,
+}
+
+#[derive(Clone)]
+struct Details {
+    message: String,
+    retry_after: Option<Duration>,
 }
 
 impl Error {
@@ -30,7 +36,10 @@ impl Error {
     /// ```
     #[cold]
     pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
-        Self { kind, message: message.to_string().into() }
+        Self {
+            kind,
+            details: Arc::new(Details { message: message.to_string(), retry_after: None }),
+        }
     }
 
     pub(crate) fn config(message: impl fmt::Display) -> Self {
@@ -41,11 +50,41 @@ impl Error {
     pub const fn kind(&self) -> ErrorKind {
         self.kind
     }
+
+    /// For an error that was made from a [`GenerateError`], its
+    /// [`retry_after`](GenerateError::retry_after).
+    pub fn retry_after(&self) -> Option<Duration> {
+        self.details.retry_after
+    }
+
+    pub(crate) fn with_retry_after(mut self, retry_after: Option<Duration>) -> Self {
+        Arc::make_mut(&mut self.details).retry_after = retry_after;
+        self
+    }
+
+    pub(crate) fn message(&self) -> &str {
+        &self.details.message
+    }
+}
+
+/// Two errors are equal if their kinds and messages are.
+impl PartialEq for Error {
+    fn eq(&self, other: &Self) -> bool {
+        (self.kind, self.message()) == (other.kind, other.message())
+    }
+}
+
+impl Eq for Error {}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Error").field("kind", &self.kind).field("message", &self.message()).finish()
+    }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
+        f.write_str(self.message())
     }
 }
 
@@ -59,7 +98,7 @@ impl From<ValueError> for Error {
 
 impl From<GenerateError> for Error {
     fn from(error: GenerateError) -> Self {
-        Self::new(error.kind(), error)
+        Self::new(error.kind(), error).with_retry_after(error.retry_after())
     }
 }
 

@@ -39,6 +39,7 @@ pub(crate) enum Refusal {
     Stalled { limit_ms: u64 },
     Closed,
     Forked,
+    NotInstalled,
     SegmentEmpty,
     SegmentLate { limit_ms: u64 },
     FetchFailed { kind: ErrorKind },
@@ -73,6 +74,7 @@ impl GenerateError {
             Refusal::Stalled { .. } | Refusal::SegmentLate { .. } => ErrorKind::TimedOut,
             Refusal::Closed => ErrorKind::Closed,
             Refusal::Forked => ErrorKind::Forked,
+            Refusal::NotInstalled => ErrorKind::InvalidConfig,
             Refusal::SegmentEmpty => ErrorKind::SegmentEmpty,
             Refusal::FetchFailed { kind } => kind,
         }
@@ -135,6 +137,9 @@ impl fmt::Display for GenerateError {
             Refusal::Closed => f.write_str("the generator is closed"),
             Refusal::Forked => {
                 f.write_str("this handle was inherited through fork; build a new one in the child")
+            }
+            Refusal::NotInstalled => {
+                f.write_str("there is no global generator; call rimeid::global::install first")
             }
             Refusal::SegmentEmpty => f.write_str("the segment's next range has not arrived yet"),
             Refusal::SegmentLate { limit_ms } => {

@@ -77,6 +77,14 @@ pub(crate) enum Invalid {
         form: &'static str,
         at: usize,
     },
+    Prefix {
+        expected: &'static str,
+        found: Name,
+    },
+    /// The text of an option, such as a duration.
+    Option {
+        expected: &'static str,
+    },
     #[cfg(feature = "jiff")]
     Date {
         rule: &'static str,
@@ -90,6 +98,20 @@ impl ValueError {
         Self(invalid)
     }
 
+    /// The same error, for digits that come after a prefix of this many bytes.
+    #[cold]
+    pub(crate) fn after(mut self, prefix_len: usize) -> Self {
+        match &mut self.0 {
+            Invalid::Character { at, .. } | Invalid::Overflow { at, .. } => *at += prefix_len,
+            Invalid::Length { len, min, max, .. } => {
+                let more = u8::try_from(prefix_len).unwrap_or(0);
+                (*len, *min, *max) = (*len + prefix_len, *min + more, *max + more);
+            }
+            _ => {}
+        }
+        self
+    }
+
     /// The kind of error.
     pub const fn kind(&self) -> ErrorKind {
         match self.0 {
@@ -98,7 +120,10 @@ impl ValueError {
             | Invalid::LayoutWidth { .. }
             | Invalid::LayoutLength { .. } => ErrorKind::InvalidLayout,
             Invalid::Field { .. } | Invalid::ForeignTags { .. } => ErrorKind::InvalidField,
-            Invalid::Length { .. } | Invalid::Character { .. } => ErrorKind::InvalidText,
+            Invalid::Length { .. } | Invalid::Character { .. } | Invalid::Prefix { .. } => {
+                ErrorKind::InvalidText
+            }
+            Invalid::Option { .. } => ErrorKind::InvalidConfig,
             #[cfg(feature = "jiff")]
             Invalid::Date { .. } => ErrorKind::InvalidText,
             Invalid::TooWide { .. }
@@ -123,6 +148,7 @@ impl ValueError {
             Invalid::Date { at, .. } => Some(at),
             Invalid::Length { len, max, .. } if len > max as usize => Some(max as usize),
             Invalid::Length { len, .. } => Some(len),
+            Invalid::Prefix { .. } => Some(0),
             _ => None,
         }
     }
@@ -191,6 +217,13 @@ impl fmt::Display for ValueError {
             Invalid::Overflow { form, at } => {
                 write!(f, "the {form} ID overflows its bits at position {}", at + 1)
             }
+            Invalid::Prefix { expected, found } if found.as_bytes().is_empty() => {
+                write!(f, "expected an ID with the prefix {expected:?}, but this has none")
+            }
+            Invalid::Prefix { expected, found } => {
+                write!(f, "expected an ID with the prefix {expected:?}, but this has {found:?}")
+            }
+            Invalid::Option { expected } => write!(f, "expected {expected}"),
             #[cfg(feature = "jiff")]
             Invalid::Date { rule, at } => write!(f, "bad dated ID at position {}: {rule}", at + 1),
         }

@@ -4,14 +4,14 @@ use std::borrow::Cow;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 
-use crate::{id::Id, layout::Layout};
+use crate::{id::Id, layout::Layout, typed::form::Form};
 
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __with_schemars {
-    ($name:ident) => {
+    ($name:ident, $form:expr) => {
         const _: () = {
-            use $crate::__private::{Cow, DESCRIPTION, EXAMPLE, PATTERN, schemars};
+            use $crate::__private::{Cow, schemars};
 
             impl schemars::JsonSchema for $name {
                 fn schema_name() -> Cow<'static, str> {
@@ -27,8 +27,9 @@ macro_rules! __with_schemars {
                 }
 
                 fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                    let [pattern, description, example] = $form.schema();
                     schemars::json_schema!({
-                        "type": "string", "pattern": PATTERN, "description": DESCRIPTION, "examples": [EXAMPLE],
+                        "type": "string", "pattern": pattern, "description": description, "examples": [example],
                     })
                 }
             }
@@ -36,7 +37,7 @@ macro_rules! __with_schemars {
     };
 }
 
-__with_schemars!(Id);
+__with_schemars!(Id, Form::PLAIN);
 
 impl JsonSchema for Layout {
     fn schema_name() -> Cow<'static, str> {

@@ -9,10 +9,7 @@ macro_rules! __with_sqlx {
         const _: () = {
             use ::core::result::Result::{self, Ok};
             use $crate::__private::sqlx::{
-                Database, Decode, Encode, Type,
-                encode::IsNull,
-                error::BoxDynError,
-                postgres::{PgHasArrayType, PgTypeInfo},
+                Database, Decode, Encode, Type, encode::IsNull, error::BoxDynError,
             };
 
             impl<DB: Database> Type<DB> for $name
@@ -48,6 +45,19 @@ macro_rules! __with_sqlx {
                     Ok(Self::try_from(<i64 as Decode<'r, DB>>::decode(value)?)?)
                 }
             }
+        };
+    };
+}
+
+__with_sqlx!(Id);
+
+#[cfg(feature = "sqlx-0_9")]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __with_sqlx_arrays {
+    ($name:ident) => {
+        const _: () = {
+            use $crate::__private::sqlx::postgres::{PgHasArrayType, PgTypeInfo};
 
             impl PgHasArrayType for $name {
                 fn array_type_info() -> PgTypeInfo {
@@ -58,4 +68,5 @@ macro_rules! __with_sqlx {
     };
 }
 
-__with_sqlx!(Id);
+#[cfg(feature = "sqlx-0_9")]
+__with_sqlx_arrays!(Id);

@@ -1,25 +1,32 @@
 //! OpenAPI: an ID is a string.
 
-use crate::id::Id;
+use crate::{id::Id, typed::form::Form};
 
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __with_utoipa {
-    ($name:ident) => {
+    ($name:ident, $form:expr) => {
         const _: () = {
             use ::core::option::Option::Some;
             use $crate::__private::{
-                Cow, DESCRIPTION, EXAMPLE, PATTERN,
-                utoipa::{PartialSchema, ToSchema, openapi},
+                Cow, Vec,
+                utoipa::{
+                    __dev::ComposeSchema,
+                    ToSchema,
+                    openapi::{ObjectBuilder, RefOr, Schema, Type},
+                },
             };
 
-            impl PartialSchema for $name {
-                fn schema() -> openapi::RefOr<openapi::Schema> {
-                    let string = openapi::ObjectBuilder::new().schema_type(openapi::Type::String);
-                    string
-                        .pattern(Some(PATTERN))
-                        .description(Some(DESCRIPTION))
-                        .examples([EXAMPLE])
+            // This is the trait that utoipa's own derive implements. `PartialSchema` follows from
+            // it, and is not enough for a type inside `Option`, `Vec` or a generic type.
+            impl ComposeSchema for $name {
+                fn compose(_: Vec<RefOr<Schema>>) -> RefOr<Schema> {
+                    let [pattern, description, example] = $form.schema();
+                    ObjectBuilder::new()
+                        .schema_type(Type::String)
+                        .pattern(Some(pattern))
+                        .description(Some(description))
+                        .examples([example])
                         .into()
                 }
             }
@@ -33,4 +40,4 @@ macro_rules! __with_utoipa {
     };
 }
 
-__with_utoipa!(Id);
+__with_utoipa!(Id, Form::PLAIN);

@@ -120,6 +120,27 @@ impl Generator {
     /// # Ok::<(), rimeid::Error>(())
     /// ```
     pub fn fill(&self, buffer: &mut [Id]) -> Result<(), GenerateError> {
+        self.fill_typed(buffer)
+    }
+
+    /// [`fill`](Self::fill) for a type from [`define_id!`](crate::define_id).
+    ///
+    /// # Errors
+    ///
+    /// As for `fill`.
+    ///
+    /// ```
+    /// rimeid::define_id!(OrderId);
+    ///
+    /// let mut orders = [OrderId::default(); 100];
+    /// rimeid::Generator::new(rimeid::Layout::DEFAULT, 3)?.fill_typed(&mut orders)?;
+    /// assert!(orders.is_sorted_by(|a, b| a < b));
+    /// # Ok::<(), rimeid::Error>(())
+    /// ```
+    pub fn fill_typed<T: From<Id> + From<u64>>(
+        &self,
+        buffer: &mut [T],
+    ) -> Result<(), GenerateError> {
         batch::fill(buffer, |rest| self.engine.wait_for(|| self.engine.take_into(rest)))
     }
 
@@ -169,6 +190,10 @@ impl Generator {
         let released = self.keeper.as_ref().map_or(Ok(()), |keeper| keeper.close());
         self.engine.source().wait_for_windows_to_shut();
         released
+    }
+
+    pub(crate) fn is_leased(&self) -> bool {
+        self.keeper.is_some()
     }
 }
 

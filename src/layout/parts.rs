@@ -45,6 +45,16 @@ impl Layout {
         }
         Ok(parts)
     }
+
+    /// [`decode`](Self::decode) for a type from [`define_id!`](crate::define_id).
+    ///
+    /// # Errors
+    ///
+    /// As for `decode`.
+    #[inline]
+    pub fn decode_typed(&self, id: impl Into<Id>) -> Result<Parts, ValueError> {
+        self.decode(id.into())
+    }
 }
 
 impl Parts {

@@ -1,11 +1,12 @@
 //! The thread that drives a [`Holder`]: it claims, renews, and at the end releases.
 
 use std::{
+    cell::Cell,
+    ptr,
     sync::{
         Arc, Condvar, Mutex, PoisonError,
         mpsc::{self, Sender},
     },
-    thread::{self, Thread},
     time::{Duration, Instant},
 };
 
@@ -30,12 +31,17 @@ const CALLS_PER_ROUND: u32 = 8;
 /// How many conflicts in a row are ordinary, and not reported as a failure.
 const QUIET_CONFLICTS: u32 = 8;
 
+thread_local! {
+    /// On a lease's thread, which lease that is. `thread::current` would not do, since it may panic
+    /// while the process exits, which is when the global generator is closed.
+    static KEEPING: Cell<*const Shared> = const { Cell::new(ptr::null()) };
+}
+
 /// Shared by a generator's handles. When the last of them goes, the lease is released.
 pub(crate) struct Keeper {
     terms: Terms,
     engine: Arc<Engine>,
     shared: Arc<Shared>,
-    thread: Thread,
 }
 
 /// What the handles share with the thread.
@@ -70,12 +76,12 @@ impl Keeper {
     pub(crate) fn start(terms: Terms, engine: Arc<Engine>) -> Result<Self, Error> {
         let holder = Holder::new(terms.clone(), engine.clone(), [random::next(), random::next()]);
         let (shared, (progress, reports)) = (Arc::<Shared>::default(), mpsc::channel());
-        let thread = spawn("rimeid-lease", {
+        spawn("rimeid-lease", {
             let (engine, shared) = (engine.clone(), shared.clone());
             move || run(holder, &engine, &shared, &progress)
         })?;
 
-        let keeper = Self { terms, engine, shared, thread };
+        let keeper = Self { terms, engine, shared };
         // The built-in stores time out by themselves. This is for a disk or a back end that hangs.
         let limit = keeper.terms.store.timeout() * CALLS_PER_ROUND + LONGEST_PAUSE;
         let error = loop {
@@ -110,7 +116,7 @@ impl Keeper {
     /// Stops the generator, and waits for the release.
     pub(crate) fn close(&self) -> Result<(), Error> {
         self.close_word();
-        if thread::current().id() == self.thread.id() {
+        if KEEPING.get() == Arc::as_ptr(&self.shared) {
             // An event handler is closing. The release comes when it has returned.
             return Ok(());
         }
@@ -157,6 +163,7 @@ impl Shared {
 
 /// The thread's whole life.
 fn run(mut holder: Holder, engine: &Engine, shared: &Shared, progress: &Sender<Progress>) {
+    KEEPING.set(shared);
     let go_on = || {
         let _ = progress.send(Progress::StillTrying);
         shared.wait_for_close(Duration::ZERO).is_none()

@@ -14,6 +14,9 @@ use crate::{
 
 /// The step that a new counter is stored with, unless `min_step` is given.
 const NEW_STEP: u64 = 1000;
+/// The same for the counter of a day, a month or a year, whose numbers people read.
+#[cfg(feature = "jiff")]
+const PERIOD_STEP: u64 = 10;
 const DEFAULT_CAP: u64 = 100_000_000;
 
 /// The options of a [`Segment`], from [`Segment::builder`].
@@ -23,9 +26,9 @@ const DEFAULT_CAP: u64 = 100_000_000;
 ///
 /// # let folder = tempfile::tempdir().unwrap();
 /// # let store = Store::open(&format!("file:{}", folder.path().display()))?;
-/// let invoices = Segment::builder(&store, "invoices").create(50_001).min_step(10).max_step(500).build()?;
-/// assert_eq!(invoices.next_id()?, 50_001);
-/// assert_eq!(invoices.status().step, 10);
+/// let tickets = Segment::builder(&store, "tickets").create(50_001).min_step(10).max_step(500).build()?;
+/// assert_eq!(tickets.next_id()?, 50_001);
+/// assert_eq!(tickets.status().step, 10);
 /// # Ok::<(), rimeid::Error>(())
 /// ```
 #[derive(Clone)]
@@ -36,6 +39,8 @@ pub struct SegmentBuilder {
     start: Option<u64>,
     min_step: Option<u64>,
     max_step: Option<u64>,
+    /// The least length of the first range, if that is to be longer than `min_step`.
+    first_step: Option<u64>,
     max_wait: Duration,
     handler: Option<Handler>,
 }
@@ -50,6 +55,7 @@ impl Segment {
             start: None,
             min_step: None,
             max_step: None,
+            first_step: None,
             max_wait,
             handler: None,
         }
@@ -102,11 +108,35 @@ impl SegmentBuilder {
     /// created; [`InvalidConfig`](crate::ErrorKind::InvalidConfig) for a bad key or option; and
     /// whatever the store fails with.
     pub fn build(self) -> Result<Segment, Error> {
-        let (segment, fetcher) = self.unstarted()?;
-        let shared = &segment.shared;
-        shared.store.worker()?.add(FetchJob(fetcher, Arc::downgrade(shared)));
-        shared.wait_for_first_range()?;
+        let segment = self.start()?;
+        segment.wait_for_first_range()?;
         Ok(segment)
+    }
+
+    /// A segment whose first range is on its way.
+    fn start(self) -> Result<Segment, Error> {
+        let (segment, fetcher) = self.unstarted()?;
+        segment.shared.store.worker()?.add(FetchJob(fetcher, Arc::downgrade(&segment.shared)));
+        Ok(segment)
+    }
+
+    /// The segment of one period, which is created if need be. This does not wait.
+    #[cfg(feature = "jiff")]
+    pub(crate) fn start_period(
+        &self,
+        period: impl fmt::Display,
+        first_step: Option<u64>,
+    ) -> Result<Segment, Error> {
+        names::check("key", &self.key)?;
+        let key = format!("{}:{period}", self.key);
+        let min_step = self.min_step.unwrap_or(self.max_step.unwrap_or(u64::MAX).min(PERIOD_STEP));
+        let (start, min_step) = (Some(self.start.unwrap_or(1)), Some(min_step));
+        Self { key, start, min_step, first_step, ..self.clone() }.start()
+    }
+
+    #[cfg(feature = "jiff")]
+    pub(crate) fn store(&self) -> &Store {
+        &self.store
     }
 
     /// An empty segment, and the fetcher that is to feed it.
@@ -123,7 +153,9 @@ impl SegmentBuilder {
         let create =
             self.start.map(|next| Counter { next, step: self.min_step.unwrap_or(NEW_STEP) });
         let shared = Shared::new(self.store, self.key, self.max_wait, Observer::new(self.handler))?;
-        Ok((Segment { shared: Arc::new(shared) }, Fetcher::new(self.min_step, cap, create)))
+        let first_step = self.first_step.unwrap_or(least).clamp(least, cap);
+        let fetcher = Fetcher::new(self.min_step, first_step..=cap, create);
+        Ok((Segment { shared: Arc::new(shared) }, fetcher))
     }
 }
 

@@ -1,7 +1,7 @@
 //! Getting a key's next range from the store. It never sleeps and starts no thread.
 
 use std::{
-    ops::Range,
+    ops::{Range, RangeInclusive},
     sync::Weak,
     time::{Duration, Instant},
 };
@@ -22,7 +22,8 @@ const LONGEST_RETRY: Duration = Duration::from_secs(2);
 pub(crate) struct Fetcher {
     /// `None` means the counter's stored step, which is not known until the first range has come.
     min_step: Option<u64>,
-    max_step: u64,
+    /// The bounds for the first range's length. The upper one holds for all ranges.
+    first_len: RangeInclusive<u64>,
     create: Option<Counter>,
     /// The latest range, and when it came.
     last: Option<(Range<u64>, Instant)>,
@@ -53,10 +54,14 @@ impl Job for FetchJob {
 }
 
 impl Fetcher {
-    pub(super) fn new(min_step: Option<u64>, max_step: u64, create: Option<Counter>) -> Self {
+    pub(super) fn new(
+        min_step: Option<u64>,
+        first_len: RangeInclusive<u64>,
+        create: Option<Counter>,
+    ) -> Self {
         Self {
             min_step,
-            max_step,
+            first_len,
             create,
             last: None,
             first: 0,
@@ -109,13 +114,13 @@ impl Fetcher {
     }
 
     fn reservation(&self, shared: &Shared, now: Instant) -> Reservation {
-        let min_step = self.min_step.unwrap_or(1);
+        let (min_step, max_step) = (self.min_step.unwrap_or(1), *self.first_len.end());
         let Some((last, came)) = &self.last else {
-            return Reservation::new(min_step..=self.max_step, self.create);
+            return Reservation::new(self.first_len.clone(), self.create);
         };
         let step = next_step(last.end - last.start, now - *came, shared.take_missed());
         // Near the counter's end, a long range would be refused while short ones are left.
-        let step = step.min(self.max_step).min((MAX_COUNTER - last.end) / 2).max(min_step);
+        let step = step.min(max_step).min((MAX_COUNTER - last.end) / 2).max(min_step);
         Reservation::new(step..=step, None)
     }
 

@@ -122,6 +122,10 @@ impl Segment {
         self.shared.status()
     }
 
+    pub(crate) fn wait_for_first_range(&self) -> Result<(), Error> {
+        self.shared.wait_for_first_range()
+    }
+
     #[inline]
     pub(crate) fn take_quickly(&self) -> Result<u64, Backoff> {
         self.shared.take_quickly()

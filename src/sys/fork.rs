@@ -95,21 +95,41 @@ impl<T: Send + Sync> PerProcess<T> {
     }
 
     pub(crate) fn get(&'static self, make: impl Fn() -> T) -> &'static T {
-        let process = Process(FORKS.load(Relaxed));
         loop {
-            // Acquire pairs with the exchange below, which publishes the value.
-            let seen = self.0.load(Acquire);
-            // SAFETY: the pointer is null or comes from `Box::into_raw` below. Such a box is never
-            // freed and never borrowed mutably, and `T` is `Sync`.
-            match unsafe { seen.as_ref() } {
-                Some((owner, value)) if *owner == process => return value,
-                _ => {
-                    // A thread that loses this race leaks its value.
-                    let fresh = Box::into_raw(Box::new((process, make())));
-                    let _ = self.0.compare_exchange(seen, fresh, AcqRel, Acquire);
-                }
+            match self.load() {
+                Some((owner, value)) if owner.is_current() => return value,
+                _ => drop(self.set(make())),
             }
         }
+    }
+
+    /// The value that was set last, by this process or by one that it was forked from.
+    #[inline]
+    pub(crate) fn latest(&'static self) -> Option<&'static T> {
+        self.load().map(|(_, value)| value)
+    }
+
+    /// Sets this process's value, or gives it back if there is one already.
+    pub(crate) fn set(&'static self, value: T) -> Result<(), T> {
+        let seen = self.load();
+        if seen.is_some_and(|(owner, _)| owner.is_current()) {
+            return Err(value);
+        }
+        let seen = seen.map_or(ptr::null_mut(), |seen| ptr::from_ref(seen).cast_mut());
+        let fresh = Box::into_raw(Box::new((Process(FORKS.load(Relaxed)), value)));
+        match self.0.compare_exchange(seen, fresh, AcqRel, Acquire) {
+            Ok(_) => Ok(()),
+            // SAFETY: the box was made just above, and no other thread has seen it.
+            Err(_) => Err(unsafe { Box::from_raw(fresh) }.1),
+        }
+    }
+
+    #[inline]
+    fn load(&'static self) -> Option<&'static (Process, T)> {
+        // Acquire pairs with the exchange in `set`, which publishes the value.
+        // SAFETY: the pointer is null or was published by `set`. Such a box is never freed and
+        // never borrowed mutably, and `T` is `Sync`.
+        unsafe { self.0.load(Acquire).as_ref() }
     }
 }
 

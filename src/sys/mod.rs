@@ -2,6 +2,7 @@
 #![cfg(feature = "std")]
 
 pub(crate) mod cpu;
+pub(crate) mod exit;
 pub(crate) mod fork;
 pub(crate) mod random;
 pub(crate) mod thread;

@@ -82,3 +82,35 @@ impl<const N: usize> fmt::Debug for Text<N> {
         fmt::Debug::fmt(self.as_str(), f)
     }
 }
+
+#[cfg(feature = "std")]
+impl<const N: usize> From<Text<N>> for String {
+    fn from(text: Text<N>) -> Self {
+        text.as_str().to_owned()
+    }
+}
+
+/// Builds a [`Text`] piece by piece. A piece that does not fit is an error.
+pub(crate) struct Writer<const N: usize>(Text<N>);
+
+impl<const N: usize> Writer<N> {
+    pub(crate) const fn new() -> Self {
+        Self(Text::new([0; N], 0))
+    }
+
+    pub(crate) const fn finish(self) -> Text<N> {
+        self.0
+    }
+}
+
+impl<const N: usize> fmt::Write for Writer<N> {
+    fn write_str(&mut self, piece: &str) -> fmt::Result {
+        let Text { bytes, len } = &mut self.0;
+        bytes
+            .get_mut(*len..*len + piece.len())
+            .ok_or(fmt::Error)?
+            .copy_from_slice(piece.as_bytes());
+        *len += piece.len();
+        Ok(())
+    }
+}

@@ -11,9 +11,11 @@ macro_rules! pages {
 pages! {
     readme "README.md"
     readme_in_chinese "README.zh-CN.md"
+    application "docs/application.md"
     choosing "docs/choosing.md"
     clocks "docs/clocks.md"
     integrations "docs/integrations.md"
     migrating "docs/migrating.md"
+    recipes "docs/recipes.md"
     stores "docs/stores.md"
 }

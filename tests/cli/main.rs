@@ -8,6 +8,7 @@ mod describing;
 mod inspecting;
 mod making;
 mod operating;
+mod settings;
 mod tables;
 
 use std::{
@@ -32,10 +33,10 @@ impl User {
 
     fn command(&self, args: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_rimeid"));
-        command
-            .args(args.split_whitespace())
-            .env_remove("RIMEID_STORE")
-            .env_remove("RIMEID_LAYOUT");
+        command.args(args.split_whitespace());
+        for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("RIMEID_")) {
+            command.env_remove(name);
+        }
         command
             .env("XDG_STATE_HOME", self.0.path())
             .env("HOME", self.0.path())

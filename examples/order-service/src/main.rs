@@ -1,7 +1,7 @@
-//! An order service: a leased node, typed IDs, a readiness probe and a graceful shutdown.
+//! An order service: a leased node, typed public IDs, a readiness probe and a graceful shutdown.
 //!
-//! `DATABASE_URL=postgres://.. cargo run -p order-service`. Any number of copies can run at once,
-//! with the same configuration.
+//! `DATABASE_URL=postgres://.. RIMEID_STORE=postgres://.. cargo run -p order-service`. The two can
+//! be one database. Any number of copies can run at once, with the same configuration.
 
 use std::{env, error::Error, fmt::Display};
 
@@ -11,17 +11,11 @@ use axum::{
     http::StatusCode,
     routing::{get, post},
 };
-use rimeid::{Generator, Layout};
+use rimeid::{Config, global};
 use serde::{Deserialize, Serialize};
 use sqlx::PgPool;
 
-rimeid::define_id!(OrderId);
-
-#[derive(Clone)]
-struct App {
-    ids: Generator,
-    pool: PgPool,
-}
+rimeid::define_id!(OrderId, prefix = "ord");
 
 #[derive(Deserialize)]
 struct NewOrder {
@@ -36,53 +30,50 @@ struct Order {
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn Error>> {
+    tracing_subscriber::fmt().with_writer(std::io::stderr).init();
     let pool = PgPool::connect(&env::var("DATABASE_URL").map_err(|_| "set DATABASE_URL")?).await?;
     // A real service would have migrations. The lock lets several copies start together.
     let schema = "SELECT pg_advisory_xact_lock(1); CREATE TABLE IF NOT EXISTS orders (id BIGINT PRIMARY KEY, item TEXT NOT NULL)";
     sqlx::raw_sql(schema).execute(&pool).await?;
 
-    // Every service on this database shares the default namespace, so their IDs never meet.
-    let ids = Generator::builder(Layout::DEFAULT)
-        .store(&pool)
-        .on_event(|event| eprintln!("rimeid: {event}"))
-        .build_async()
-        .await?;
+    // The node is given back when `main` returns. The feature `tracing` logs the events.
+    global::install(Config::from_env()?.build()?)?;
 
     let routes = Router::new()
         .route("/orders", post(create))
         .route("/orders/{id}", get(show))
         .route("/ready", get(ready))
-        .with_state(App { ids: ids.clone(), pool });
+        .with_state(pool);
     let listener =
         tokio::net::TcpListener::bind(env::var("LISTEN").as_deref().unwrap_or("127.0.0.1:3000"))
             .await?;
     println!("listening on {}", listener.local_addr()?);
-    axum::serve(listener, routes).with_graceful_shutdown(stop_signal()).await?;
-
-    // Every request has ended, so the node can go to the next pod at once.
-    Ok(ids.close_async().await?)
+    Ok(axum::serve(listener, routes).with_graceful_shutdown(stop_signal()).await?)
 }
 
 async fn create(
-    State(app): State<App>,
+    State(pool): State<PgPool>,
     Json(new): Json<NewOrder>,
 ) -> Result<(StatusCode, Json<Order>), StatusCode> {
-    let order =
-        Order { id: app.ids.next_id_async().await.map_err(unavailable)?.into(), item: new.item };
+    let order = Order { id: OrderId::generate().map_err(unavailable)?, item: new.item };
     let insert = sqlx::query("INSERT INTO orders (id, item) VALUES ($1, $2)");
-    insert.bind(order.id).bind(&order.item).execute(&app.pool).await.map_err(unavailable)?;
+    insert.bind(order.id).bind(&order.item).execute(&pool).await.map_err(unavailable)?;
     Ok((StatusCode::CREATED, Json(order)))
 }
 
-async fn show(State(app): State<App>, Path(id): Path<OrderId>) -> Result<Json<Order>, StatusCode> {
+async fn show(
+    State(pool): State<PgPool>,
+    Path(id): Path<OrderId>,
+) -> Result<Json<Order>, StatusCode> {
     let select = sqlx::query_scalar("SELECT item FROM orders WHERE id = $1");
-    let item = select.bind(id).fetch_optional(&app.pool).await.map_err(unavailable)?;
+    let item = select.bind(id).fetch_optional(&pool).await.map_err(unavailable)?;
     Ok(Json(Order { id, item: item.ok_or(StatusCode::NOT_FOUND)? }))
 }
 
 /// Fails while a third of the lease is still left, so traffic moves away before IDs run out.
-async fn ready(State(app): State<App>) -> StatusCode {
-    if app.ids.status().ready { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }
+async fn ready() -> StatusCode {
+    let is_ready = global::get().is_ok_and(|ids| ids.status().ready);
+    if is_ready { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }
 }
 
 fn unavailable(error: impl Display) -> StatusCode {

@@ -12,7 +12,9 @@ impl Service {
     fn start(url: &str) -> Self {
         let mut command = Command::new(env!("CARGO_BIN_EXE_order-service"));
         let child = command
+            .env_clear()
             .env("DATABASE_URL", url)
+            .env("RIMEID_STORE", url)
             .env("LISTEN", "127.0.0.1:0")
             .stdout(Stdio::piped())
             .spawn();
@@ -52,8 +54,9 @@ fn two_copies_serve_orders_and_release_their_nodes() {
         ("201".into(), ("200".into(), order.clone()))
     );
     assert_eq!(
-        ["1", "tea"].map(|id| services[1].ask(&format!("GET /orders/{id}"), "").0),
-        ["404", "400"]
+        ["ord_0000000000001", "usr_0000000000001", "1"]
+            .map(|id| services[1].ask(&format!("GET /orders/{id}"), "").0),
+        ["404", "400", "400"]
     );
 
     for Service(child, _) in &mut services {

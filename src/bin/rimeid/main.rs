@@ -5,10 +5,13 @@ mod args;
 mod format;
 mod inspect;
 mod layout;
+mod lines;
 mod new;
 mod nodes;
+mod opaque;
 mod range;
 mod segment;
+mod settings;
 mod store;
 mod time;
 
@@ -56,6 +59,8 @@ fn run(command: Command, out: &mut Out) -> Result {
         Command::Nodes(args) => nodes::run(&args, out),
         Command::Store(args) => admin::run(&args, out),
         Command::Segment(args) => segment::run(&args, out),
+        Command::Hide(args) => opaque::hide(&args, out),
+        Command::Reveal(args) => opaque::reveal(&args, out),
         Command::Completions { shell } => {
             // clap_complete panics if a write fails, so it gets a buffer.
             let mut script = Vec::new();

@@ -6,24 +6,21 @@ use std::{
     time::Duration,
 };
 
-use rimeid::{ErrorKind, Event, Generator, Id, Layout, SystemClock};
+use rimeid::{Config, ErrorKind, Event, Generator, Id, Layout, SystemClock};
 
-use crate::{
-    Out, Result,
-    args::{New, named_value},
-    format::Codec,
-    say, store,
-};
+use crate::{Out, Result, args::New, format::Codec, say, store};
 
 const BATCH: u64 = 4096;
 /// A process that was suspended finds its lease expired. This is how long it waits for a new one.
 const LEASE_WAIT: Duration = Duration::from_secs(10);
 
 pub fn run(args: &New, out: &mut Out) -> Result {
-    let layout = args.layout.get()?;
+    let config = args.generator.config()?;
+    let layout = config.layout()?;
     let codec = Codec::new(args.text.format, layout, &args.text.zone.tz)?;
-    let tags = layout.tags(&borrowed(&args.tag))?;
-    let ids = build(args, layout)?;
+    let tags: Vec<_> = args.tag.iter().map(|(name, value)| (name.as_str(), *value)).collect();
+    let tags = layout.tags(&tags)?;
+    let ids = build(args, config, layout)?;
 
     let (mut left, mut waited, mut batch) = (args.count, Duration::ZERO, Vec::new());
     while left > 0 {
@@ -55,37 +52,17 @@ pub fn run(args: &New, out: &mut Out) -> Result {
     Ok(())
 }
 
-fn build(args: &New, layout: Layout) -> Result<Generator> {
+fn build(args: &New, mut config: Config, layout: Layout) -> Result<Generator> {
+    // A program may have a RIMEID_ variable for its own use, so one that is unknown does not stop us.
+    if let Err(error) = Config::from_env()
+        && error.to_string().starts_with("unknown setting")
+    {
+        say("warning", error);
+    }
+    let has_own_store =
+        !args.generator.no_store && !store::default_to_state_folder(&mut config, Some(&layout))?;
     // Batches read the clock rarely, so calibrating the CPU's counter would not pay.
-    let mut builder = Generator::builder(layout).clock(SystemClock).on_event(report);
-    let mut has_own_store = false;
-    if let Some(node) = &args.node {
-        builder = builder.node(node_number(node, &layout)?);
-    }
-    if !args.no_store {
-        let chosen = store::open(&args.store)?;
-        has_own_store = !chosen.in_state_folder;
-        if chosen.in_state_folder && args.nodes.is_some() && args.namespace.is_none() {
-            // The range would be recorded for good, and every run without it refused.
-            return Err("--nodes needs a --store or a --namespace".into());
-        }
-        builder = builder
-            .namespace(chosen.namespace(args.namespace.as_ref(), &layout))
-            .store(chosen.store);
-    }
-    if let Some(nodes) = &args.nodes {
-        builder = builder.nodes(nodes.clone());
-    }
-    if let Some(timeout) = args.claim_timeout {
-        builder = builder.claim_timeout(timeout);
-    }
-    if let Some(horizon) = args.horizon {
-        builder = builder.horizon(horizon);
-    }
-    if let Some(skew) = args.max_skew {
-        builder = builder.max_skew(skew);
-    }
-    let ids = builder.build()?;
+    let ids = config.builder()?.clock(SystemClock).on_event(report).build()?;
     if has_own_store {
         store::warn_of_state_folder(&layout, ids.status().node);
     }
@@ -98,18 +75,4 @@ fn report(event: &Event) {
         Event::Warning { .. } | Event::LostWrite { .. } => say("warning", event),
         _ => {}
     }
-}
-
-fn node_number(text: &str, layout: &Layout) -> Result<u64> {
-    if !text.contains('=') {
-        return text.parse().map_err(|_| {
-            format!("node {text:?} is not a number from 0 to {}", layout.max_node()).into()
-        });
-    }
-    let fields = text.split(',').map(named_value).collect::<std::result::Result<Vec<_>, _>>()?;
-    Ok(layout.node(&borrowed(&fields))?)
-}
-
-fn borrowed(values: &[(String, u64)]) -> Vec<(&str, u64)> {
-    values.iter().map(|(name, value)| (name.as_str(), *value)).collect()
 }

@@ -8,11 +8,12 @@ use rimeid::Lease;
 use crate::{Out, Result, args::Nodes, say, store, time};
 
 pub fn run(args: &Nodes, out: &mut Out) -> Result {
-    let chosen = store::open(&args.store)?;
-    let namespace = chosen.namespace(args.namespace.as_ref(), &args.layout.get()?);
-    let leases = chosen.store.leases(&namespace)?;
-    store::say_warnings(&chosen.store);
-    if leases.is_empty() && chosen.store.namespace(&namespace)?.is_none() {
+    let config = args.store.config_with(args.namespace.as_ref())?;
+    let store = store::open(config.clone())?;
+    let namespace = store::namespace(config, &args.layout.get()?)?;
+    let leases = store.leases(&namespace)?;
+    store::say_warnings(&store);
+    if leases.is_empty() && store.namespace(&namespace)?.is_none() {
         say("warning", no_namespace(&namespace));
     }
     if !args.json {

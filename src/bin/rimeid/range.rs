@@ -15,16 +15,27 @@ pub fn run(args: &Range, out: &mut Out) -> Result {
         )
         .into());
     }
-    let to = args.to.as_ref().unwrap_or(&args.from);
-    let (from_ms, to_ms) = (*time::span(&args.from, zone)?.start(), *time::span(to, zone)?.end());
-    if from_ms > to_ms {
-        return Err(format!("the span ends at {to}, before it starts at {}", args.from).into());
+    let from = time::span(&args.from, zone)?;
+    let to = args.to.as_ref().map(|to| time::span(to, zone)).transpose()?;
+    // The first millisecond after the span.
+    let end_ms = match to {
+        Some(to) if args.half_open => *to.start(),
+        _ => to.unwrap_or(from.clone()).end().saturating_add(1),
+    };
+    if *from.start() >= end_ms {
+        let (from, to) = (&args.from, args.to.as_ref().unwrap_or(&args.from));
+        return Err(format!("the span ends at {to}, before it starts at {from}").into());
     }
-    let (first, last) = (layout.first_id_at(from_ms)?, layout.last_id_at(to_ms)?);
+    let first = layout.first_id_at(*from.start())?;
+    let (last, between) = if args.half_open {
+        (layout.first_id_at(end_ms)?, r#"","end":""#)
+    } else {
+        (layout.last_id_at(end_ms - 1)?, r#"","last":""#)
+    };
 
     let codec = Codec::new(args.text.format, layout, zone)?;
     let [before, between, after] =
-        if args.json { [r#"{"first":""#, r#"","last":""#, "\"}\n"] } else { ["", "\n", "\n"] };
+        if args.json { [r#"{"first":""#, between, "\"}\n"] } else { ["", "\n", "\n"] };
     for (text, id) in [(before, first), (between, last)] {
         out.write_all(text.as_bytes())?;
         codec.write(id, out)?;

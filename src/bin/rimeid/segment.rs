@@ -16,7 +16,7 @@ const MAX_WAIT: Duration = Duration::from_secs(20);
 
 /// The count is known, so this reserves exactly that many, and fetches nothing ahead.
 pub fn run(args: &Segment, out: &mut Out) -> Result {
-    let store = store::open(&args.store)?.store;
+    let store = store::open(args.store.config()?)?;
     let mut create = args.create.then_some(Counter { next: args.start, step: STEP });
     let (mut left, mut least) = (args.count, create.map_or(0, |counter| counter.next));
     while left > 0 {

@@ -1,28 +1,41 @@
 //! `--store`, and the file store that stands in for it.
 
-use rimeid::{Layout, Store, store::StoreOptions};
+use rimeid::{Config, Layout, Store};
 
-use crate::{
-    Result,
-    args::{StoreArgs, flag_or_env},
-    say, time,
-};
+use crate::{Result, say, time};
 
 /// How long after its last use the state folder still counts as being in use.
 const RECENT_MS: u64 = 3_600_000;
 
-pub struct Chosen {
-    pub store: Store,
-    pub in_state_folder: bool,
+/// Gives the settings the state folder if they have no store, and says whether it did.
+///
+/// On a shared store the default namespace is the library's, so that the two keep apart.
+pub fn default_to_state_folder(config: &mut Config, layout: Option<&Layout>) -> Result<bool> {
+    if config.get("store").is_some() {
+        return Ok(false);
+    }
+    let url = state_folder_url();
+    let url = url.ok_or("there is no usable state folder; set XDG_STATE_HOME, or give --store")?;
+    config.set("store", &url)?;
+    if let (Some(layout), None) = (layout, config.get("namespace")) {
+        if config.get("nodes").is_some() {
+            // The range would be recorded for good, and every run without it refused.
+            return Err("--nodes needs a --store or a --namespace".into());
+        }
+        config.set("namespace", &state_folder_namespace(layout))?;
+    }
+    Ok(true)
 }
 
-pub fn open(args: &StoreArgs) -> Result<Chosen> {
-    let url = flag_or_env(args.store.as_ref(), "RIMEID_STORE")?;
-    let in_state_folder = url.is_none();
-    let url = url.or_else(state_folder_url);
-    let url = url.ok_or("there is no usable state folder; set XDG_STATE_HOME, or give --store")?;
-    let options = StoreOptions::new().set_up(!args.no_setup).fence(!args.no_fence);
-    Ok(Chosen { store: options.open(&url)?, in_state_folder })
+pub fn open(mut config: Config) -> Result<Store> {
+    default_to_state_folder(&mut config, None)?;
+    Ok(config.store()?)
+}
+
+/// The namespace that `rimeid new` would lease in with these settings.
+pub fn namespace(mut config: Config, layout: &Layout) -> Result<String> {
+    default_to_state_folder(&mut config, Some(layout))?;
+    Ok(config.get("namespace").unwrap_or("default").to_owned())
 }
 
 fn state_folder_url() -> Option<String> {
@@ -33,17 +46,6 @@ fn state_folder_url() -> Option<String> {
 /// The state folder has one namespace for each layout.
 fn state_folder_namespace(layout: &Layout) -> String {
     layout.canonical().to_string().replace([':', '='], "-").replace(',', "_")
-}
-
-impl Chosen {
-    /// On a shared store the default is the library's, so that the two keep apart.
-    pub fn namespace(&self, given: Option<&String>, layout: &Layout) -> String {
-        match given {
-            Some(namespace) => namespace.clone(),
-            None if self.in_state_folder => state_folder_namespace(layout),
-            None => "default".to_owned(),
-        }
-    }
 }
 
 pub fn say_warnings(store: &Store) {

@@ -9,6 +9,7 @@ mod cluster;
 mod deployments;
 mod diesel_columns;
 mod formats;
+mod orms;
 mod outages;
 mod process;
 mod sql_stores;
@@ -17,3 +18,4 @@ mod stored_formats;
 mod zookeeper;
 
 rimeid::define_id!(pub OrderId);
+rimeid::define_id!(pub PublicId, prefix = "ord");

@@ -17,10 +17,9 @@ use crate::{
 };
 
 pub fn run(args: &Admin, out: &mut Out) -> Result {
-    let chosen = store::open(&args.store)?;
-    let (store, zone) = (&chosen.store, &args.zone.tz);
-    let namespace =
-        || -> Result<_> { Ok(chosen.namespace(args.namespace.as_ref(), &args.layout.get()?)) };
+    let config = args.store.config_with(args.namespace.as_ref())?;
+    let (store, zone) = (&store::open(config.clone())?, &args.zone.tz);
+    let namespace = || store::namespace(config.clone(), &args.layout.get()?);
     // A repair's result, as a sentence and as JSON.
     let (text, json) = match &args.command {
         None => return contents::show(store, args, out).inspect(|()| store::say_warnings(store)),

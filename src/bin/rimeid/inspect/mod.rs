@@ -2,7 +2,6 @@
 
 mod cell;
 mod doubts;
-mod lines;
 mod output;
 mod rows;
 
@@ -11,11 +10,12 @@ use std::{fmt, io};
 use csv::ByteRecord;
 use rimeid::{Id, Layout, Parts};
 
-use self::{doubts::Doubts, lines::Lines, output::Output, rows::Rows};
+use self::{doubts::Doubts, output::Output, rows::Rows};
 use crate::{
     Out, Result,
     args::Inspect,
     format::{Codec, Format},
+    lines::Lines,
     say,
 };
 

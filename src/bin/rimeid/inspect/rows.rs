@@ -4,10 +4,8 @@ use std::io::{self, Read};
 
 use csv::{ByteRecord, Reader, ReaderBuilder};
 
-use super::{
-    cell::{clean, is_blank},
-    lines::{Lines, MAX_LINE, too_long},
-};
+use super::cell::{clean, is_blank};
+use crate::lines::{Lines, MAX_LINE, too_long};
 
 /// How many lines of title may stand above the header.
 const MAX_TITLE_LINES: u64 = 100;

@@ -50,7 +50,7 @@ fn store(
     super::store::<Session>(options, label, schema, warnings, connect)
 }
 
-#[cfg(feature = "sqlx-0_9")]
+#[cfg(feature = "sqlx-core-0_9")]
 impl StoreOptions {
     /// A store in the database of the application's pool. `Store::try_from(&pool)` does the same
     /// with the default options.
@@ -70,7 +70,7 @@ impl StoreOptions {
     }
 }
 
-#[cfg(feature = "sqlx-0_9")]
+#[cfg(feature = "sqlx-core-0_9")]
 impl TryFrom<&sqlx::MySqlPool> for Store {
     type Error = Error;
 

@@ -1,12 +1,14 @@
 //! The commands and their flags.
 
-use std::{env, ops::RangeInclusive, time::Duration};
+mod shared;
+
+use std::ops::RangeInclusive;
 
 use clap::{Args, Parser, Subcommand};
-use jiff::tz::TimeZone;
-use rimeid::Layout;
 
-use crate::{Result, format::Format, time};
+use self::shared::node_range;
+pub use self::shared::{GeneratorArgs, LayoutArgs, StoreArgs, TextArgs, ZoneArgs};
+use crate::{format::Format, time};
 
 /// Make and take apart Snowflake IDs: unique, time-ordered 64-bit numbers.
 #[derive(Parser)]
@@ -23,6 +25,8 @@ pub enum Command {
     /// With no --store, a node is leased from a file store in your state folder. Parallel runs then
     /// never collide, but that covers one machine (and one user) only. Across machines, share a
     /// --store or give each its own --node.
+    ///
+    /// The generator's flags can also be variables, such as RIMEID_MAX_SKEW for --max-skew.
     New(New),
     /// Show the time, node and seq of IDs
     ///
@@ -42,6 +46,12 @@ pub enum Command {
     Store(Admin),
     /// Take increasing numbers from a counter in a store, one a line
     Segment(Segment),
+    /// Turn IDs or segment values into texts that show neither their time nor their count
+    ///
+    /// The key is 32 hex digits in RIMEID_OPAQUE_KEY; make one with `openssl rand -hex 16`.
+    Hide(Opaque),
+    /// The reverse of `hide`. A wrong key gives wrong numbers, and no error
+    Reveal(Opaque),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
 }
@@ -51,36 +61,13 @@ pub struct New {
     /// How many
     #[arg(short = 'n', long, default_value_t = 1)]
     pub count: u64,
-    /// Use this node: a number, or fields such as datacenter=1,worker=2
-    #[arg(long)]
-    pub node: Option<String>,
     /// Set a tag field
     #[arg(long, value_name = "NAME=VALUE", value_delimiter = ',', value_parser = named_value)]
     pub tag: Vec<(String, u64)>,
     #[command(flatten)]
-    pub layout: LayoutArgs,
-    #[command(flatten)]
     pub text: TextArgs,
     #[command(flatten)]
-    pub store: StoreArgs,
-    /// Lease in this namespace. IDs are unique within one namespace only [default: "default", or one for each layout in the state folder]
-    #[arg(long)]
-    pub namespace: Option<String>,
-    /// The namespace's leasable nodes, if not all
-    #[arg(long, value_name = "FIRST-LAST", value_parser = node_range)]
-    pub nodes: Option<RangeInclusive<u64>>,
-    /// How long to wait for a free node or for the store, such as 10s [default: long enough to outwait a crash or a fail-over]
-    #[arg(long, value_name = "DURATION", value_parser = time::duration)]
-    pub claim_timeout: Option<Duration>,
-    /// How far ahead the lease reaches [default: 60s, or 5s on a file]
-    #[arg(long, value_name = "DURATION", value_parser = time::duration)]
-    pub horizon: Option<Duration>,
-    /// How far this host's clock may be from the store's [default: 15s]
-    #[arg(long, value_name = "DURATION", value_parser = time::duration)]
-    pub max_skew: Option<Duration>,
-    /// Touch no store and no disk. Nothing else may use the --node at the same time
-    #[arg(long, requires = "node", conflicts_with_all = ["store", "namespace", "nodes", "claim_timeout", "horizon", "max_skew"])]
-    pub no_store: bool,
+    pub generator: GeneratorArgs,
 }
 
 #[derive(Args)]
@@ -116,7 +103,10 @@ pub struct Range {
     pub layout: LayoutArgs,
     #[command(flatten)]
     pub text: TextArgs,
-    /// Write a JSON object with "first" and "last"
+    /// Leave TO out, and give the first ID after the span in place of the last one, as the bounds of a partition
+    #[arg(long)]
+    pub half_open: bool,
+    /// Write a JSON object with "first" and "last", or with --half-open "first" and "end"
     #[arg(long)]
     pub json: bool,
 }
@@ -209,77 +199,20 @@ pub struct Segment {
 }
 
 #[derive(Args)]
-pub struct LayoutArgs {
-    /// A preset's name or a layout's text; see `rimeid layout` [env: RIMEID_LAYOUT] [default: default]
-    #[arg(long, global = true)]
-    pub layout: Option<String>,
-    /// Use this epoch instead: Unix ms, or a date in UTC
-    #[arg(long, global = true, value_parser = time::epoch)]
-    pub epoch: Option<u64>,
-}
-
-#[derive(Args)]
-pub struct TextArgs {
-    /// How IDs are written
-    #[arg(long, value_enum, default_value_t = Format::Decimal)]
+pub struct Opaque {
+    /// What to convert [default: standard input, one a line]
+    pub values: Vec<String>,
+    /// The hidden text starts with this and an underscore. Without it, `reveal` skips any prefix
+    #[arg(long)]
+    pub prefix: Option<String>,
+    /// How the hidden text is written
+    #[arg(long, value_enum, default_value_t = Format::Base32)]
     pub format: Format,
-    #[command(flatten)]
-    pub zone: ZoneArgs,
 }
 
-#[derive(Args)]
-pub struct ZoneArgs {
-    /// The zone for times: an offset such as +08:00, a name such as Asia/Shanghai, or "local"
-    #[arg(long, global = true, default_value = "UTC", allow_hyphen_values = true, value_parser = time::zone)]
-    pub tz: TimeZone,
-}
-
-#[derive(Args)]
-pub struct StoreArgs {
-    /// file:PATH, postgres://, mysql:// or zk:// [env: RIMEID_STORE] [default: your state folder]
-    #[arg(long, global = true, value_name = "URL")]
-    pub store: Option<String>,
-    /// Fail if the store's tables, folder or path are missing, instead of creating them
-    #[arg(long, global = true)]
-    pub no_setup: bool,
-    /// Do not wait after the store has failed over. Only for replication that loses no write
-    #[arg(long, global = true)]
-    pub no_fence: bool,
-}
-
-impl LayoutArgs {
-    pub fn get(&self) -> Result<Layout> {
-        let text = flag_or_env(self.layout.as_ref(), "RIMEID_LAYOUT")?
-            .unwrap_or_else(|| "default".to_owned());
-        Ok(match self.epoch {
-            Some(epoch) if text.contains("epoch") => Layout::parse(&text)?.with_epoch(epoch)?,
-            Some(epoch) => Layout::parse(&format!("{text},epoch={epoch}"))?,
-            None => Layout::parse(&text)?,
-        })
-    }
-}
-
-/// An empty variable counts as unset. clap's own look-up would show a password in `--help`.
-pub fn flag_or_env(flag: Option<&String>, variable: &str) -> Result<Option<String>> {
-    match (flag, env::var(variable)) {
-        (Some(flag), _) => Ok(Some(flag.clone())),
-        (None, Err(env::VarError::NotUnicode(_))) => {
-            Err(format!("{variable} is not valid UTF-8").into())
-        }
-        (None, value) => Ok(value.ok().filter(|value| !value.is_empty())),
-    }
-}
-
-pub fn named_value(text: &str) -> std::result::Result<(String, u64), String> {
+fn named_value(text: &str) -> Result<(String, u64), String> {
     let parsed = text
         .split_once('=')
         .and_then(|(name, value)| Some((name.trim().to_owned(), value.trim().parse().ok()?)));
     parsed.ok_or_else(|| format!("{text:?} is not NAME=NUMBER"))
-}
-
-fn node_range(text: &str) -> std::result::Result<RangeInclusive<u64>, &'static str> {
-    let range = text
-        .split_once('-')
-        .and_then(|(first, last)| Some(first.parse().ok()?..=last.parse().ok()?));
-    range.ok_or("expected two numbers, as in 512-1023")
 }

@@ -1,35 +1,10 @@
-//! ID types of the user's own.
+//! What every type from `define_id!` has.
 
-/// Defines a type that is an [`Id`](crate::Id) in all but name, so that an order's ID cannot be
-/// passed for a user's.
-///
-/// It has `Id`'s constructors, text forms and conversions, and each integration (serde, sqlx and
-/// so on) that is switched on in rimeid. The calling crate needs no features and no other
-/// dependency. It converts to and from `Id` with `into`.
-///
-/// ```
-/// rimeid::define_id!(
-///     /// The primary key of `orders`.
-///     pub OrderId
-/// );
-///
-/// let ids = rimeid::Generator::new(rimeid::Layout::DEFAULT, 1)?;
-/// let order: OrderId = ids.next_id()?.into();
-/// assert_eq!(OrderId::from_base62(&order.to_base62())?, order);
-/// assert_eq!(ids.layout().decode(order.id())?.node(), 1);
-/// # Ok::<(), rimeid::Error>(())
-/// ```
-///
-/// Two such types do not mix:
-///
-/// ```compile_fail,E0308
-/// rimeid::define_id!(OrderId);
-/// rimeid::define_id!(UserId);
-/// let user: UserId = OrderId::new(1);
-/// ```
+/// The type, and all of it that does not depend on its text.
+#[doc(hidden)]
 #[macro_export]
-macro_rules! define_id {
-    ($(#[$attribute:meta])* $visibility:vis $name:ident) => {
+macro_rules! __id_type {
+    ($(#[$attribute:meta])* $visibility:vis $name:ident, $form:expr) => {
         $(#[$attribute])*
         #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[repr(transparent)]
@@ -68,25 +43,11 @@ macro_rules! define_id {
         }
 
         const _: () = {
-            use ::core::{convert::{From, TryFrom}, fmt, result::Result, str::FromStr};
-
-            impl fmt::Display for $name {
-                fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                    fmt::Display::fmt(&self.0, f)
-                }
-            }
+            use ::core::{convert::{From, TryFrom}, fmt, result::Result};
 
             impl fmt::Debug for $name {
                 fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                     f.debug_tuple(::core::stringify!($name)).field(&self.get()).finish()
-                }
-            }
-
-            impl FromStr for $name {
-                type Err = $crate::ValueError;
-
-                fn from_str(text: &str) -> Result<Self, $crate::ValueError> {
-                    text.parse().map(Self)
                 }
             }
 
@@ -132,10 +93,12 @@ macro_rules! define_id {
         };
 
         $crate::__private::with_diesel!($name);
-        $crate::__private::with_schemars!($name);
-        $crate::__private::with_serde!($name);
+        $crate::__private::with_postgres_types!($name);
+        $crate::__private::with_schemars!($name, $form);
+        $crate::__private::with_sea_orm!($name);
         $crate::__private::with_sqlx!($name);
-        $crate::__private::with_utoipa!($name);
+        $crate::__private::with_sqlx_arrays!($name);
+        $crate::__private::with_utoipa!($name, $form);
     };
 }
 

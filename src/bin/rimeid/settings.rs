@@ -1,0 +1,103 @@
+//! From flags and `RIMEID_*` variables to the library's [`Config`]. A flag wins over its variable.
+
+use std::{env, time::Duration};
+
+use rimeid::{Config, Layout};
+
+use crate::{
+    Result,
+    args::{GeneratorArgs, LayoutArgs, StoreArgs},
+};
+
+/// Each setting's name, with its flag's value if the flag was given.
+type Flags = Vec<(&'static str, Option<String>)>;
+
+/// Reads the named settings and no others, so that a command is not stopped by one that it does not
+/// use. clap's own look-up of variables would show a password in `--help`.
+fn read(flags: Flags) -> Result<Config> {
+    let mut config = Config::default();
+    for (name, flag) in flags {
+        let variable = format!("RIMEID_{}", name.to_uppercase().replace('-', "_"));
+        match (flag, env::var(&variable)) {
+            (Some(value), _) => config.set(&format!("--{name}"), &value)?,
+            (None, Ok(value)) if !value.is_empty() => config.set(&variable, &value)?,
+            (None, Err(env::VarError::NotUnicode(_))) => {
+                return Err(format!("{variable} is not valid UTF-8").into());
+            }
+            (None, _) => continue,
+        };
+    }
+    Ok(config)
+}
+
+fn switch(is_on: bool) -> Option<String> {
+    is_on.then(|| "true".to_owned())
+}
+
+fn duration(flag: Option<Duration>) -> Option<String> {
+    flag.map(|duration| format!("{duration:?}"))
+}
+
+impl LayoutArgs {
+    pub fn get(&self) -> Result<Layout> {
+        Ok(read(self.flags())?.layout()?)
+    }
+
+    fn flags(&self) -> Flags {
+        vec![("layout", self.layout.clone()), ("epoch", self.epoch.map(|epoch| epoch.to_string()))]
+    }
+}
+
+impl StoreArgs {
+    pub fn config(&self) -> Result<Config> {
+        read(self.flags())
+    }
+
+    /// The store's settings and the namespace, for a command that looks into one.
+    pub fn config_with(&self, namespace: Option<&String>) -> Result<Config> {
+        read([self.flags(), vec![("namespace", namespace.cloned())]].concat())
+    }
+
+    fn flags(&self) -> Flags {
+        vec![
+            ("store", self.store.clone()),
+            ("store-timeout", duration(self.store_timeout)),
+            ("no-setup", switch(self.no_setup)),
+            ("no-fence", switch(self.no_fence)),
+        ]
+    }
+}
+
+impl GeneratorArgs {
+    pub fn config(&self) -> Result<Config> {
+        let mut flags = self.layout.flags();
+        flags.extend([
+            ("node", self.node.clone()),
+            ("rollback", self.rollback.clone()),
+            ("borrow", duration(self.borrow)),
+            ("spread", switch(self.spread)),
+            ("spread-over", self.spread_over.map(|shards| shards.to_string())),
+            // These three matter in a hot path only, so they have no flags.
+            ("per-thread", None),
+            ("ticker", None),
+            ("system-clock", None),
+        ]);
+        if !self.no_store {
+            let nodes = self.nodes.as_ref();
+            flags.extend(self.store.flags());
+            flags.extend([
+                ("namespace", self.namespace.clone()),
+                ("nodes", nodes.map(|nodes| format!("{}-{}", nodes.start(), nodes.end()))),
+                ("horizon", duration(self.horizon)),
+                ("claim-timeout", duration(self.claim_timeout)),
+                ("max-skew", duration(self.max_skew)),
+            ]);
+        }
+        let config = read(flags)?;
+        if self.no_store && config.get("node").is_none() {
+            let message = "--no-store needs a --node, or RIMEID_NODE\n";
+            clap::Error::raw(clap::error::ErrorKind::MissingRequiredArgument, message).exit();
+        }
+        Ok(config)
+    }
+}

@@ -1,0 +1,158 @@
+//! The settings that there are, how each is read, and how a bad one is reported.
+
+use std::{fmt, ops::RangeInclusive, time::Duration};
+
+use crate::{error::Error, layout::Layout, state::Rollback, store::names, text::duration};
+
+pub(super) const VARIABLE_PREFIX: &str = "RIMEID_";
+
+/// The checks that a value can be given by itself, without the other settings.
+type Check = fn(&Setting) -> Result<(), Error>;
+
+const SETTINGS: [(&str, Check); 19] = [
+    ("layout", |_| Ok(())),
+    ("epoch", |given| given.number().map(drop)),
+    ("node", |_| Ok(())),
+    ("store", |given| given.url().map(drop)),
+    ("namespace", |given| given.explain(names::check("namespace", &given.value))),
+    ("nodes", |given| given.range().map(drop)),
+    ("horizon", |given| given.duration().map(drop)),
+    ("claim_timeout", |given| given.duration().map(drop)),
+    ("max_skew", |given| given.duration().map(drop)),
+    ("store_timeout", |given| given.duration().map(drop)),
+    ("no_setup", |given| given.switch().map(drop)),
+    ("no_fence", |given| given.switch().map(drop)),
+    ("rollback", |given| given.rollback().map(drop)),
+    ("borrow", |given| given.duration().map(drop)),
+    ("spread", |given| given.switch().map(drop)),
+    ("spread_over", |given| given.number().map(drop)),
+    ("per_thread", |given| given.switch().map(drop)),
+    ("ticker", |given| given.switch().map(drop)),
+    ("system_clock", |given| given.switch().map(drop)),
+];
+
+/// One setting as the user gave it.
+#[derive(Clone)]
+pub(super) struct Setting {
+    /// Its name as the user spelt it, for messages.
+    pub(super) spelling: String,
+    pub(super) value: String,
+}
+
+/// `claim_timeout` for any of `claim_timeout`, `--claim-timeout` and `RIMEID_CLAIM_TIMEOUT`.
+pub(super) fn plain_name(spelling: &str) -> String {
+    let name = spelling.strip_prefix(VARIABLE_PREFIX).or(spelling.strip_prefix("--"));
+    name.unwrap_or(spelling).to_ascii_lowercase().replace('-', "_")
+}
+
+impl Setting {
+    /// The setting's plain name, if there is such a setting and the value suits it.
+    pub(super) fn check(&self) -> Result<&'static str, Error> {
+        let name = plain_name(&self.spelling);
+        let found = SETTINGS.iter().find(|(known, _)| *known == name);
+        let (name, check) = found.ok_or_else(|| self.unknown(&name))?;
+        check(self).map(|()| *name)
+    }
+
+    pub(super) fn number(&self) -> Result<u64, Error> {
+        self.explain(self.value.trim().parse().or(Err("expected a whole number")))
+    }
+
+    pub(super) fn duration(&self) -> Result<Duration, Error> {
+        self.explain(duration::parse(&self.value))
+    }
+
+    pub(super) fn rollback(&self) -> Result<Rollback, Error> {
+        self.explain(self.value.trim().parse())
+    }
+
+    pub(super) fn switch(&self) -> Result<bool, Error> {
+        self.explain(match self.value.trim().to_ascii_lowercase().as_str() {
+            "true" | "1" | "yes" | "on" => Ok(true),
+            "false" | "0" | "no" | "off" => Ok(false),
+            _ => Err("expected true or false"),
+        })
+    }
+
+    pub(super) fn range(&self) -> Result<RangeInclusive<u64>, Error> {
+        let range = self
+            .value
+            .split_once('-')
+            .and_then(|(first, last)| Some(first.trim().parse().ok()?..=last.trim().parse().ok()?));
+        self.explain(range.ok_or("expected two numbers, as in 512-1023"))
+    }
+
+    pub(super) fn url(&self) -> Result<&str, Error> {
+        // A line end would become part of the folder's name, and so choose another store.
+        let has_line_end = self.value.starts_with("file:") && self.value.ends_with(['\r', '\n']);
+        self.explain(if has_line_end { Err("the path has a line end") } else { Ok(&self.value) })
+    }
+
+    /// A number, or fields such as `datacenter=1,worker=2`.
+    pub(super) fn node(&self, layout: &Layout) -> Result<u64, Error> {
+        if !self.value.contains('=') {
+            let node = self.value.trim().parse().map_err(|_| {
+                format!("node {:?} is not a number from 0 to {}", self.value, layout.max_node())
+            });
+            let node = self.explain(node)?;
+            return self.explain(layout.node_bits(node).map(|_| node));
+        }
+        let fields = self.value.split(',').map(|field| {
+            let pair = field.split_once('=');
+            pair.and_then(|(name, value)| Some((name.trim(), value.trim().parse().ok()?)))
+                .ok_or_else(|| format!("{field:?} is not NAME=NUMBER"))
+        });
+        self.explain(layout.node(&self.explain(fields.collect::<Result<Vec<_>, _>>())?))
+    }
+
+    /// Puts the setting's name and value in front of the cause of a failure.
+    pub(super) fn explain<T>(&self, outcome: Result<T, impl fmt::Display>) -> Result<T, Error> {
+        let Self { spelling, value } = self;
+        outcome.map_err(|cause| {
+            Error::config(if plain_name(spelling) == "store" {
+                // A store's own messages never repeat its URL.
+                format!("bad setting {spelling}: {cause}")
+            } else if self.may_hold_password() {
+                format!("bad setting {spelling}: its value, not shown here, looks like a URL")
+            } else {
+                format!("bad setting {spelling}={value:?}: {cause}")
+            })
+        })
+    }
+
+    pub(super) fn may_hold_password(&self) -> bool {
+        plain_name(&self.spelling) == "store" || self.value.contains(['@', '/'])
+    }
+
+    /// The value of a setting that we do not know could be any secret. So it is shown only if the
+    /// name is a slip for one that holds none.
+    fn unknown(&self, name: &str) -> Error {
+        let (Self { spelling, value }, known) = (self, SETTINGS.map(|(known, _)| known));
+        let spelling = spelling.escape_debug();
+        let nearest = known.iter().map(|known| (edit_distance(name, known), known)).min();
+        Error::config(match nearest {
+            Some((..=2, meant)) if *meant == "store" || self.may_hold_password() => {
+                format!("unknown setting {spelling}; did you mean {meant}?")
+            }
+            Some((..=2, meant)) => {
+                format!("unknown setting {spelling}={value:?}; did you mean {meant}?")
+            }
+            _ => format!("unknown setting {spelling}; the settings are {}", known.join(", ")),
+        })
+    }
+}
+
+/// How many bytes must be added, removed or changed to turn one name into the other.
+fn edit_distance(from: &str, to: &str) -> usize {
+    let mut row: Vec<_> = (0..=to.len()).collect();
+    for from_byte in from.bytes() {
+        let mut diagonal = row[0];
+        row[0] += 1;
+        for (at, to_byte) in to.bytes().enumerate() {
+            let changed = diagonal + usize::from(from_byte != to_byte);
+            diagonal = row[at + 1];
+            row[at + 1] = changed.min(diagonal + 1).min(row[at] + 1);
+        }
+    }
+    row[to.len()]
+}

@@ -1,0 +1,104 @@
+//! The few periods that have a segment in memory, and opening the next one ahead of time.
+
+use std::{
+    ops::Range,
+    sync::{Arc, Mutex, Weak},
+    time::{Duration, Instant},
+};
+
+use super::{builder::PeriodicBuilder, period::Label};
+use crate::{
+    clock::unix_us,
+    error::{Error, GenerateError, Refusal},
+    segment::Segment,
+    store::worker::{Job, Next},
+    sys::{fork::Process, thread::lock},
+};
+
+/// How long before a period begins its first range is fetched.
+const LEAD_MS: i64 = 60_000;
+/// How often the clock is looked at while there are no calls. It is well within the lead.
+const LOOK_EVERY: Duration = Duration::from_secs(10);
+/// The present period, the next, and the last one in case the clock goes back.
+const MAX_OPEN: usize = 3;
+
+pub(super) struct OpenPeriods {
+    pub(super) options: PeriodicBuilder,
+    process: Process,
+    /// Those that were used last come last. The lock is never held during I/O.
+    open: Mutex<Vec<Open>>,
+}
+
+#[derive(Clone)]
+pub(super) struct Open {
+    pub(super) label: Label,
+    pub(super) segment: Segment,
+    span_ms: Range<i64>,
+}
+
+impl OpenPeriods {
+    /// Returns when the present period has its first range.
+    pub(super) fn start(options: PeriodicBuilder) -> Result<Arc<Self>, Error> {
+        let periods =
+            Arc::new(Self { options, process: Process::current()?, open: Mutex::default() });
+        periods.present()?.segment.wait_for_first_range()?;
+        let job = LookAhead { periods: Arc::downgrade(&periods), due: Instant::now() + LOOK_EVERY };
+        periods.options.segment.store().worker()?.add(job);
+        Ok(periods)
+    }
+
+    /// The period that the clock shows. This also opens the next one, if it is near.
+    pub(super) fn present(&self) -> Result<Open, Error> {
+        // A forked child must not touch the lock.
+        if !self.process.is_current() {
+            return Err(GenerateError::new(Refusal::Forked).into());
+        }
+        let now_ms = unix_us(self.options.clock.now()).div_euclid(1000);
+        let mut open = lock(&self.open);
+        let present = self.find_or_open(&mut open, now_ms)?;
+        if present.span_ms.end - now_ms <= LEAD_MS {
+            // If the next period cannot be opened, the first call in it will say why.
+            let _ = self.find_or_open(&mut open, present.span_ms.end);
+        }
+        Ok(present)
+    }
+
+    fn find_or_open(&self, open: &mut Vec<Open>, unix_ms: i64) -> Result<Open, Error> {
+        if let Some(at) = open.iter().position(|period| period.span_ms.contains(&unix_ms)) {
+            open[at..].rotate_left(1);
+        } else {
+            let (label, span_ms) = self.options.period.at(unix_ms, &self.options.zone)?;
+            // A short first range would run out at once under the load that there is now.
+            let step = open.last().map(|latest| latest.segment.status().step);
+            let segment = self.options.segment.start_period(label, step)?;
+            if open.len() == MAX_OPEN {
+                open.remove(0);
+            }
+            open.push(Open { label, segment, span_ms });
+        }
+        Ok(open[open.len() - 1].clone())
+    }
+}
+
+/// Opens the next period in a process that has no calls just before it.
+struct LookAhead {
+    periods: Weak<OpenPeriods>,
+    due: Instant,
+}
+
+impl Job for LookAhead {
+    fn next(&self) -> Next {
+        match self.due {
+            _ if self.periods.strong_count() == 0 => Next::Never,
+            due if due > Instant::now() => Next::At(due),
+            _ => Next::Now,
+        }
+    }
+
+    fn run(&mut self) -> bool {
+        self.due = Instant::now() + LOOK_EVERY;
+        // A failure here is one that calls will meet and report. It must not hold up any fetch.
+        let _ = self.periods.upgrade().map(|periods| periods.present());
+        true
+    }
+}

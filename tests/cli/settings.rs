@@ -1,0 +1,94 @@
+//! Variables in place of flags, hidden IDs, and the bounds of partitions.
+
+use rimeid::{Id, Layout};
+
+use crate::{Ran, User, feed, numbers};
+
+const KEY: (&str, &str) = ("RIMEID_OPAQUE_KEY", "1b1a1918131211100b0a090803020100");
+
+fn run(user: &User, args: &str, variables: &[(&str, &str)], input: &str) -> Ran {
+    feed(user.command(args).envs(variables.to_vec()), input.as_bytes())
+}
+
+#[test]
+fn variables_stand_in_for_flags_and_flags_win() {
+    let user = User::new();
+    let store = format!("file:{}/ids", user.0.path().display());
+    let variables =
+        [("RIMEID_STORE", &*store), ("RIMEID_NAMESPACE", "orders"), ("RIMEID_NODES", "40-50")];
+    let node = |args, variables: &[_]| {
+        let id = numbers(&run(&user, args, variables, "").quiet())[0];
+        Layout::DEFAULT.decode(Id::new(id)).unwrap().node()
+    };
+    assert_eq!(node("new", &variables), 40);
+    assert_eq!(node("new --namespace other --nodes 60-70 --rollback reject", &variables), 60);
+    assert_eq!(node("new --no-store", &[("RIMEID_NODE", "9"), ("RIMEID_HORIZON", "1s")]), 9);
+    assert!(run(&user, "nodes", &variables, "").quiet().starts_with("namespace: orders\n"));
+    assert_eq!(user.run("new --no-store").status, 2);
+}
+
+#[test]
+fn a_bad_variable_is_an_error_and_an_unknown_one_a_warning() {
+    let (user, bad) = (User::new(), [("RIMEID_HORIZON", "60")]);
+    let ran = run(&user, "new", &bad, "");
+    assert!(ran.status == 1 && ran.err.contains("RIMEID_HORIZON=\"60\": expected a"), "{ran:?}");
+    run(&user, "inspect 738529527931269425", &bad, "").quiet();
+
+    let ran = run(&user, "new", &[("RIMEID_NAMSPACE", "orders")], "");
+    assert_eq!((ran.status, numbers(&ran.out).len()), (0, 1));
+    assert!(ran.err.contains("did you mean namespace?"), "{ran:?}");
+}
+
+#[test]
+fn hide_and_reveal_agree_with_the_library_and_keep_the_lines() {
+    let (user, plain) = (User::new(), 0x3b72_6574_7475_432d_u64);
+    let hidden = run(&user, &format!("hide --prefix ord --format hex {plain}"), &[KEY], "");
+    assert_eq!(hidden.quiet(), "ord_8c6fa548454e028b\n");
+
+    let hidden = run(&user, "hide --prefix ord", &[KEY], "\u{feff}1\r\n\r\n 2").quiet();
+    assert_eq!(run(&user, "reveal", &[KEY], &hidden).quiet(), "1\n\n2\n");
+    let ran = run(&user, "reveal --prefix usr", &[KEY], &hidden);
+    assert_eq!((ran.status, &*ran.err), (1, "error: line 1: it does not start with usr_\n"));
+
+    let ran = run(&user, "hide 1", &[(KEY.0, &KEY.1[1..])], "");
+    assert!(ran.err.contains("RIMEID_OPAQUE_KEY is unset or bad") && !ran.err.contains("1918"));
+}
+
+#[test]
+fn half_open_ranges_meet_with_no_id_between_them() {
+    let user = User::new();
+    for layout in ["default", "sonyflake"] {
+        let range =
+            |args| numbers(&user.out(&format!("range --layout {layout} --tz +08:00 {args}")));
+        let march = range("--half-open 2026-03-01 2026-04-01");
+        let inclusive = range("2026-03-01 2026-03-31");
+        assert_eq!(march, [inclusive[0], inclusive[1] + 1]);
+        assert_eq!(march[1], range("--half-open 2026-04-01 2026-05-01")[0]);
+        assert_eq!(march[1], range("--half-open 2026-03-31")[1]);
+    }
+    assert!(user.out("range --half-open --json 2026-03-01").contains(r#"","end":""#));
+    user.fails("range --half-open 2026-03-01 2026-03-01", "the span ends at");
+}
+
+/// Runs the manual's own script, and then inserts the IDs on both sides of a boundary.
+#[test]
+#[ignore = "needs a server: scripts/servers run cargo test --workspace -- --ignored"]
+fn the_manual_s_partitions_hold_every_id_on_postgres() {
+    let page = include_str!("../../docs/recipes.md").split_once("## Monthly").unwrap().1;
+    let script = page.split_once("```sh\n").unwrap().1.split_once("```").unwrap().0;
+    let april = Layout::DEFAULT.first_id_at(1_775_001_600_000).unwrap().get();
+    let check = format!(
+        "psql -qAt \"$DATABASE_URL\" -c 'INSERT INTO events VALUES ({april} - 1), ({april})' \
+         -c 'SELECT tableoid::regclass FROM events ORDER BY id' -c 'DROP TABLE events'"
+    );
+    let ran = std::process::Command::new("bash")
+        .args([
+            "-ec",
+            &format!("rimeid() {{ \"$0\" \"$@\"; }}\n{script}{check}"),
+            env!("CARGO_BIN_EXE_rimeid"),
+        ])
+        .env("DATABASE_URL", std::env::var("RIMEID_TEST_POSTGRES").unwrap())
+        .output()
+        .unwrap();
+    assert_eq!(String::from_utf8_lossy(&ran.stdout), "events_2026_03\nevents_2026_04\n", "{ran:?}");
+}
