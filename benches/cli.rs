@@ -1,7 +1,6 @@
 //! `rimeid inspect --json` on a stream: its speed, and its memory as the stream grows.
 
 use std::{
-    fs,
     io::Write,
     path::Path,
     process::{Command, Stdio},
@@ -9,17 +8,10 @@ use std::{
 };
 
 use rimeid::{Generator, Layout};
-use rimeid_benches::report;
+use rimeid_benches::{command, report};
 
 fn main() {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
-    let target = Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap();
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo
-        .current_dir(root)
-        .args(["build", "--release", "--features", "cli", "--target-dir"])
-        .arg(target);
-    assert!(cargo.status().unwrap().success());
+    let program = command::build(Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap());
 
     let ids = Generator::new(Layout::DEFAULT, 1).unwrap();
     let mut rows = Vec::new();
@@ -31,7 +23,7 @@ fn main() {
             (0..1_000_000).map(|_| format!("{}{rest}\n", ids.next_id().unwrap())).collect();
         for millions in [1, 20] {
             let start = Instant::now();
-            let mut command = Command::new(target.join("release/rimeid"));
+            let mut command = Command::new(&program);
             command
                 .args(["inspect", "--json"])
                 .args(args)
@@ -41,13 +33,7 @@ fn main() {
             for text in [header].into_iter().chain(std::iter::repeat_n(&*million, millions)) {
                 child.stdin.as_ref().unwrap().write_all(text.as_bytes()).unwrap();
             }
-            let status = fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap();
-            let peak = status
-                .lines()
-                .find_map(|line| line.strip_prefix("VmHWM:"))
-                .unwrap()
-                .trim()
-                .to_owned();
+            let peak = format!("{} kB", command::peak_kb(&child));
             assert!(child.wait().unwrap().success());
             let rate = millions as f64 / start.elapsed().as_secs_f64();
             rows.push(vec![

@@ -40,17 +40,26 @@ thread_local! {
 ///
 /// Its lease is released when `main` returns or `exit` is called, which waits for at most the
 /// store's time-out. Threads that still ask for IDs then get an error. A process that is ended by
-/// a signal or an abort releases nothing, and its lease runs out by itself.
+/// a signal or an abort releases nothing, and its lease runs out by itself. The same goes for `exit`
+/// inside an event handler, and may for `exit` on Windows.
 ///
-/// A forked child can neither use nor release its parent's generator. It may install its own.
+/// A forked child can neither use nor release its parent's generator. It may install its own, with a
+/// lease or on another node.
 ///
 /// # Errors
 ///
 /// [`InvalidConfig`](crate::ErrorKind::InvalidConfig) if this process has installed one already.
-/// That one stays, and `ids` is dropped.
+/// That one stays, and `ids` is dropped. The same if `ids` is fixed on the node of a parent's.
 pub fn install(ids: Generator) -> Result<(), Error> {
     if ids.is_leased() {
         on_exit(release)?;
+    } else if let Some(parent) = INSTALLED.latest().filter(|it| it.engine.source().is_inherited())
+        && (parent.layout(), parent.engine.node()) == (ids.layout(), ids.engine.node())
+    {
+        return Err(Error::config(format_args!(
+            "the process that this one was forked from uses node {}; lease a node, or give another",
+            ids.engine.node()
+        )));
     }
     INSTALLED.set(ids).map_err(|_| Error::config("a global generator is installed already"))
 }

@@ -87,6 +87,7 @@ fn a_bad_setting_is_named_with_its_value() {
         ("rollback", "extend", "such as extend:10s"),
         ("namespace", "orders\r", "control character"),
         ("horizon", "5s", "no store is set"),
+        ("no_setup", "true", "no store is set"),
     ] {
         let error = refusal(&[("node", "1"), (name, value)]);
         assert!(error.starts_with(&format!("bad setting {name}={value:?}: ")), "{error}");

@@ -126,6 +126,10 @@ fn a_forked_child_releases_its_own_lease_and_never_its_parent_s() {
         install_leased(url);
         let store = Store::open(url).unwrap();
         in_child_that_exits(|| global::next_id().unwrap_err().kind() == ErrorKind::Forked);
+        in_child_that_exits(|| {
+            let install = |node| global::install(Generator::new(Layout::DEFAULT, node).unwrap());
+            install(0).is_err() && install(9).is_ok()
+        });
         assert_eq!(released(&store), [false]);
         in_child_that_exits(|| {
             install_leased(url);

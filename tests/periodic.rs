@@ -58,20 +58,26 @@ fn each_period_starts_again_at_the_zone_s_midnight_under_a_key_that_never_change
 
 #[test]
 fn midnight_needs_no_store_and_has_a_range_to_suit_the_load() {
-    let (site, clock) = (Site::file(), ManualClock::new(unix_ms("2026-03-18T23:00:00+08:00")));
+    let (site, clock) = (Site::file(), ManualClock::new(unix_ms("2026-03-18T23:58:00+08:00")));
     let (store, switches) = switched(&site, ms(30_000));
     let numbers = daily(&store, &clock);
     (0..5000).for_each(|_| drop(next(&numbers)));
     clock.set(unix_ms("2026-03-18T23:59:30+08:00"));
     next(&numbers);
     let reserved = wait_for_counter(&site.open(), "biz:20260319") - 1;
-    assert!(reserved > 100, "{reserved}");
+    assert_eq!(reserved / 100, 50, "{reserved}");
 
     switches.down.store(true, SeqCst);
     clock.advance(ms(30_000));
     assert!((1..=reserved).all(|value| next(&numbers) == format!("20260319{value:03}")));
     let error = numbers.next_id().unwrap_err();
     assert_eq!((&*error.to_string(), error.retry_after()), ("the store: down", Some(ms(100))));
+
+    // The burst is over, and must not lengthen the next day's first range too.
+    switches.down.store(false, SeqCst);
+    clock.advance(ms(86_400_000));
+    next(&numbers);
+    assert_eq!(wait_for_counter(&site.open(), "biz:20260320"), 11);
 }
 
 #[test]

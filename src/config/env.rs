@@ -6,7 +6,7 @@ use super::{Config, settings::VARIABLE_PREFIX};
 use crate::error::Error;
 
 /// Variables that the `rimeid` command reads, beside the settings.
-const OF_THE_COMMAND: [&str; 1] = ["OPAQUE_KEY"];
+const OF_THE_COMMAND: [&str; 2] = ["OPAQUE_KEY", "TOKEN"];
 
 impl Config {
     /// The settings in the environment: `RIMEID_STORE`, `RIMEID_NODE` and so on.

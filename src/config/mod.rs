@@ -15,8 +15,10 @@ use crate::{
     store::{Store, StoreOptions},
 };
 
-/// The settings that mean nothing without a store.
+/// The settings that need a store, even if code gives the builder that store.
 const OF_A_LEASE: [&str; 5] = ["namespace", "nodes", "horizon", "claim_timeout", "max_skew"];
+/// The settings that apply to the store at the URL in `store`, and to no other.
+const OF_THE_URL: [&str; 3] = ["store_timeout", "no_setup", "no_fence"];
 
 /// Every option of a generator and its store, read from the environment or, with the feature
 /// `serde`, from a configuration file.
@@ -108,8 +110,9 @@ impl Config {
     ///
     /// # Errors
     ///
-    /// If the layout, the node or the store's URL is bad.
+    /// If the layout, the node or the store's URL is bad, or a store's option is set without a URL.
     pub fn builder(&self) -> Result<Builder, Error> {
+        self.refuse_without_store(&OF_THE_URL)?;
         let layout = self.layout()?;
         self.0.iter().try_fold(Generator::builder(layout), |builder, (&name, given)| {
             Ok(match name {
@@ -139,18 +142,29 @@ impl Config {
     /// If neither a node nor a store is set, since a node is never guessed. Otherwise as for
     /// [`builder`](Self::builder) and [`Builder::build`].
     pub fn build(&self) -> Result<Generator, Error> {
-        if !self.0.contains_key("store") {
-            if !self.0.contains_key("node") {
-                return Err(Error::config(
-                    "a generator needs a node: set RIMEID_STORE or `store` to lease one, or \
-                     RIMEID_NODE or `node` to one that no other process uses",
-                ));
-            }
-            if let Some(given) = OF_A_LEASE.iter().find_map(|name| self.0.get(name)) {
-                return given.explain(Err("it is an option of a lease, and no store is set"));
-            }
+        if !self.0.contains_key("store") && !self.0.contains_key("node") {
+            return Err(Error::config(
+                "a generator needs a node: set RIMEID_STORE or `store` to lease one, or \
+                 RIMEID_NODE or `node` to one that no other process uses",
+            ));
         }
+        self.refuse_without_store(&OF_A_LEASE)?;
         self.builder()?.build()
+    }
+
+    fn refuse_without_store(&self, names: &[&str]) -> Result<(), Error> {
+        match names.iter().find_map(|name| self.0.get(name)) {
+            Some(given) if !self.0.contains_key("store") => {
+                given.explain(Err("it needs a store, and no store is set"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Checks that there is a setting with this name.
+    #[cfg(feature = "serde")]
+    pub(crate) fn check_name(name: &str) -> Result<(), Error> {
+        Setting { spelling: name.to_owned(), value: String::new() }.find().map(drop)
     }
 
     /// Checks the settings that depend on each other.

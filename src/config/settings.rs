@@ -48,10 +48,13 @@ pub(super) fn plain_name(spelling: &str) -> String {
 impl Setting {
     /// The setting's plain name, if there is such a setting and the value suits it.
     pub(super) fn check(&self) -> Result<&'static str, Error> {
+        let (name, check) = self.find()?;
+        check(self).map(|()| name)
+    }
+
+    pub(super) fn find(&self) -> Result<(&'static str, Check), Error> {
         let name = plain_name(&self.spelling);
-        let found = SETTINGS.iter().find(|(known, _)| *known == name);
-        let (name, check) = found.ok_or_else(|| self.unknown(&name))?;
-        check(self).map(|()| *name)
+        SETTINGS.into_iter().find(|(known, _)| *known == name).ok_or_else(|| self.unknown(&name))
     }
 
     pub(super) fn number(&self) -> Result<u64, Error> {
@@ -128,7 +131,8 @@ impl Setting {
     /// name is a slip for one that holds none.
     fn unknown(&self, name: &str) -> Error {
         let (Self { spelling, value }, known) = (self, SETTINGS.map(|(known, _)| known));
-        let spelling = spelling.escape_debug();
+        // A slip in a file can make a URL part of a name.
+        let spelling = spelling.split(['=', ':', '@', '/']).next().unwrap_or("").escape_debug();
         let nearest = known.iter().map(|known| (edit_distance(name, known), known)).min();
         Error::config(match nearest {
             Some((..=2, meant)) if *meant == "store" || self.may_hold_password() => {

@@ -9,21 +9,19 @@ macro_rules! __with_utoipa {
         const _: () = {
             use ::core::option::Option::Some;
             use $crate::__private::{
-                Cow, Vec,
-                utoipa::{
-                    __dev::ComposeSchema,
-                    ToSchema,
-                    openapi::{ObjectBuilder, RefOr, Schema, Type},
-                },
+                Cow,
+                utoipa::{self, ToSchema, openapi},
             };
 
             // This is the trait that utoipa's own derive implements. `PartialSchema` follows from
             // it, and is not enough for a type inside `Option`, `Vec` or a generic type.
-            impl ComposeSchema for $name {
-                fn compose(_: Vec<RefOr<Schema>>) -> RefOr<Schema> {
+            impl utoipa::__dev::ComposeSchema for $name {
+                fn compose(
+                    _: $crate::__private::Vec<openapi::RefOr<openapi::Schema>>,
+                ) -> openapi::RefOr<openapi::Schema> {
                     let [pattern, description, example] = $form.schema();
-                    ObjectBuilder::new()
-                        .schema_type(Type::String)
+                    openapi::ObjectBuilder::new()
+                        .schema_type(openapi::Type::String)
                         .pattern(Some(pattern))
                         .description(Some(description))
                         .examples([example])

@@ -25,8 +25,34 @@ const MAX_OPEN: usize = 3;
 pub(super) struct OpenPeriods {
     pub(super) options: PeriodicBuilder,
     process: Process,
-    /// Those that were used last come last. The lock is never held during I/O.
-    open: Mutex<Vec<Open>>,
+    /// The lock is never held during I/O.
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// Those that were used last come last.
+    open: Vec<Open>,
+    demand: Demand,
+}
+
+/// How many calls there were in the present minute, and in the one before it.
+#[derive(Default)]
+struct Demand {
+    minute: i64,
+    calls: u64,
+    calls_before: u64,
+}
+
+impl Demand {
+    fn count_call(&mut self, unix_ms: i64) {
+        let minute = unix_ms / 60_000;
+        if minute != self.minute {
+            let calls_before = if minute == self.minute + 1 { self.calls } else { 0 };
+            *self = Self { minute, calls: 0, calls_before };
+        }
+        self.calls += 1;
+    }
 }
 
 #[derive(Clone)]
@@ -40,7 +66,7 @@ impl OpenPeriods {
     /// Returns when the present period has its first range.
     pub(super) fn start(options: PeriodicBuilder) -> Result<Arc<Self>, Error> {
         let periods =
-            Arc::new(Self { options, process: Process::current()?, open: Mutex::default() });
+            Arc::new(Self { options, process: Process::current()?, state: Mutex::default() });
         periods.present()?.segment.wait_for_first_range()?;
         let job = LookAhead { periods: Arc::downgrade(&periods), due: Instant::now() + LOOK_EVERY };
         periods.options.segment.store().worker()?.add(job);
@@ -54,23 +80,25 @@ impl OpenPeriods {
             return Err(GenerateError::new(Refusal::Forked).into());
         }
         let now_ms = unix_us(self.options.clock.now()).div_euclid(1000);
-        let mut open = lock(&self.open);
-        let present = self.find_or_open(&mut open, now_ms)?;
+        let mut state = lock(&self.state);
+        state.demand.count_call(now_ms);
+        let present = self.find_or_open(&mut state, now_ms)?;
         if present.span_ms.end - now_ms <= LEAD_MS {
             // If the next period cannot be opened, the first call in it will say why.
-            let _ = self.find_or_open(&mut open, present.span_ms.end);
+            let _ = self.find_or_open(&mut state, present.span_ms.end);
         }
         Ok(present)
     }
 
-    fn find_or_open(&self, open: &mut Vec<Open>, unix_ms: i64) -> Result<Open, Error> {
+    fn find_or_open(&self, state: &mut State, unix_ms: i64) -> Result<Open, Error> {
+        let State { open, demand } = state;
         if let Some(at) = open.iter().position(|period| period.span_ms.contains(&unix_ms)) {
             open[at..].rotate_left(1);
         } else {
             let (label, span_ms) = self.options.period.at(unix_ms, &self.options.zone)?;
-            // A short first range would run out at once under the load that there is now.
-            let step = open.last().map(|latest| latest.segment.status().step);
-            let segment = self.options.segment.start_period(label, step)?;
+            // The first range should last for about a minute under the load that there is now.
+            let segment =
+                self.options.segment.start_period(label, demand.calls.max(demand.calls_before))?;
             if open.len() == MAX_OPEN {
                 open.remove(0);
             }

@@ -40,7 +40,7 @@ pub struct SegmentBuilder {
     min_step: Option<u64>,
     max_step: Option<u64>,
     /// The least length of the first range, if that is to be longer than `min_step`.
-    first_step: Option<u64>,
+    first_step: u64,
     max_wait: Duration,
     handler: Option<Handler>,
 }
@@ -55,7 +55,7 @@ impl Segment {
             start: None,
             min_step: None,
             max_step: None,
-            first_step: None,
+            first_step: 0,
             max_wait,
             handler: None,
         }
@@ -125,7 +125,7 @@ impl SegmentBuilder {
     pub(crate) fn start_period(
         &self,
         period: impl fmt::Display,
-        first_step: Option<u64>,
+        first_step: u64,
     ) -> Result<Segment, Error> {
         names::check("key", &self.key)?;
         let key = format!("{}:{period}", self.key);
@@ -153,7 +153,7 @@ impl SegmentBuilder {
         let create =
             self.start.map(|next| Counter { next, step: self.min_step.unwrap_or(NEW_STEP) });
         let shared = Shared::new(self.store, self.key, self.max_wait, Observer::new(self.handler))?;
-        let first_step = self.first_step.unwrap_or(least).clamp(least, cap);
+        let first_step = self.first_step.clamp(least, cap);
         let fetcher = Fetcher::new(self.min_step, first_step..=cap, create);
         Ok((Segment { shared: Arc::new(shared) }, fetcher))
     }

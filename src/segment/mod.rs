@@ -122,6 +122,12 @@ impl Segment {
         self.shared.status()
     }
 
+    /// The values that are in hand, in at most two ranges, for a status page. While other threads
+    /// are taking values, it is an estimate.
+    pub fn ranges(&self) -> Vec<Range<u64>> {
+        self.shared.ranges()
+    }
+
     pub(crate) fn wait_for_first_range(&self) -> Result<(), Error> {
         self.shared.wait_for_first_range()
     }

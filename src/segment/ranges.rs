@@ -121,9 +121,14 @@ impl Ranges {
 
     /// How many values are in hand. While others are taking, it is an estimate.
     pub(crate) fn left(&self) -> u64 {
+        self.in_hand().iter().map(|range| range.end.saturating_sub(range.start)).sum()
+    }
+
+    /// The rest of the range in use, and the spare. Either may be empty, and both are estimates.
+    pub(crate) fn in_hand(&self) -> [Range<u64>; 2] {
         let [next, end, start, spare_end] =
             [&*self.next, &self.end, &self.spare_start, &self.spare_end]
                 .map(|value| value.load(Relaxed));
-        end.saturating_sub(next) + if spare_end > end { spare_end.saturating_sub(start) } else { 0 }
+        [next..end, if spare_end > end { start..spare_end } else { end..end }]
     }
 }

@@ -186,6 +186,11 @@ impl Shared {
         SegmentStatus { left, step, fetches: self.fetches(), shortages, store_error }
     }
 
+    pub(super) fn ranges(&self) -> Vec<Range<u64>> {
+        let is_usable = |range: &Range<u64>| !range.is_empty() && self.process.is_current();
+        self.ranges.in_hand().into_iter().filter(is_usable).collect()
+    }
+
     fn wake_fetcher(&self) {
         if let Ok(worker) = self.store.worker() {
             worker.wake();

@@ -36,10 +36,6 @@ macro_rules! __id_type {
             pub const fn from_be_bytes(bytes: [u8; 8]) -> Self {
                 Self($crate::Id::from_be_bytes(bytes))
             }
-
-            $crate::__text_form!(to_base32, from_base32);
-            $crate::__text_form!(to_base62, from_base62);
-            $crate::__text_form!(to_hex, from_hex);
         }
 
         const _: () = {
@@ -99,25 +95,5 @@ macro_rules! __id_type {
         $crate::__private::with_sqlx!($name);
         $crate::__private::with_sqlx_arrays!($name);
         $crate::__private::with_utoipa!($name, $form);
-    };
-}
-
-#[doc(hidden)]
-#[macro_export]
-macro_rules! __text_form {
-    ($to:ident, $from:ident) => {
-        #[doc = ::core::concat!("As `rimeid::Id::", ::core::stringify!($to), "`.")]
-        pub fn $to(self) -> $crate::Text<16> {
-            self.0.$to()
-        }
-
-        #[doc = ::core::concat!("As `rimeid::Id::", ::core::stringify!($from), "`.")]
-        ///
-        /// # Errors
-        ///
-        /// For a bad character, a wrong length or an overflow.
-        pub fn $from(text: &str) -> ::core::result::Result<Self, $crate::ValueError> {
-            $crate::Id::$from(text).map(Self)
-        }
     };
 }

@@ -43,7 +43,7 @@ pub(crate) mod form;
 /// | `opaque = KEY` | The number is hidden first. `KEY` is a static that dereferences to an `OpaqueKey` |
 ///
 /// A type with any option also has `generate()`, which takes an ID from the
-/// [global generator](crate::global), and `to_text()`.
+/// [global generator](crate::global), and `to_text()` in place of the other text forms.
 ///
 /// ```
 /// rimeid::define_id!(pub OrderId, prefix = "ord");
@@ -67,6 +67,13 @@ macro_rules! define_id {
     ($(#[$attribute:meta])* $visibility:vis $name:ident $(,)?) => {
         $crate::__id_type!($(#[$attribute])* $visibility $name, $crate::__private::Form::PLAIN);
         $crate::__private::with_serde!($name);
+
+        #[allow(dead_code)]
+        impl $name {
+            $crate::__text_form!(to_base32, from_base32);
+            $crate::__text_form!(to_base62, from_base62);
+            $crate::__text_form!(to_hex, from_hex);
+        }
 
         const _: () = {
             use ::core::{fmt, result::Result, str::FromStr};
@@ -151,5 +158,25 @@ macro_rules! __form {
         ::core::compile_error!(
             "the options are prefix = \"ord\", form = base32 (or base62, hex, decimal) and opaque = KEY"
         )
+    };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __text_form {
+    ($to:ident, $from:ident) => {
+        #[doc = ::core::concat!("As `rimeid::Id::", ::core::stringify!($to), "`.")]
+        pub fn $to(self) -> $crate::Text<16> {
+            self.0.$to()
+        }
+
+        #[doc = ::core::concat!("As `rimeid::Id::", ::core::stringify!($from), "`.")]
+        ///
+        /// # Errors
+        ///
+        /// For a bad character, a wrong length or an overflow.
+        pub fn $from(text: &str) -> ::core::result::Result<Self, $crate::ValueError> {
+            $crate::Id::$from(text).map(Self)
+        }
     };
 }

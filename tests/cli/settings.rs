@@ -22,7 +22,12 @@ fn variables_stand_in_for_flags_and_flags_win() {
     };
     assert_eq!(node("new", &variables), 40);
     assert_eq!(node("new --namespace other --nodes 60-70 --rollback reject", &variables), 60);
-    assert_eq!(node("new --no-store", &[("RIMEID_NODE", "9"), ("RIMEID_HORIZON", "1s")]), 9);
+    assert_eq!(node("new --no-store --node 9", &[("RIMEID_HORIZON", "1s")]), 9);
+    let ran = run(&user, "new --no-store", &[("RIMEID_NODE", "9")], "");
+    assert_eq!(Layout::DEFAULT.decode(Id::new(numbers(&ran.out)[0])).unwrap().node(), 9);
+    assert!(ran.err.contains("can repeat its own"), "{ran:?}");
+    let inspect = "inspect --layout discord 175928847299117063";
+    assert_eq!(run(&user, inspect, &[("RIMEID_EPOCH", "0")], "").quiet(), user.out(inspect));
     assert!(run(&user, "nodes", &variables, "").quiet().starts_with("namespace: orders\n"));
     assert_eq!(user.run("new --no-store").status, 2);
 }

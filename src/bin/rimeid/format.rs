@@ -8,6 +8,7 @@ use rimeid::{Dated, Id, Layout, ValueError};
 use crate::{Out, Result};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+#[cfg_attr(feature = "serve", derive(utoipa::ToSchema), schema(rename_all = "lowercase"))]
 pub enum Format {
     Decimal,
     /// 13 characters, Crockford's
@@ -35,14 +36,22 @@ impl Codec {
     }
 
     pub fn write(&self, id: Id, out: &mut Out) -> Result {
-        match self.format {
-            Format::Decimal => write!(out, "{id}")?,
-            Format::Base32 => out.write_all(id.to_base32().as_bytes())?,
-            Format::Base62 => out.write_all(id.to_base62().as_bytes())?,
-            Format::Hex => out.write_all(id.to_hex().as_bytes())?,
-            Format::Dated => out.write_all(self.dated.format(id)?.as_bytes())?,
-        }
-        Ok(())
+        Ok(self.with_text(id, |text| out.write_all(text.as_bytes()))??)
+    }
+
+    /// Lends the ID's text to `take`.
+    pub fn with_text<T>(
+        &self,
+        id: Id,
+        take: impl FnOnce(&str) -> T,
+    ) -> std::result::Result<T, ValueError> {
+        Ok(match self.format {
+            Format::Decimal => take(itoa::Buffer::new().format(id.get())),
+            Format::Base32 => take(&id.to_base32()),
+            Format::Base62 => take(&id.to_base62()),
+            Format::Hex => take(&id.to_hex()),
+            Format::Dated => take(&self.dated.format(id)?),
+        })
     }
 
     pub fn read(&self, text: &str) -> std::result::Result<Id, ValueError> {

@@ -4,6 +4,7 @@ mod admin;
 mod args;
 mod format;
 mod inspect;
+mod json;
 mod layout;
 mod lines;
 mod new;
@@ -11,6 +12,8 @@ mod nodes;
 mod opaque;
 mod range;
 mod segment;
+#[cfg(feature = "serve")]
+mod serve;
 mod settings;
 mod store;
 mod time;
@@ -59,6 +62,8 @@ fn run(command: Command, out: &mut Out) -> Result {
         Command::Nodes(args) => nodes::run(&args, out),
         Command::Store(args) => admin::run(&args, out),
         Command::Segment(args) => segment::run(&args, out),
+        #[cfg(feature = "serve")]
+        Command::Serve(args) => serve::run(&args, out),
         Command::Hide(args) => opaque::hide(&args, out),
         Command::Reveal(args) => opaque::reveal(&args, out),
         Command::Completions { shell } => {

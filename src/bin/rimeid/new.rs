@@ -8,7 +8,7 @@ use std::{
 
 use rimeid::{Config, ErrorKind, Event, Generator, Id, Layout, SystemClock};
 
-use crate::{Out, Result, args::New, format::Codec, say, store};
+use crate::{Out, Result, args::New, format::Codec, say, settings, store};
 
 const BATCH: u64 = 4096;
 /// A process that was suspended finds its lease expired. This is how long it waits for a new one.
@@ -54,13 +54,17 @@ pub fn run(args: &New, out: &mut Out) -> Result {
 
 fn build(args: &New, mut config: Config, layout: Layout) -> Result<Generator> {
     // A program may have a RIMEID_ variable for its own use, so one that is unknown does not stop us.
-    if let Err(error) = Config::from_env()
-        && error.to_string().starts_with("unknown setting")
-    {
+    if let Err(error) = settings::check_names() {
         say("warning", error);
     }
     let has_own_store =
         !args.generator.no_store && !store::default_to_state_folder(&mut config, Some(&layout))?;
+    if !has_own_store && args.generator.node.is_none() && config.get("node").is_some() {
+        say(
+            "warning",
+            "RIMEID_NODE is set and no store is; if a program is using that node now, these IDs can repeat its own",
+        );
+    }
     // Batches read the clock rarely, so calibrating the CPU's counter would not pay.
     let ids = config.builder()?.clock(SystemClock).on_event(report).build()?;
     if has_own_store {

@@ -5,7 +5,7 @@ use std::io::Write;
 use jiff::tz::TimeZone;
 use rimeid::Lease;
 
-use crate::{Out, Result, args::Nodes, say, store, time};
+use crate::{Out, Result, args::Nodes, json, say, store, time};
 
 pub fn run(args: &Nodes, out: &mut Out) -> Result {
     let config = args.store.config_with(args.namespace.as_ref())?;
@@ -20,15 +20,19 @@ pub fn run(args: &Nodes, out: &mut Out) -> Result {
         writeln!(out, "namespace: {namespace}")?;
         return write_table(&leases, &args.zone.tz, out);
     }
-    for lease @ Lease { node, until_unix_ms, host, pid, .. } in &leases {
-        // A host name is printable ASCII, for which Rust's escapes are JSON's.
-        writeln!(
-            out,
-            r#"{{"node":{node},"state":"{}","until_unix_ms":{until_unix_ms},"pid":{pid},"host":{host:?}}}"#,
-            state(lease)
-        )?;
+    for lease @ &Lease { node, until_unix_ms, ref host, pid, .. } in &leases {
+        json::write_line(out, &Row { node, state: state(lease), until_unix_ms, pid, host })?;
     }
     Ok(())
+}
+
+#[derive(serde::Serialize)]
+struct Row<'a> {
+    node: u64,
+    state: &'a str,
+    until_unix_ms: u64,
+    pid: u32,
+    host: &'a str,
 }
 
 pub fn write_table(leases: &[Lease], zone: &TimeZone, out: &mut Out) -> Result {

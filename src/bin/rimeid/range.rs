@@ -4,7 +4,13 @@ use std::io::Write;
 
 use rimeid::Role;
 
-use crate::{Out, Result, args::Range, format::Codec, time};
+use crate::{
+    Out, Result,
+    args::Range,
+    format::Codec,
+    json::{self, InOrder},
+    time,
+};
 
 pub fn run(args: &Range, out: &mut Out) -> Result {
     let (layout, zone) = (args.layout.get()?, &args.text.zone.tz);
@@ -27,18 +33,17 @@ pub fn run(args: &Range, out: &mut Out) -> Result {
         return Err(format!("the span ends at {to}, before it starts at {from}").into());
     }
     let first = layout.first_id_at(*from.start())?;
-    let (last, between) = if args.half_open {
-        (layout.first_id_at(end_ms)?, r#"","end":""#)
+    let (last, last_name) = if args.half_open {
+        (layout.first_id_at(end_ms)?, "end")
     } else {
-        (layout.last_id_at(end_ms - 1)?, r#"","last":""#)
+        (layout.last_id_at(end_ms - 1)?, "last")
     };
 
     let codec = Codec::new(args.text.format, layout, zone)?;
-    let [before, between, after] =
-        if args.json { [r#"{"first":""#, between, "\"}\n"] } else { ["", "\n", "\n"] };
-    for (text, id) in [(before, first), (between, last)] {
-        out.write_all(text.as_bytes())?;
-        codec.write(id, out)?;
+    let (first, last) =
+        (codec.with_text(first, str::to_owned)?, codec.with_text(last, str::to_owned)?);
+    if args.json {
+        return json::write_line(out, &InOrder([("first", first), (last_name, last)]));
     }
-    Ok(out.write_all(after.as_bytes())?)
+    Ok(writeln!(out, "{first}\n{last}")?)
 }

@@ -44,7 +44,12 @@ impl LayoutArgs {
     }
 
     fn flags(&self) -> Flags {
-        vec![("layout", self.layout.clone()), ("epoch", self.epoch.map(|epoch| epoch.to_string()))]
+        let mut flags = vec![("layout", self.layout.clone())];
+        // RIMEID_EPOCH belongs to RIMEID_LAYOUT, and must not move a layout that a flag names.
+        if self.layout.is_none() || self.epoch.is_some() {
+            flags.push(("epoch", self.epoch.map(|epoch| epoch.to_string())));
+        }
+        flags
     }
 }
 
@@ -99,5 +104,14 @@ impl GeneratorArgs {
             clap::Error::raw(clap::error::ErrorKind::MissingRequiredArgument, message).exit();
         }
         Ok(config)
+    }
+}
+
+/// Fails if a `RIMEID_*` variable is no setting. Bad values are for [`read`] to find, since a flag
+/// may take their place.
+pub fn check_names() -> Result {
+    match Config::from_env() {
+        Err(error) if error.to_string().starts_with("unknown setting") => Err(error.into()),
+        _ => Ok(()),
     }
 }

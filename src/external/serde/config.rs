@@ -79,6 +79,6 @@ impl Visitor<'_> for Value<'_> {
 
     /// A null leaves the setting unset.
     fn visit_unit<E: de::Error>(self) -> Result<(), E> {
-        Ok(())
+        Config::check_name(self.name).map_err(E::custom)
     }
 }

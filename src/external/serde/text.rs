@@ -1,38 +1,27 @@
 //! Values that are their text: layouts, rollback policies, and IDs with a public form.
 
-use core::{fmt, fmt::Write, marker::PhantomData, str::FromStr};
+use core::{fmt, marker::PhantomData, str::FromStr};
 
 use serde::{
     Deserializer, Serialize, Serializer,
     de::{self, DeserializeSeed, IgnoredAny, MapAccess, Visitor},
 };
 
-use crate::{
-    error::ValueError,
-    id::Id,
-    layout::Layout,
-    text::{Text, Writer},
-};
+use crate::{error::ValueError, layout::Layout, text::Text};
 
 /// Reads a `T` from a string.
-pub(super) struct FromText<T> {
+struct FromText<T> {
     expected: &'static str,
-    /// Whether an integer stands for its decimal digits.
-    takes_numbers: bool,
     value: PhantomData<T>,
 }
 
 impl<T> FromText<T> {
-    pub(super) const fn new(expected: &'static str) -> Self {
-        Self { expected, takes_numbers: false, value: PhantomData }
-    }
-
-    pub(super) const fn or_number(self) -> Self {
-        Self { takes_numbers: true, ..self }
+    const fn new(expected: &'static str) -> Self {
+        Self { expected, value: PhantomData }
     }
 }
 
-impl<'de, T: FromStr<Err = ValueError>> Visitor<'de> for FromText<T> {
+impl<T: FromStr<Err = ValueError>> Visitor<'_> for FromText<T> {
     type Value = T;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -41,22 +30,6 @@ impl<'de, T: FromStr<Err = ValueError>> Visitor<'de> for FromText<T> {
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
         text.parse().map_err(E::custom)
-    }
-
-    fn visit_u64<E: de::Error>(self, value: u64) -> Result<T, E> {
-        let mut digits = Writer::<24>::new();
-        if !self.takes_numbers || write!(digits, "{value}").is_err() {
-            return Err(E::invalid_type(de::Unexpected::Unsigned(value), &self));
-        }
-        self.visit_str(&digits.finish())
-    }
-
-    fn visit_i64<E: de::Error>(self, value: i64) -> Result<T, E> {
-        self.visit_u64(Id::try_from(value).map_err(E::custom)?.get())
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, element: A) -> Result<T, A::Error> {
-        from_xml_element(element, self.expected)
     }
 }
 

@@ -14,7 +14,7 @@
 ///     parent: Option<rimeid::Id>,
 /// }
 ///
-/// let row: Row = serde_json::from_str(r#"{"id": 1, "parent": "2"}"#)?;
+/// let row: Row = serde_json::from_str(r#"{"id": "1", "parent": "2"}"#)?;
 /// assert_eq!(serde_json::to_string(&row)?, r#"{"id":"1","parent":"2"}"#);
 /// # Ok::<(), serde_json::Error>(())
 /// ```
@@ -23,7 +23,7 @@ pub mod as_string {
 
     use serde::{Deserializer, Serializer};
 
-    use super::super::text::FromText;
+    use super::super::text::deserialize_text;
     use crate::error::ValueError;
 
     /// Writes the string.
@@ -31,16 +31,11 @@ pub mod as_string {
         to.collect_str(id)
     }
 
-    /// Reads a string. In a human-readable format it reads a decimal ID as a number too.
+    /// Reads the string.
     pub fn deserialize<'de, T: FromStr<Err = ValueError>, D: Deserializer<'de>>(
         from: D,
     ) -> Result<T, D::Error> {
-        let visitor = FromText::new("an ID, as a string");
-        if from.is_human_readable() {
-            from.deserialize_any(visitor.or_number())
-        } else {
-            from.deserialize_str(visitor)
-        }
+        deserialize_text(from, "an ID, as a string")
     }
 
     /// The same for an `Option`.

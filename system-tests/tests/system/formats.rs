@@ -249,6 +249,7 @@ fn settings_read_from_a_configuration_file() {
         (r#"{"node": 1.5}"#, r#"bad setting node="1.5""#),
         (r#"{"nodes": [1, 2]}"#, "for the setting nodes"),
         (r#"{"max_skew": "1s", "max-skew": "2s"}"#, "max-skew is given twice"),
+        (r#"{"store:mysql://a:hunter2@b/c": null}"#, "unknown setting store;"),
         (r#"{"stor": "mysql://a:hunter2@b/c"}"#, "did you mean store?"),
         (r#""mysql://a:hunter2@b/c""#, "a table of rimeid's settings"),
     ] {

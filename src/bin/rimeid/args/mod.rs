@@ -46,6 +46,15 @@ pub enum Command {
     Store(Admin),
     /// Take increasing numbers from a counter in a store, one a line
     Segment(Segment),
+    /// Serve IDs and segment values over HTTP
+    ///
+    /// GET /v1/ids?count=N gives IDs, /v1/segments/KEY values of a counter, / a status page and
+    /// /openapi.json the rest. With no --store, the node is leased from your state folder, which
+    /// covers one machine. For several instances, give them all one --store.
+    ///
+    /// The generator's flags can also be variables, such as RIMEID_MAX_SKEW for --max-skew.
+    #[cfg(feature = "serve")]
+    Serve(Box<crate::serve::Args>),
     /// Turn IDs or segment values into texts that show neither their time nor their count
     ///
     /// The key is 32 hex digits in RIMEID_OPAQUE_KEY; make one with `openssl rand -hex 16`.

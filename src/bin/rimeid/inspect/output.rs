@@ -7,7 +7,13 @@ use jiff::tz::TimeZone;
 use rimeid::{Id, Layout, Parts, Role};
 
 use super::{cell::is_formula, rows::Header};
-use crate::{Out, Result, args::Inspect, layout::title, time};
+use crate::{
+    Out, Result,
+    args::Inspect,
+    json::{self, Decoded},
+    layout::title,
+    time,
+};
 
 pub enum Output<'a> {
     Table {
@@ -78,7 +84,9 @@ impl<'a> Output<'a> {
         decoded: Option<(Id, &Parts)>,
     ) -> Result {
         match (&mut *self, decoded) {
-            (Self::Json { out, zone }, Some((id, parts))) => json(out, id, parts, zone),
+            (Self::Json { out, zone }, Some((id, parts))) => {
+                json::write_line(out, &Decoded::new(id, parts, zone))
+            }
             (Self::Table { out, zone, widths }, Some((id, parts))) => {
                 table_row(out, widths, [id.to_string()].into_iter().chain(values(parts, zone)))
             }
@@ -139,22 +147,4 @@ fn table_row(
         write!(out, "{}{cell:>width$}", if at == 0 { "" } else { "  " })?;
     }
     Ok(writeln!(out)?)
-}
-
-/// A field's name is letters, digits and `_`, so nothing here needs an escape.
-fn json(out: &mut Out, id: Id, parts: &Parts, zone: &TimeZone) -> Result {
-    let (unix_ms, seq) = (parts.unix_ms(), parts.seq());
-    match time::show(unix_ms, zone) {
-        Some(time) => write!(
-            out,
-            r#"{{"id":"{id}","unix_ms":{unix_ms},"time":"{time}","seq":{seq},"fields":{{"#
-        )?,
-        None => {
-            write!(out, r#"{{"id":"{id}","unix_ms":{unix_ms},"time":null,"seq":{seq},"fields":{{"#)?
-        }
-    }
-    for (at, (name, value)) in parts.fields().enumerate() {
-        write!(out, r#"{}"{name}":{value}"#, if at == 0 { "" } else { "," })?;
-    }
-    Ok(out.write_all(b"}}\n")?)
 }

@@ -1,0 +1,235 @@
+//! `rimeid serve` under load on loopback, beside a bare hyper server, ferroid's server and Redis.
+
+use std::{
+    collections::HashMap,
+    convert::Infallible,
+    env, fs,
+    io::{Read, Write},
+    net::{TcpListener, TcpStream},
+    path::Path,
+    process::{Child, Command, Stdio},
+    thread::sleep,
+    time::{Duration, Instant},
+};
+
+use http_body_util::Full;
+use hyper::{Response, body::Bytes, server::conn::http1, service::service_fn};
+use hyper_util::rt::TokioIo;
+use rimeid_benches::{
+    command::{self, output},
+    race::median,
+    report,
+};
+
+const ROUNDS: usize = 9;
+const BARE: &str = "bare hyper, a constant reply";
+const BATCHES: &str = "`/v1/ids?count=1000`";
+const CAP: f64 = 4_096_000.0;
+
+/// Requests a second, and the 99th percentile of their times in µs.
+type Figures = [f64; 2];
+type Load<'a> = Box<dyn Fn() -> Figures + 'a>;
+
+fn main() {
+    if let Ok(address) = env::var("BARE_HYPER") {
+        return bare_hyper(&address);
+    }
+    let program = command::build(Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap());
+    let folder = tempfile::tempdir().unwrap();
+    let rimeid = |flags: &str| {
+        Server::start(|address| {
+            let mut command = Command::new(&program);
+            command.env_clear().env("XDG_STATE_HOME", folder.path());
+            command.args(["serve", "--listen", address]).args(flags.split_whitespace());
+            command
+        })
+    };
+    let starts = [(); 21].map(|()| time_to_first_id(|| rimeid("")));
+
+    let ours = rimeid("--leaf --nodes 512-1023 --layout default --create-keys");
+    let bare = Server::start(|address| {
+        let mut command = Command::new(env::current_exe().unwrap());
+        command.env("BARE_HYPER", address);
+        command
+    });
+    let ferroid = Server::start(|address| {
+        let mut command = Command::new("ferroid-tonic-server");
+        command.args(["--server-addr", address]).env("RUST_LOG", "error");
+        command
+    });
+    let redis = Server::start(|address| {
+        let mut command = Command::new("redis-server");
+        command.args(["--bind", "127.0.0.1", "--save", "", "--port", port(address)]);
+        command
+    });
+
+    let file = &folder.path().join("scratch");
+    let loads: [(&str, f64, Load); 9] = [
+        (BARE, 1.0, Box::new(|| wrk(&bare, "/v1/ids"))),
+        ("`/v1/ids`", 1.0, Box::new(|| wrk(&ours, "/v1/ids"))),
+        ("`/v1/segments/KEY`", 1.0, Box::new(|| wrk(&ours, "/v1/segments/orders"))),
+        ("`/api/snowflake/get/KEY`", 1.0, Box::new(|| wrk(&ours, "/api/snowflake/get/orders"))),
+        ("`/api/segment/get/KEY`", 1.0, Box::new(|| wrk(&ours, "/api/segment/get/orders"))),
+        ("ferroid's gRPC server, 1 ID", 1.0, Box::new(|| grpc(&ferroid, &[1], file))),
+        ("Redis `INCR`", 1.0, Box::new(|| incr(&redis))),
+        (BATCHES, 1000.0, Box::new(|| wrk(&ours, "/v1/ids?count=1000"))),
+        ("ferroid's gRPC server, 1,000 IDs", 1000.0, Box::new(|| grpc(&ferroid, &[0xe8, 7], file))),
+    ];
+    let mut rounds = HashMap::<_, Vec<Figures>>::new();
+    for (name, _, load) in (0..ROUNDS).flat_map(|_| &loads) {
+        rounds.entry(*name).or_default().push(load());
+    }
+
+    let figures = |name| [0, 1].map(|at| median(rounds[name].iter().map(|round| round[at])));
+    let rows = loads.iter().map(|&(name, ids, _)| {
+        let ([rate, p99], [bare_rate, bare_p99]) = (figures(name), figures(BARE));
+        let against = match ids {
+            1.0 => format!(
+                "{:.2}x of bare hyper's rate, {:.2}x of its p99",
+                rate / bare_rate,
+                p99 / bare_p99
+            ),
+            _ => format!("{:.1}% of `default`'s cap", rate * ids / CAP * 100.0),
+        };
+        vec![name.to_owned(), format!("{rate:.0}"), format!("{p99:.0}"), against]
+    });
+    report::table(
+        "serve",
+        &["Work", "Requests a second", "p99, µs", "Against"],
+        &rows.collect::<Vec<_>>(),
+    );
+
+    let peak = format!("{:.1} MB", command::peak_kb(&ours.child) as f64 * 1.024e-3);
+    let start = format!(
+        "{:.0} ms (the slowest of 21: {:.0} ms)",
+        median(starts.into_iter()),
+        starts.into_iter().fold(0.0, f64::max)
+    );
+    report::table(
+        "serve-footprint",
+        &["Peak memory under those loads", "From start to the first ID"],
+        &[vec![peak, start]],
+    );
+}
+
+/// The same runtime and HTTP library as the service's, with no routing, limits or counting.
+fn bare_hyper(address: &str) {
+    let reply = |_| async {
+        Ok::<_, Infallible>(Response::new(Full::new(Bytes::from_static(b"738529527931269425"))))
+    };
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
+        let listener = tokio::net::TcpListener::bind(address).await.unwrap();
+        // As in the service, connections are accepted on one of the runtime's own threads.
+        let accept = tokio::spawn(async move {
+            while let Ok((stream, _)) = listener.accept().await {
+                let _ = stream.set_nodelay(true);
+                tokio::spawn(
+                    http1::Builder::new().serve_connection(TokioIo::new(stream), service_fn(reply)),
+                );
+            }
+        });
+        accept.await.unwrap();
+    });
+}
+
+struct Server {
+    child: Child,
+    address: String,
+}
+
+impl Server {
+    /// Returns when the server takes connections.
+    fn start(command: impl FnOnce(&str) -> Command) -> Self {
+        let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+        let mut command = command(&address);
+        let child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn();
+        let child =
+            child.unwrap_or_else(|error| panic!("{command:?}: {error}; see docs/benchmarks.md"));
+        let (server, start) = (Self { child, address }, Instant::now());
+        while TcpStream::connect(&server.address).is_err() {
+            assert!(start.elapsed() < Duration::from_secs(10), "{command:?} did not start");
+            sleep(Duration::from_micros(200));
+        }
+        server
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        let _ = (self.child.kill(), self.child.wait());
+    }
+}
+
+fn port(address: &str) -> &str {
+    address.rsplit(':').next().unwrap()
+}
+
+/// In milliseconds.
+fn time_to_first_id(start: impl Fn() -> Server) -> f64 {
+    let (began, server, mut reply) = (Instant::now(), start(), String::new());
+    let mut stream = TcpStream::connect(&server.address).unwrap();
+    stream.write_all(b"GET /v1/ids HTTP/1.0\r\n\r\n").unwrap();
+    stream.read_to_string(&mut reply).unwrap();
+    assert!(reply.contains(r#"{"ids":[""#), "{reply}");
+    began.elapsed().as_secs_f64() * 1000.0
+}
+
+/// The word that follows `label`.
+fn after<'a>(report: &'a str, label: &str) -> &'a str {
+    let rest = report.split_once(label).unwrap_or_else(|| panic!("no {label:?} in {report}")).1;
+    rest.split_whitespace().next().unwrap()
+}
+
+fn wrk(server: &Server, path: &str) -> Figures {
+    let url = format!("http://{}{path}", server.address);
+    let report = output(Command::new("wrk").args(["-t1", "-c32", "-d2s", "--latency", &url]));
+    assert!(!report.contains("Non-2xx") && !report.contains("errors"), "{report}");
+    let p99: jiff::SignedDuration = after(&report, " 99% ").parse().unwrap();
+    [after(&report, "Requests/sec:").parse().unwrap(), p99.as_secs_f64() * 1e6]
+}
+
+/// `count` is a protobuf varint.
+fn grpc(server: &Server, count: &[u8], file: &Path) -> Figures {
+    fs::write(file, [&[0, 0, 0, 0, count.len() as u8 + 1, 8], count].concat()).unwrap();
+    let (log, url) = (
+        file.with_extension("log"),
+        format!("http://{}/ferroid.IdGenerator/StreamIds", server.address),
+    );
+    let mut h2load = Command::new("h2load");
+    h2load.args(["-t1", "-c32", "-D2", "-Hcontent-type: application/grpc", "-Hte: trailers", &url]);
+    let report = output(h2load.arg("-d").arg(file).arg("--log-file").arg(&log));
+    let lines = fs::read_to_string(&log).unwrap();
+    fs::remove_file(log).unwrap();
+    let mut times: Vec<f64> =
+        lines.lines().map(|line| line.rsplit('\t').next().unwrap().parse().unwrap()).collect();
+    times.sort_by(f64::total_cmp);
+    // gRPC reports a failure with the status 200 too, but then sends no IDs.
+    let data = report.rsplit_once(") data").unwrap().0.rsplit_once('(').unwrap().1;
+    assert!(
+        report.contains(" 0 failed") && data.parse::<usize>().unwrap() >= times.len() * 8,
+        "{report}"
+    );
+    [times.len() as f64 / 2.0, times[times.len() * 99 / 100]]
+}
+
+fn incr(server: &Server) -> Figures {
+    let args = [
+        "-h",
+        "127.0.0.1",
+        "-p",
+        port(&server.address),
+        "-c",
+        "32",
+        "-n",
+        "200000",
+        "-t",
+        "incr",
+        "--csv",
+    ];
+    let report = output(Command::new("redis-benchmark").args(args)).replace('"', "");
+    let rows: Vec<Vec<_>> = report.lines().map(|line| line.split(',').collect()).collect();
+    let value = |name| {
+        rows[1][rows[0].iter().position(|head| *head == name).unwrap()].parse::<f64>().unwrap()
+    };
+    [value("rps"), value("p99_latency_ms") * 1000.0]
+}

@@ -1,0 +1,13 @@
+//! `rimeid serve`, run as a process on loopback and spoken to over HTTP.
+#![cfg(all(feature = "serve", target_os = "linux"))]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod api;
+mod clients;
+mod faults;
+mod leaf;
+mod operations;
+mod safety;
+mod server;
