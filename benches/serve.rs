@@ -13,7 +13,7 @@ use std::{
 };
 
 use http_body_util::Full;
-use hyper::{Response, body::Bytes, server::conn::http1, service::service_fn};
+use hyper::{Response, body::Bytes, header::{CACHE_CONTROL, CONTENT_TYPE, HeaderValue}, server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
 use rimeid_benches::{
     command::{self, output},
@@ -21,7 +21,7 @@ use rimeid_benches::{
     report,
 };
 
-const ROUNDS: usize = 9;
+const ROUNDS: usize = 15;
 const BARE: &str = "bare hyper, a constant reply";
 const BATCHES: &str = "`/v1/ids?count=1000`";
 const CAP: f64 = 4_096_000.0;
@@ -52,11 +52,11 @@ fn main() {
         command.env("BARE_HYPER", address);
         command
     });
-    let ferroid = Server::start(|address| {
-        let mut command = Command::new("ferroid-tonic-server");
-        command.args(["--server-addr", address]).env("RUST_LOG", "error");
-        command
-    });
+    // Over TCP each of its replies waits 40 ms for an acknowledgement, so it gets a Unix socket.
+    let socket = folder.path().join("ferroid").display().to_string();
+    let mut command = Command::new("ferroid-tonic-server");
+    command.args(["--uds", "--server-addr", &socket]).env("RUST_LOG", "error");
+    let ferroid = Server { child: command.stdout(Stdio::null()).spawn().expect("ferroid's server"), address: socket };
     let redis = Server::start(|address| {
         let mut command = Command::new("redis-server");
         command.args(["--bind", "127.0.0.1", "--save", "", "--port", port(address)]);
@@ -82,12 +82,13 @@ fn main() {
 
     let figures = |name| [0, 1].map(|at| median(rounds[name].iter().map(|round| round[at])));
     let rows = loads.iter().map(|&(name, ids, _)| {
-        let ([rate, p99], [bare_rate, bare_p99]) = (figures(name), figures(BARE));
+        let [rate, p99] = figures(name);
+        let ratios = |at: usize| rounds[name].iter().zip(&rounds[BARE]).map(move |(it, bare)| it[at] / bare[at]);
         let against = match ids {
             1.0 => format!(
                 "{:.2}x of bare hyper's rate, {:.2}x of its p99",
-                rate / bare_rate,
-                p99 / bare_p99
+                median(ratios(0)),
+                median(ratios(1))
             ),
             _ => format!("{:.1}% of `default`'s cap", rate * ids / CAP * 100.0),
         };
@@ -112,10 +113,13 @@ fn main() {
     );
 }
 
-/// The same runtime and HTTP library as the service's, with no routing, limits or counting.
+/// The service's runtime, HTTP library and reply, with no routing, limits, counting or generator.
 fn bare_hyper(address: &str) {
     let reply = |_| async {
-        Ok::<_, Infallible>(Response::new(Full::new(Bytes::from_static(b"738529527931269425"))))
+        let mut reply = Response::new(Full::new(Bytes::from_static(br#"{"ids":["738529527931269425"]}"#)));
+        reply.headers_mut().insert(CONTENT_TYPE, const { HeaderValue::from_static("application/json") });
+        reply.headers_mut().insert(CACHE_CONTROL, const { HeaderValue::from_static("no-store") });
+        Ok::<_, Infallible>(reply)
     };
     tokio::runtime::Runtime::new().unwrap().block_on(async {
         let listener = tokio::net::TcpListener::bind(address).await.unwrap();
@@ -124,7 +128,7 @@ fn bare_hyper(address: &str) {
             while let Ok((stream, _)) = listener.accept().await {
                 let _ = stream.set_nodelay(true);
                 tokio::spawn(
-                    http1::Builder::new().serve_connection(TokioIo::new(stream), service_fn(reply)),
+                    http1::Builder::new().writev(false).serve_connection(TokioIo::new(stream), service_fn(reply)),
                 );
             }
         });
@@ -182,7 +186,7 @@ fn after<'a>(report: &'a str, label: &str) -> &'a str {
 
 fn wrk(server: &Server, path: &str) -> Figures {
     let url = format!("http://{}{path}", server.address);
-    let report = output(Command::new("wrk").args(["-t1", "-c32", "-d2s", "--latency", &url]));
+    let report = output(Command::new("wrk").args(["-t1", "-c32", "-d1s", "--latency", &url]));
     assert!(!report.contains("Non-2xx") && !report.contains("errors"), "{report}");
     let p99: jiff::SignedDuration = after(&report, " 99% ").parse().unwrap();
     [after(&report, "Requests/sec:").parse().unwrap(), p99.as_secs_f64() * 1e6]
@@ -193,10 +197,11 @@ fn grpc(server: &Server, count: &[u8], file: &Path) -> Figures {
     fs::write(file, [&[0, 0, 0, 0, count.len() as u8 + 1, 8], count].concat()).unwrap();
     let (log, url) = (
         file.with_extension("log"),
-        format!("http://{}/ferroid.IdGenerator/StreamIds", server.address),
+        "http://localhost/ferroid.IdGenerator/StreamIds",
     );
     let mut h2load = Command::new("h2load");
-    h2load.args(["-t1", "-c32", "-D2", "-Hcontent-type: application/grpc", "-Hte: trailers", &url]);
+    h2load.args(["-t1", "-c32", "-D1", "-Hcontent-type: application/grpc", "-Hte: trailers", url]);
+    h2load.arg(format!("--base-uri=unix:{}", server.address));
     let report = output(h2load.arg("-d").arg(file).arg("--log-file").arg(&log));
     let lines = fs::read_to_string(&log).unwrap();
     fs::remove_file(log).unwrap();
@@ -209,7 +214,7 @@ fn grpc(server: &Server, count: &[u8], file: &Path) -> Figures {
         report.contains(" 0 failed") && data.parse::<usize>().unwrap() >= times.len() * 8,
         "{report}"
     );
-    [times.len() as f64 / 2.0, times[times.len() * 99 / 100]]
+    [times.len() as f64, times[times.len() * 99 / 100]]
 }
 
 fn incr(server: &Server) -> Figures {
@@ -221,7 +226,7 @@ fn incr(server: &Server) -> Figures {
         "-c",
         "32",
         "-n",
-        "200000",
+        "50000",
         "-t",
         "incr",
         "--csv",

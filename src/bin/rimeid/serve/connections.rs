@@ -118,6 +118,8 @@ async fn converse(
     let mut options = http1::Builder::new();
     // With `half_close`, a client that has sent its request and shut its side still gets the reply.
     options.max_header_size(MAX_HEADER_BYTES).max_buf_size(4 * MAX_HEADER_BYTES).half_close(true);
+    // Copying a reply into one buffer is cheaper than a vectored write.
+    options.writev(false);
     let mut connection = pin!(options.serve_connection(TokioIo::new(stream), answer));
 
     let mut stalled = pin!(async {
