@@ -13,7 +13,13 @@ use std::{
 };
 
 use http_body_util::Full;
-use hyper::{Response, body::Bytes, header::{CACHE_CONTROL, CONTENT_TYPE, HeaderValue}, server::conn::http1, service::service_fn};
+use hyper::{
+    Response,
+    body::Bytes,
+    header::{CACHE_CONTROL, CONTENT_TYPE, HeaderValue},
+    server::conn::http1,
+    service::service_fn,
+};
 use hyper_util::rt::TokioIo;
 use rimeid_benches::{
     command::{self, output},
@@ -56,7 +62,10 @@ fn main() {
     let socket = folder.path().join("ferroid").display().to_string();
     let mut command = Command::new("ferroid-tonic-server");
     command.args(["--uds", "--server-addr", &socket]).env("RUST_LOG", "error");
-    let ferroid = Server { child: command.stdout(Stdio::null()).spawn().expect("ferroid's server"), address: socket };
+    let ferroid = Server {
+        child: command.stdout(Stdio::null()).spawn().expect("ferroid's server"),
+        address: socket,
+    };
     let redis = Server::start(|address| {
         let mut command = Command::new("redis-server");
         command.args(["--bind", "127.0.0.1", "--save", "", "--port", port(address)]);
@@ -83,7 +92,9 @@ fn main() {
     let figures = |name| [0, 1].map(|at| median(rounds[name].iter().map(|round| round[at])));
     let rows = loads.iter().map(|&(name, ids, _)| {
         let [rate, p99] = figures(name);
-        let ratios = |at: usize| rounds[name].iter().zip(&rounds[BARE]).map(move |(it, bare)| it[at] / bare[at]);
+        let ratios = |at: usize| {
+            rounds[name].iter().zip(&rounds[BARE]).map(move |(it, bare)| it[at] / bare[at])
+        };
         let against = match ids {
             1.0 => format!(
                 "{:.2}x of bare hyper's rate, {:.2}x of its p99",
@@ -116,8 +127,11 @@ fn main() {
 /// The service's runtime, HTTP library and reply, with no routing, limits, counting or generator.
 fn bare_hyper(address: &str) {
     let reply = |_| async {
-        let mut reply = Response::new(Full::new(Bytes::from_static(br#"{"ids":["738529527931269425"]}"#)));
-        reply.headers_mut().insert(CONTENT_TYPE, const { HeaderValue::from_static("application/json") });
+        let mut reply =
+            Response::new(Full::new(Bytes::from_static(br#"{"ids":["738529527931269425"]}"#)));
+        reply
+            .headers_mut()
+            .insert(CONTENT_TYPE, const { HeaderValue::from_static("application/json") });
         reply.headers_mut().insert(CACHE_CONTROL, const { HeaderValue::from_static("no-store") });
         Ok::<_, Infallible>(reply)
     };
@@ -128,7 +142,9 @@ fn bare_hyper(address: &str) {
             while let Ok((stream, _)) = listener.accept().await {
                 let _ = stream.set_nodelay(true);
                 tokio::spawn(
-                    http1::Builder::new().writev(false).serve_connection(TokioIo::new(stream), service_fn(reply)),
+                    http1::Builder::new()
+                        .writev(false)
+                        .serve_connection(TokioIo::new(stream), service_fn(reply)),
                 );
             }
         });
@@ -195,10 +211,7 @@ fn wrk(server: &Server, path: &str) -> Figures {
 /// `count` is a protobuf varint.
 fn grpc(server: &Server, count: &[u8], file: &Path) -> Figures {
     fs::write(file, [&[0, 0, 0, 0, count.len() as u8 + 1, 8], count].concat()).unwrap();
-    let (log, url) = (
-        file.with_extension("log"),
-        "http://localhost/ferroid.IdGenerator/StreamIds",
-    );
+    let (log, url) = (file.with_extension("log"), "http://localhost/ferroid.IdGenerator/StreamIds");
     let mut h2load = Command::new("h2load");
     h2load.args(["-t1", "-c32", "-D1", "-Hcontent-type: application/grpc", "-Hte: trailers", url]);
     h2load.arg(format!("--base-uri=unix:{}", server.address));

@@ -12,11 +12,12 @@ use rimeid_benches::{
     report,
 };
 
+fn url(name: &str) -> String {
+    env::var(format!("RIMEID_TEST_{name}")).expect("run this with scripts/benchmarks stores")
+}
+
 fn server(name: &str) -> Store {
-    Store::open(
-        &env::var(format!("RIMEID_TEST_{name}")).expect("run this with scripts/benchmarks stores"),
-    )
-    .unwrap()
+    Store::open(&url(name)).unwrap()
 }
 
 fn main() {
@@ -25,11 +26,15 @@ fn main() {
         ("PostgreSQL", server("POSTGRES")),
         ("MariaDB", server("MYSQL")),
         ("ZooKeeper", server("ZOOKEEPER")),
+        ("Kubernetes", server("K8S")),
+        ("Redis", server("REDIS")),
         ("file", Store::open(&format!("file:{}", folder.path().display())).unwrap()),
     ];
     segments(&stores[..2]);
     let rows = stores.map(|(name, store)| {
-        [vec![name.to_owned()], claims(&store), vec![steady_shortages(&store)]].concat()
+        let waits =
+            if name == "Redis" { "No segments".to_owned() } else { steady_shortages(&store) };
+        [vec![name.to_owned()], claims(&store), vec![waits]].concat()
     });
     let head = [
         "Store",
@@ -63,8 +68,8 @@ fn segments(stores: &[(&str, Store)]) {
 
 /// The median time of the last 25 claims, as the namespace fills up.
 fn claims(store: &Store) -> Vec<String> {
-    let builder =
-        Generator::builder(Layout::DEFAULT).store(store).horizon(Duration::from_secs(3600));
+    // On Redis the first claim waits for about a horizon after the server's start.
+    let builder = Generator::builder(Layout::DEFAULT).store(store);
     let claim = |_| {
         let start = Instant::now();
         (builder.clone().build().unwrap(), start.elapsed())

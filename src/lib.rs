@@ -26,15 +26,17 @@
 //! |---|---|
 //! | None | IDs, layouts, text forms and `BareGenerator`, for `no_std` without `alloc` |
 //! | `std` (default) | Generators, segments and the `file:` store |
-//! | `postgres`, `mysql`, `zookeeper` | Those stores |
+//! | `postgres`, `mysql`, `zookeeper`, `k8s`, `redis` | Those stores |
 //! | `postgres-own-tls`, `mysql-own-tls` | The same, with whatever TLS your own `sqlx` dependency has |
+//! | `k8s-own-version` | `k8s`, with the version that your own `k8s-openapi` dependency has |
+//! | `conformance` | Tests for a store of your own |
 //! | `serde`, `schemars`, `utoipa` | An ID as a string in JSON and in schemas; `as_number` and `as_string` |
 //! | `sqlx-0_9`, `sqlx-core-0_9`, `diesel`, `sea-orm`, `postgres-types-0_2` | An ID as a `BIGINT` |
 //! | `tokio` | The `_async` forms |
 //! | `tracing`, `metrics-0_25` | Events and counters |
 //! | `jiff` | `Dated`, a text form that shows the date; `PeriodicSegment` |
 //! | `opaque` | `OpaqueKey`, which hides an ID's time and a segment's count |
-//! | `cli` | The `rimeid` command |
+//! | `cli`, `serve` | The `rimeid` command; its HTTP service |
 //!
 //! The README states the promises with their conditions, and leads to the manual.
 #![cfg_attr(not(feature = "std"), no_std)]

@@ -101,7 +101,7 @@ fn inherited_generators_fail(ticker: bool, per_thread: bool) {
 /// It runs alone too, since it is the only ignored test here.
 #[test]
 #[cfg(feature = "zookeeper")]
-#[ignore = "needs a server: scripts/servers run cargo test --workspace -- --ignored"]
+#[ignore = "needs a server: scripts/servers run cargo test --workspace --all-features -- --ignored"]
 fn zookeeper_works_in_a_child_unless_the_parent_has_used_it() {
     let site = stores::Site::server("zookeeper");
     let build = || Generator::builder(Layout::JS).store(&site.url).namespace(&site.name).build();

@@ -402,7 +402,7 @@ fn options_that_cannot_work_are_refused() {
         (builder().namespace("_segments"), "kept for rimeid's own use"),
         (builder().namespace(""), "1 to 128 characters"),
         (Generator::builder(Layout::JS).node(1).namespace("orders"), "but no .store(..)"),
-        (Generator::builder(Layout::JS).store("redis://localhost"), "starts with file:"),
+        (Generator::builder(Layout::JS).store("memcached://localhost"), "starts with file:"),
     ] {
         let error = builder.build().unwrap_err().to_string();
         assert!(error.contains(message), "{error}");

@@ -10,7 +10,7 @@ impl Builder {
     ///
     /// Generators that share a store and a namespace never repeat an ID, whatever happens to
     /// processes, clocks or the network, as long as the store loses no write that it acknowledged.
-    /// On PostgreSQL, MySQL and MariaDB a [fence](crate::store::StoreOptions::fence) also covers the
+    /// On PostgreSQL, MySQL, MariaDB and Redis a [fence](crate::store::StoreOptions::fence) also covers the
     /// writes that a fail-over loses.
     /// A background thread renews the lease; making an ID never waits for it.
     ///

@@ -16,6 +16,8 @@ pub(crate) enum Blocked {
     Held(Duration),
     /// The store has failed over, and the namespace is in its quiet period.
     Quiet(Duration),
+    /// The same, on a store that can come back empty, where a first use waits too.
+    MaybeEmptied(Duration),
     /// The store has lost a write, so a node that looks free may be in use.
     LostWrite(Duration),
 }
@@ -54,7 +56,9 @@ impl Chooser<'_> {
     pub(super) fn choose(mut self) -> Result<Choice, Error> {
         let quiet_ms = self.fence.map_or(0, |fence| self.wait_ms(fence.floor_ms, true));
         if quiet_ms > 0 {
-            return Ok(Choice::Blocked(Blocked::Quiet(Duration::from_millis(quiet_ms))));
+            let may_be_empty = self.fence.is_some_and(|fence| fence.incarnation.age.is_some());
+            let blocked = if may_be_empty { Blocked::MaybeEmptied } else { Blocked::Quiet };
+            return Ok(Choice::Blocked(blocked(Duration::from_millis(quiet_ms))));
         }
         let Terms { store, namespace, .. } = self.terms;
         let (nodes, mut all) = match self.only {
@@ -122,7 +126,10 @@ fn nth_free(
 
 impl Blocked {
     pub(super) fn left(self) -> Duration {
-        let (Self::Held(left) | Self::Quiet(left) | Self::LostWrite(left)) = self;
+        let (Self::Held(left)
+        | Self::Quiet(left)
+        | Self::MaybeEmptied(left)
+        | Self::LostWrite(left)) = self;
         left
     }
 
@@ -137,6 +144,12 @@ impl Blocked {
             Self::Quiet(_) => format!(
                 "the store has failed over and may have lost a claim, so no node of namespace \
                  {namespace:?} is given out for another {left:?}"
+            ),
+            Self::MaybeEmptied(_) => format!(
+                "the store has just started or failed over, and may have lost leases that are in \
+                 use, so no node of namespace {namespace:?} is given out for another {left:?}; where \
+                 repeats do not matter, as in development, --no-fence, RIMEID_NO_FENCE=true or \
+                 StoreOptions::fence(false) skips this wait"
             ),
             Self::LostWrite(_) => format!(
                 "the store has lost a write in namespace {namespace:?}, so no other node is \

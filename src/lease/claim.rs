@@ -74,6 +74,10 @@ impl Claim {
         self.last_write != LastWrite::Known || self.may_be_lost
     }
 
+    pub(super) fn may_be_lost(&self) -> bool {
+        self.may_be_lost
+    }
+
     /// Notes that the generator has given up the ticks after `until_ms`. The next write says so.
     pub(super) fn shorten(&mut self, until_ms: u64) {
         self.lease.until_unix_ms = self.lease.until_unix_ms.min(until_ms).max(self.floor_ms);

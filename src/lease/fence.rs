@@ -116,12 +116,23 @@ impl Fence {
         // A floor that was set by a wrong clock would block the whole namespace.
         skew::check(before_ms, store_ms, host_ms(), millis(terms.max_skew))?;
 
+        // A store that can come back empty may have lost the record, and every lease with it. Those
+        // leases were all written before this incarnation began.
+        let first_floor_ms = incarnation.age.map_or(0, |age| {
+            store_ms.saturating_sub(millis(age)).saturating_add(needed_ms + millis(terms.max_skew))
+        });
         let mut record = found.clone().unwrap_or_else(|| FenceRecord {
-            floor_ms: 0,
+            floor_ms: first_floor_ms,
             reach_ms: needed_ms,
             allowed_ms: needed_ms,
             incarnation: incarnation.clone(),
         });
+        if incarnation.age.is_some() && record.reach_ms != needed_ms {
+            store.add_warning(format!(
+                "generators in namespace {namespace:?} have had different values of horizon, max_skew, \
+                 borrow or rollback; if this store comes back empty while they differ, IDs can repeat"
+            ));
+        }
         record.reach_ms = record.reach_ms.max(needed_ms);
         // We may have seen a change that the record does not show: if the record itself was lost,
         // or if the store has gone back to a server that it had before.

@@ -52,7 +52,7 @@ pub(super) fn run(
             }
             Ok(Outcome::Held | Outcome::Conflict) => break,
             Ok(Outcome::Blocked(blocked)) => {
-                let is_quiet = matches!(blocked, Blocked::Quiet(_));
+                let is_quiet = matches!(blocked, Blocked::Quiet(_) | Blocked::MaybeEmptied(_));
                 if is_quiet && !has_own_timeout {
                     // The usual wait for a node starts when the quiet period ends.
                     limit = claim_timeout.saturating_add(waited + blocked.left());

@@ -127,8 +127,13 @@ impl<C: Counter> Holder<C> {
         let Some(mut claim) = self.claim.take() else {
             return Ok(not_chosen.unwrap_or(Outcome::Conflict));
         };
+        let may_be_lost = claim.may_be_lost();
         let outcome = self.write(&mut claim, clocks.host_ms, fence.as_ref());
         self.claim = Some(claim);
+        if may_be_lost && matches!(outcome, Ok(Outcome::Held)) {
+            // The namespace's own record may be lost too. No ID of ours depends on it.
+            let _ = namespace::agree(&self.terms, self.engine.layout());
+        }
         outcome
     }
 

@@ -38,7 +38,7 @@ impl Lease {
         )
     }
 
-    pub(super) fn decode(namespace: &str, key: &str, record: &Record) -> Result<Self, Error> {
+    pub(crate) fn decode(namespace: &str, key: &str, record: &Record) -> Result<Self, Error> {
         envelope::open(
             "lease",
             &record.value,

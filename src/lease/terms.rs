@@ -75,6 +75,9 @@ impl LeaseOptions {
             format!(
                 "borrowing {borrowed:?} could outrun the lease (at most half the horizon, {horizon:?})"
             )
+        } else if store.relies_on_fence() && self.max_skew > Some(MAX_FENCED_SKEW) {
+            "a max_skew above an hour turns the fence off, and this store is not safe without it"
+                .to_owned()
         } else {
             let max_skew = self.max_skew.unwrap_or(MAX_SKEW);
             let longest_block = (horizon + borrowed + layout.tick()).saturating_add(max_skew);

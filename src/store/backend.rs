@@ -3,13 +3,14 @@
 use std::{
     fmt,
     ops::{Range, RangeInclusive},
-    time::SystemTime,
+    time::{Duration, SystemTime},
 };
 
 use crate::error::{Error, ErrorKind};
 
 /// Versioned records in some database. Implement it, and pass it to
-/// [`StoreOptions::custom`](super::StoreOptions::custom), to use a store of your own.
+/// [`StoreOptions::custom`](super::StoreOptions::custom), to use a store of your own. The feature
+/// `conformance` has tests for it.
 ///
 /// Uniqueness rests on [`compare_and_set`](Self::compare_and_set) alone: it must be atomic, and a
 /// write that it has acknowledged must never be lost. Reads may be stale. A call that fails may or
@@ -133,19 +134,41 @@ pub trait Backend: Send + Sync + 'static {
 ///
 /// assert_ne!(Incarnation::new("cluster-7-term-1"), Incarnation::new("cluster-7-term-2"));
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Incarnation(String);
+#[derive(Clone, Debug)]
+pub struct Incarnation {
+    name: String,
+    /// If it may have begun with an empty store, the least time that has passed since.
+    pub(crate) age: Option<Duration>,
+}
 
 impl Incarnation {
     /// An incarnation with this name, which is one line of at most 512 bytes.
     pub fn new(name: impl Into<String>) -> Self {
-        Self(name.into())
+        Self { name: name.into(), age: None }
+    }
+
+    /// Says that the store may have lost all of its data when this incarnation began, which was at
+    /// least `age` ago.
+    ///
+    /// A namespace with no records then waits out a quiet period, counted from that moment. All of
+    /// its generators must have the same options, since none can learn the others' from the store.
+    pub fn maybe_empty(self, age: Duration) -> Self {
+        Self { age: Some(age), ..self }
     }
 }
 
+/// Two incarnations are equal if their names are.
+impl PartialEq for Incarnation {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl Eq for Incarnation {}
+
 impl fmt::Display for Incarnation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+        f.write_str(&self.name)
     }
 }
 

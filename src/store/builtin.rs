@@ -45,6 +45,11 @@ pub(super) trait Builtin: Backend {
         self.now()
     }
 
+    /// Whether the server loses writes in ordinary use, and not only at a fail-over.
+    fn needs_fence(&self) -> bool {
+        false
+    }
+
     /// Tests how the store is set up, and changes nothing.
     fn check(&self, _is_fenced: bool) -> Result<Vec<Finding>, Error> {
         Ok(vec![Finding::warning(

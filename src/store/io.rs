@@ -22,6 +22,14 @@ impl Io {
         Ok(Self { runtime: Some(runtime), timeout })
     }
 
+    /// A runtime with one thread, for a driver that must tend its connection between calls.
+    #[cfg(any(feature = "zookeeper", feature = "redis", feature = "k8s-own-version"))]
+    pub(super) fn with_thread(timeout: Duration) -> Result<Self, Error> {
+        let mut builder = Builder::new_multi_thread();
+        builder.worker_threads(1);
+        Self::new(builder, timeout)
+    }
+
     pub(super) fn run<T: Send>(
         &self,
         work: impl AsyncFnOnce() -> Result<T, Error> + Send,

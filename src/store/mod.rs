@@ -3,14 +3,25 @@
 
 mod backend;
 mod builtin;
+pub mod conformance;
 mod counter;
 pub(crate) mod envelope;
 mod file;
 mod finding;
-#[cfg(any(feature = "postgres-own-tls", feature = "mysql-own-tls", feature = "zookeeper"))]
+#[cfg(any(
+    feature = "postgres-own-tls",
+    feature = "mysql-own-tls",
+    feature = "zookeeper",
+    feature = "redis",
+    feature = "k8s-own-version"
+))]
 mod io;
+#[cfg(feature = "k8s-own-version")]
+mod k8s;
 pub(crate) mod names;
 mod options;
+#[cfg(feature = "redis")]
+mod redis;
 #[cfg(any(feature = "postgres-own-tls", feature = "mysql-own-tls"))]
 mod sql;
 mod uninherited;
@@ -50,6 +61,8 @@ const MAX_VALUE_BYTES: usize = 1024;
 /// | `postgres://USER:PASSWORD@HOST/DATABASE?sslmode=verify-full` | `postgres` |
 /// | `mysql://USER:PASSWORD@HOST/DATABASE?ssl-mode=verify_identity`, for MariaDB too | `mysql` |
 /// | `zk://HOST:PORT[,HOST:PORT]/PATH` | `zookeeper` |
+/// | `k8s://NAMESPACE` | `k8s` |
+/// | `redis://USER:PASSWORD@HOST` or `rediss://`, for Valkey too; leases only | `redis` |
 ///
 /// Nothing is opened until the store is used. A child of `fork` must open its own.
 ///
@@ -149,6 +162,17 @@ impl Store {
 
     pub(crate) fn check_backend(&self, is_fenced: bool) -> Result<Vec<Finding>, Error> {
         self.call(&[], |backend| backend.check(is_fenced))
+    }
+
+    /// Whether only the fence makes this store safe, and it is on.
+    pub(crate) fn relies_on_fence(&self) -> bool {
+        self.0.fence && self.0.live.get().is_ok_and(|live| live.backend.needs_fence())
+    }
+
+    pub(crate) fn add_warning(&self, message: String) {
+        if let Ok(live) = self.0.live.get() {
+            live.warnings.add(message);
+        }
     }
 
     /// The time-out of one call.

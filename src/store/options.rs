@@ -16,7 +16,7 @@ const SERVER_HORIZON: Duration = Duration::from_secs(60);
 ///
 /// let options = StoreOptions::new().timeout(Duration::from_secs(2)).set_up(false);
 /// assert!(options.open("file:/var/lib/orders/ids").is_ok());
-/// assert!(options.open("redis://localhost").is_err());
+/// assert!(options.open("memcached://localhost").is_err());
 /// ```
 #[derive(Clone, Debug)]
 #[must_use = "options do nothing until a store is opened with them"]
@@ -53,7 +53,7 @@ impl StoreOptions {
     }
 
     /// Whether to guard leases against a fail-over that loses the last few writes. The default is
-    /// to, on PostgreSQL, MySQL and MariaDB.
+    /// to, on PostgreSQL, MySQL, MariaDB and Redis.
     ///
     /// After a fail-over, running generators go on, and new ones wait out a quiet period of about
     /// 100 s by default. Turn this off only if your replication never loses an acknowledged write.
@@ -72,7 +72,12 @@ impl StoreOptions {
 
     /// A store on a [`Backend`] of your own, whose calls should end within the time-out.
     pub fn custom(&self, backend: impl Backend) -> Store {
-        self.server(Custom(backend), "the store".to_owned(), Warnings::default())
+        self.custom_labelled("the store", backend)
+    }
+
+    /// The same, with a label to start the store's messages, such as its URL without the password.
+    pub fn custom_labelled(&self, label: impl Into<String>, backend: impl Backend) -> Store {
+        self.server(Custom(backend), label.into(), Warnings::default())
     }
 
     pub(super) fn server(&self, backend: impl Builtin, label: String, warnings: Warnings) -> Store {

@@ -45,15 +45,26 @@ impl StoreOptions {
             ("postgres" | "postgresql", Some(rest)) => ("postgres", rest),
             ("mysql" | "mariadb", Some(rest)) => ("mysql", rest),
             ("zk", Some(rest)) => ("zookeeper", rest),
+            ("k8s", Some(rest)) => ("k8s", rest),
+            ("redis" | "rediss", Some(rest)) => ("redis", rest),
+            _ if scheme.starts_with("redis")
+                && ["sentinel", "cluster"].iter().any(|it| scheme.contains(it)) =>
+            {
+                return Err(Error::config(
+                    "Sentinel and Cluster are not supported; give redis:// and an address that follows the primary",
+                ));
+            }
             _ => {
                 return Err(Error::config(
-                    "a store's URL starts with file:, postgres://, mysql:// or zk://, and has no jdbc: before that",
+                    "a store's URL starts with file:, postgres://, mysql://, zk://, k8s:// or redis://, and has no jdbc: before that",
                 ));
             }
         };
         // A raw `/`, `?` or `#` in a password would turn parts of it into a host or a database,
         // which messages show.
-        if rest.split_once(['/', '?', '#']).is_some_and(|(_, tail)| tail.contains('@')) {
+        if feature != "k8s"
+            && rest.split_once(['/', '?', '#']).is_some_and(|(_, tail)| tail.contains('@'))
+        {
             return Err(Error::config(
                 "the store's URL has an @ after its host; percent-encode / ? # and @ in the password",
             ));
@@ -65,6 +76,10 @@ impl StoreOptions {
             "mysql" => super::sql::mysql::open(self, url),
             #[cfg(feature = "zookeeper")]
             "zookeeper" => super::zookeeper::open(self, rest),
+            #[cfg(feature = "k8s-own-version")]
+            "k8s" => super::k8s::open(self, rest),
+            #[cfg(feature = "redis")]
+            "redis" => super::redis::open(self, url),
             _ => Err(Error::config(format_args!("{scheme}:// needs rimeid's feature `{feature}`"))),
         }
     }

@@ -5,7 +5,6 @@ use std::{
     time::{Duration, Instant, SystemTime, UNIX_EPOCH},
 };
 
-use tokio::runtime::Builder;
 use zookeeper_client::{
     Acl, Acls, Client, CreateMode, CreateOptions, Error as ZkError, Permission, Stat,
 };
@@ -56,16 +55,13 @@ pub(super) fn open(options: &StoreOptions, address: &str) -> Result<Store, Error
             "expected zk://HOST:PORT[,HOST:PORT]/PATH, with letters, digits, . _ and - in the path",
         ));
     }
-    // The session needs a thread between calls too, to answer the server's pings.
-    let mut runtime = Builder::new_multi_thread();
-    runtime.worker_threads(1);
     let backend = ZooKeeper {
         session: Mutex::default(),
         connecting: tokio::sync::Mutex::default(),
         hosts: hosts.to_owned(),
         root: format!("/{path}"),
         create: options.create,
-        io: Io::new(runtime, options.timeout)?,
+        io: Io::with_thread(options.timeout)?,
     };
     Ok(options.server(backend, format!("zk://{address}"), Warnings::default()))
 }

@@ -15,7 +15,7 @@ mod support;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use cluster::Server;
-use fleet::{Fleet, repeats};
+use fleet::{Fleet, repeats, total};
 use rimeid::{Builder, ErrorKind, Generator, Layout, Rollback, Store, store::Backend};
 use support::{stores::Proxy, *};
 
@@ -27,7 +27,7 @@ macro_rules! on_own_servers {
     (@ $module:ident $kind:literal $($test:ident),*) => {
         mod $module {$(
             #[test]
-            #[ignore = "starts servers: .ci/install, then cargo test --workspace --test fail_overs -- --ignored"]
+            #[ignore = "starts servers: .ci/install, then cargo test --workspace --all-features --test fail_overs -- --ignored"]
             fn $test() { super::$test(&mut super::Cluster::new($kind)) }
         )*}
     };
@@ -39,6 +39,8 @@ on_own_servers!(
     a_holder_goes_on_and_a_newcomer_is_told_why_it_waits,
     a_first_use_and_a_restart_cause_no_wait
 );
+
+on_own_servers!(@ redis "redis" nothing_repeats_across_fail_overs, without_the_fence_a_fail_over_repeats_ids);
 
 /// A primary behind a proxy, which stands for the address that a fail-over moves.
 struct Cluster {
@@ -84,7 +86,7 @@ impl Cluster {
 }
 
 /// Gives how many IDs there were, and how many of them repeated.
-fn run(cluster: &mut Cluster, kind: &str, fail_overs: usize) -> (usize, usize) {
+fn run(cluster: &mut Cluster, kind: &str, fail_overs: usize) -> (u64, u64) {
     let mut fleet = Fleet::new(kind, &cluster.url, "fleet", 0);
     fleet.add_and_wait();
     for round in 0..fail_overs {
@@ -104,7 +106,7 @@ fn run(cluster: &mut Cluster, kind: &str, fail_overs: usize) -> (usize, usize) {
     }
     fleet.wait_for_more();
     let ids = fleet.finish();
-    (ids.len(), repeats(ids))
+    (total(&ids), repeats(ids))
 }
 
 fn nothing_repeats_across_fail_overs(cluster: &mut Cluster) {
@@ -121,7 +123,7 @@ fn without_the_fence_a_fail_over_repeats_ids(cluster: &mut Cluster) {
     let forgotten = cluster.fail_over(|| builder.clone().build().unwrap());
     let newcomer = eventually("the new primary", || builder.clone().build().ok());
     let both = (0..100).flat_map(|_| [batch(&forgotten, 10), batch(&newcomer, 10)].concat());
-    assert!(repeats(both.map(rimeid::Id::get).collect()) > 0);
+    assert!(repeats(both.map(|id| id.get()..id.get() + 1).collect()) > 0);
 }
 
 fn a_holder_goes_on_and_a_newcomer_is_told_why_it_waits(cluster: &mut Cluster) {
@@ -172,7 +174,7 @@ fn a_first_use_and_a_restart_cause_no_wait(cluster: &mut Cluster) {
 
 /// The one member comes back under another `server_id`, which is all that tells two members apart.
 #[test]
-#[ignore = "starts servers: .ci/install, then cargo test --workspace --test fail_overs -- --ignored"]
+#[ignore = "starts servers: .ci/install, then cargo test --workspace --all-features --test fail_overs -- --ignored"]
 fn a_galera_cluster_is_one_incarnation_whichever_member_answers() {
     let mut member = Server::empty("mysql");
     let options = |port: u16, server_id: u32| {

@@ -77,7 +77,7 @@ fn half_open_ranges_meet_with_no_id_between_them() {
 
 /// Runs the manual's own script, and then inserts the IDs on both sides of a boundary.
 #[test]
-#[ignore = "needs a server: scripts/servers run cargo test --workspace -- --ignored"]
+#[ignore = "needs a server: scripts/servers run cargo test --workspace --all-features -- --ignored"]
 fn the_manual_s_partitions_hold_every_id_on_postgres() {
     let page = include_str!("../../docs/recipes.md").split_once("## Monthly").unwrap().1;
     let script = page.split_once("```sh\n").unwrap().1.split_once("```").unwrap().0;

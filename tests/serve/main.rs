@@ -7,6 +7,7 @@ mod support;
 mod api;
 mod clients;
 mod faults;
+mod kubernetes;
 mod leaf;
 mod operations;
 mod safety;

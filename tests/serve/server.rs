@@ -32,8 +32,16 @@ impl Server {
 
     /// The server once it listens, or what it wrote before it gave up.
     pub fn try_start(args: &str, variables: &[(&str, &str)]) -> Result<Self, String> {
+        Self::try_run(Command::new(env!("CARGO_BIN_EXE_rimeid")), args, variables)
+    }
+
+    /// The same, with a command that ends by running `rimeid`.
+    pub fn try_run(
+        mut command: Command,
+        args: &str,
+        variables: &[(&str, &str)],
+    ) -> Result<Self, String> {
         let folder = tempfile::tempdir().unwrap();
-        let mut command = Command::new(env!("CARGO_BIN_EXE_rimeid"));
         command.arg("serve").args(args.split_whitespace());
         if !args.contains("--listen") {
             command.args(["--listen", "127.0.0.1:0"]);

@@ -24,7 +24,7 @@ macro_rules! on_every_store {
         mod file {
             $(#[test] fn $test() { super::$test(&$crate::support::stores::Site::file()) })*
         }
-        $crate::on_servers!([postgres mysql zookeeper] $($test),*);
+        $crate::on_servers!([postgres mysql zookeeper k8s redis] $($test),*);
     };
 }
 
@@ -35,7 +35,7 @@ macro_rules! on_servers {
     ([$server:ident $($others:ident)*] $($test:ident),* $(,)?) => {
         mod $server {$(
             #[test]
-            #[ignore = "needs a server: scripts/servers run cargo test --workspace -- --ignored"]
+            #[ignore = "needs a server: scripts/servers run cargo test --workspace --all-features -- --ignored"]
             fn $test() { super::$test(&$crate::support::stores::Site::server(stringify!($server))) }
         )*}
         $crate::on_servers!([$($others)*] $($test),*);
@@ -63,13 +63,21 @@ impl Site {
         Self { kind, url, name: format!("t{:x}", fastrand::u64(..)), ..Self::file() }
     }
 
+    /// On Redis the fence is off, or every new namespace would begin with a quiet period. The tests
+    /// of fail-overs and the fault run have it on.
     pub fn open(&self) -> Store {
-        Store::open(&self.url).unwrap()
+        StoreOptions::new().fence(self.kind != "redis").open(&self.url).unwrap()
     }
 
     /// A proxy in front of the server, and the URL that leads through it.
     pub fn proxy(&self) -> (Arc<Proxy>, String) {
-        Proxy::start(&self.url)
+        let Some((url, kubeconfig)) = self.url.split_once("kubeconfig=") else {
+            return Proxy::start(&self.url);
+        };
+        let (proxy, text) = Proxy::start(&std::fs::read_to_string(kubeconfig).unwrap());
+        let copy = self.folder.path().join("kubeconfig");
+        std::fs::write(&copy, text).unwrap();
+        (proxy, format!("{url}kubeconfig={}", copy.display()))
     }
 }
 
@@ -90,7 +98,7 @@ impl Proxy {
     /// A proxy in front of the server at this URL, and the URL that leads through it.
     pub fn start(url: &str) -> (Arc<Self>, String) {
         let address = &url[url.find("127.0.0.1:").expect("a server on loopback")..];
-        let address = address.split('/').next().unwrap();
+        let address = address.split(['/', '"']).next().unwrap();
         let (proxy, listener) = (Arc::<Self>::default(), TcpListener::bind("127.0.0.1:0").unwrap());
         proxy.redirect(address.rsplit(':').next().unwrap().parse().unwrap());
         let (url, shared) =
@@ -267,6 +275,12 @@ pub fn overwrite(store: &Store, namespace: &str, key: &str, value: &str) {
 
 /// Checks a store that was loaded from `tests/fixtures/format-1`, and goes on using it.
 pub fn assert_opens_format_1(store: &Store) {
+    assert_opens_leases_of_format_1(store);
+    let segment = rimeid::Segment::new(store, "Orders/EU").unwrap();
+    assert_eq!((segment.next_id(), segment.status().step), (Ok(5070), 1000));
+}
+
+pub fn assert_opens_leases_of_format_1(store: &Store) {
     const UNTIL_MS: u64 = 1_798_174_465_758;
     let leases = store.leases("default").unwrap();
     let found: Vec<_> = leases
@@ -288,9 +302,6 @@ pub fn assert_opens_format_1(store: &Store) {
         .build()
         .unwrap();
     assert_eq!(ids.layout().decode(ids.next_id().unwrap()).unwrap().unix_ms(), UNTIL_MS + 1);
-
-    let segment = rimeid::Segment::new(store, "Orders/EU").unwrap();
-    assert_eq!((segment.next_id(), segment.status().step), (Ok(5070), 1000));
 }
 
 /// A store that keeps no records, and answers each reservation with `answer`.
@@ -322,4 +333,19 @@ impl<F: Fn() -> Range<u64> + Send + Sync + 'static> Backend for Reserving<F> {
     fn reserve(&self, _: &str, _: &Reservation) -> Result<Range<u64>, Error> {
         Ok((self.0)())
     }
+}
+
+/// Runs kubectl as the administrator of the test cluster, and gives its output.
+#[track_caller]
+pub fn kubectl(args: &[&str]) -> String {
+    let folder = format!("{}/k8s", std::env::var("RIMEID_TEST_SERVERS").unwrap());
+    let mut command = std::process::Command::new("kubectl");
+    let ran = command
+        .current_dir(folder)
+        .args(["--kubeconfig=admin", "--cache-dir=cache"])
+        .args(args)
+        .output()
+        .unwrap();
+    assert!(ran.status.success(), "{args:?}: {}", String::from_utf8_lossy(&ran.stderr));
+    String::from_utf8(ran.stdout).unwrap()
 }

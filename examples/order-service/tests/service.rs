@@ -42,7 +42,7 @@ impl Drop for Service {
 }
 
 #[test]
-#[ignore = "needs a server: scripts/servers run cargo test --workspace -- --ignored"]
+#[ignore = "needs a server: scripts/servers run cargo test --workspace --all-features -- --ignored"]
 fn two_copies_serve_orders_and_release_their_nodes() {
     let url = std::env::var("RIMEID_TEST_POSTGRES").unwrap();
     let mut services = [Service::start(&url), Service::start(&url)];

@@ -116,14 +116,18 @@ impl Fleet {
             Rollback::Wait(horizon),
             Rollback::Reject,
         ];
+        // On a store that can come back empty, all holders must have the same options.
+        let is_uniform = world.is_forgetful.load(Relaxed);
+        let choice =
+            if is_uniform { usize::from(self.seed.to_le_bytes()[0]) } else { world.index(8) };
         let rules = Rules {
-            rollback: policies[world.index(policies.len())],
-            borrow_ticks: world.below(2) * 3,
+            rollback: policies[choice % 4],
+            borrow_ticks: if choice % 8 < 4 { 0 } else { 3 },
             spread: world.below(2) == 0,
             ..Rules::new(self.layout.shape)
         };
         let process = Process::new(world, self.layout, rules, &host.clock);
-        let is_long = self.fails_over() && world.fault(5);
+        let is_long = self.fails_over() && !is_uniform && world.fault(5);
         let options = LeaseOptions {
             horizon: Some(if is_long { Duration::from_millis(LONG_HORIZON_MS) } else { horizon }),
             // With a small skew, a lease that a jump of the clock made too long is shortened.
@@ -220,13 +224,22 @@ impl Fleet {
     }
 }
 
+/// Which acknowledged writes the store can lose.
+#[derive(Clone, Copy, PartialEq)]
+enum Losses {
+    None,
+    TheLastFew,
+    Any,
+}
+
 /// Runs every seed. Gives how many holders made IDs, how many writes landed late and how many were
 /// lost, each for an average seed.
-fn run(fails_over: bool, acts: u32) -> [u64; 3] {
+fn run(losses: Losses, acts: u32) -> [u64; 3] {
     let mut totals = [0; 3];
     for seed in super::seeds() {
         let fleet = Fleet::new(seed);
-        fleet.world.is_replicated.store(fails_over, Relaxed);
+        fleet.world.is_replicated.store(losses != Losses::None, Relaxed);
+        fleet.world.is_forgetful.store(losses == Losses::Any, Relaxed);
         (0..acts).for_each(|_| fleet.act());
         fleet.assert_recovery();
         let owners: HashSet<u64> = fleet.owners.lock().unwrap().values().copied().collect();
@@ -239,12 +252,18 @@ fn run(fails_over: bool, acts: u32) -> [u64; 3] {
 
 #[test]
 fn leases_never_overlap_and_recover_when_the_faults_stop() {
-    let [holders, late, _] = run(false, 600);
+    let [holders, late, _] = run(Losses::None, 600);
     assert!(holders >= 5 && late >= 1, "too tame: {holders}, {late}");
 }
 
 #[test]
 fn leases_never_overlap_when_fail_overs_lose_writes() {
-    let [holders, late, lost] = run(true, 1000);
+    let [holders, late, lost] = run(Losses::TheLastFew, 1000);
     assert!(holders >= 4 && late >= 1 && lost >= 10, "too tame: {holders}, {late}, {lost}");
+}
+
+#[test]
+fn leases_never_overlap_when_the_store_comes_back_empty() {
+    let [holders, _, lost] = run(Losses::Any, 1000);
+    assert!(holders >= 4 && lost >= 10, "too tame: {holders}, {lost}");
 }

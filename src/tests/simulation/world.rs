@@ -6,7 +6,7 @@ use std::{
         Arc, Mutex, Weak,
         atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
     },
-    time::SystemTime,
+    time::{Duration, SystemTime},
 };
 
 use crate::{
@@ -33,7 +33,10 @@ pub(super) struct World {
     pub(super) true_time: ManualClock,
     /// Whether the store shows its clock and its incarnation, as one that can fail over does.
     pub(super) is_replicated: AtomicBool,
+    /// Whether it can also come back empty, as Redis can.
+    pub(super) is_forgetful: AtomicBool,
     incarnation: AtomicU64,
+    began_ms: AtomicU64,
     pub(super) lost_writes: AtomicU64,
     late: Mutex<Vec<Write>>,
     depth: AtomicU64,
@@ -50,7 +53,9 @@ impl World {
             log: Mutex::default(),
             true_time: ManualClock::new(1000),
             is_replicated: false.into(),
+            is_forgetful: false.into(),
             incarnation: 0.into(),
+            began_ms: 0.into(),
             lost_writes: 0.into(),
             late: Mutex::default(),
             depth: 0.into(),
@@ -89,17 +94,19 @@ impl World {
     /// Fails over to a replica that lacks some of the last writes.
     ///
     /// The fence has two conditions, which the replica meets: it has the first fence record, and
-    /// every raise of the reach that is older than `max_lag_ms`. Any other write can be lost.
+    /// every raise of the reach that is older than `max_lag_ms`. Any other write can be lost. A
+    /// forgetful store can lose those too, and often loses everything.
     pub(super) fn fail_over(&self, max_lag_ms: u64) {
         let (mut history, mut log) = (self.history.lock().unwrap(), self.log.lock().unwrap());
         let reach = |value: &String| {
             value.split(' ').find(|field| field.starts_with("reach=")).map(str::to_owned)
         };
-        for _ in 0..self.below(12) {
+        let is_forgetful = self.is_forgetful.load(Relaxed);
+        for _ in 0..if is_forgetful && self.fault(2) { u64::MAX } else { self.below(12) } {
             let Some((key, at_ms)) = log.last().cloned() else { break };
             let values = history.get_mut(&key).unwrap();
             let is_kept = match &values[..] {
-                _ if key.0 != "_fence" => false,
+                _ if is_forgetful || key.0 != "_fence" => false,
                 [.., before, last] => {
                     reach(before) != reach(last)
                         && at_ms + max_lag_ms < unix_ms(self.true_time.now())
@@ -113,6 +120,7 @@ impl World {
             self.lost_writes.fetch_add(1, Relaxed);
         }
         self.incarnation.fetch_add(1, Relaxed);
+        self.began_ms.store(unix_ms(self.true_time.now()), Relaxed);
     }
 
     /// What only a replicated store shows.
@@ -207,6 +215,11 @@ impl Backend for Arc<World> {
     }
 
     fn incarnation(&self) -> Result<Option<Incarnation>, Error> {
-        self.if_replicated(|| Incarnation::new(self.incarnation.load(Relaxed).to_string()))
+        self.if_replicated(|| {
+            let incarnation = Incarnation::new(self.incarnation.load(Relaxed).to_string());
+            let age =
+                Duration::from_millis(unix_ms(self.true_time.now()) - self.began_ms.load(Relaxed));
+            if self.is_forgetful.load(Relaxed) { incarnation.maybe_empty(age) } else { incarnation }
+        })
     }
 }

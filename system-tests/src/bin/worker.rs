@@ -18,7 +18,12 @@ fn main() -> Outcome {
     match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["answer", policy, clock] => answer(policy, clock == "ticker"),
         ["ids", url, namespace] => {
-            ids(&leased(&open(url)?, namespace).nodes(0..=2).horizon(Duration::from_millis(600)))
+            let builder =
+                leased(&open(url)?, namespace).nodes(0..=2).horizon(Duration::from_millis(600));
+            // The clocks are stepped by less than these limits, which keep a quiet period to 8 s.
+            ids(&builder
+                .max_skew(Duration::from_secs(2))
+                .rollback(Rollback::Extend(Duration::from_secs(3))))
         }
         ["fenced", url, namespace] => {
             // These limits keep the quiet period to about 4 s.
@@ -50,14 +55,14 @@ fn answer(policy: &str, ticker: bool) -> Outcome {
 }
 
 fn leased(store: &Store, namespace: &str) -> Builder {
-    let builder = Generator::builder(rimeid::layout!("time:41,node:4,seq:10,epoch=1577836800000"));
+    let builder = Generator::builder(rimeid::layout!("time:41,node:4,seq:12,epoch=1577836800000"));
     builder.store(store).namespace(namespace).borrow(Duration::from_millis(20))
 }
 
 /// Fills every tick of its node, so that any overlap of two leases repeats an ID.
 fn ids(builder: &Builder) -> Outcome {
     let ids = persist(|| builder.clone().build());
-    let mut batch = [Id::default(); 256];
+    let mut batch = [Id::default(); 1024];
     emit(|values| {
         values.extend(ids.next_id().map(Id::get));
         let written = ids.fill(&mut batch).map_or_else(|error| error.written(), |()| batch.len());

@@ -58,7 +58,7 @@ impl Server {
         self.folder.path().join("data")
     }
 
-    /// A new primary, `postgres` or `mysql`. The latter is MariaDB.
+    /// A new primary, `postgres`, `redis` or `mysql`. The last is MariaDB.
     pub fn primary(kind: &'static str) -> Self {
         let mut server = Self::new(kind);
         if kind == "postgres" {
@@ -67,6 +67,8 @@ impl Server {
                     .args(["--no-sync", "-U", "rimeid", "-A", "trust", "-E", "UTF8", "-D"])
                     .arg(server.data()),
             );
+            server.start(&[]);
+        } else if kind == "redis" {
             server.start(&[]);
         } else {
             server.install_mariadb();
@@ -102,6 +104,15 @@ impl Server {
             let mut command = as_postgres("postgres");
             command.args(["-p", &port, "-h", "127.0.0.1", "-k", "", "-D"]).arg(&data);
             command
+        } else if self.kind == "redis" {
+            let program = std::env::var("RIMEID_TEST_REDIS_SERVER");
+            let mut command = Command::new(program.as_deref().unwrap_or("redis-server"));
+            // A Sentinel needs a file. There is no persistence, unless a test asks for a snapshot.
+            let settings = format!("bind 127.0.0.1\nport {port}\n");
+            fs::write(self.folder.path().join("redis.conf"), settings).unwrap();
+            command.current_dir(self.folder.path()).arg("redis.conf");
+            command.args(["--save", "", "--repl-diskless-sync-delay", "0"]);
+            command
         } else {
             let mut command = Command::new("/usr/sbin/mariadbd");
             command.args([
@@ -129,16 +140,20 @@ impl Server {
         let log = fs::File::create(self.folder.path().join("log")).unwrap();
         self.process =
             Some(command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log).spawn().unwrap());
-        let answers = || self.client("SELECT 1").output().unwrap().status.success().then_some(());
+        let probe = if self.kind == "redis" { "PING" } else { "SELECT 1" };
+        let answers = || self.client(probe).output().unwrap().status.success().then_some(());
         eventually("the server to start", answers);
     }
 
     fn client(&self, sql: &str) -> Command {
-        let (mut command, port) = (
-            Command::new(if self.kind == "postgres" { "psql" } else { "mariadb" }),
-            self.port.to_string(),
-        );
+        let program = match self.kind {
+            "postgres" => "psql",
+            "redis" => "redis-cli",
+            _ => "mariadb",
+        };
+        let (mut command, port) = (Command::new(program), self.port.to_string());
         match self.kind {
+            "redis" => command.args(["-e", "-h", "127.0.0.1", "-p", &port]).args(sql.split(' ')),
             "postgres" => command.args([
                 "-XAtq",
                 "-h127.0.0.1",
@@ -164,7 +179,7 @@ impl Server {
         command
     }
 
-    /// Runs SQL as the administrator, and gives what it prints.
+    /// Runs SQL, or a Redis command, as the administrator, and gives what it prints.
     #[track_caller]
     pub fn sql(&self, sql: &str) -> String {
         output(&mut self.client(sql))
@@ -173,6 +188,7 @@ impl Server {
     pub fn url(&self) -> String {
         match self.kind {
             "postgres" => format!("postgres://rimeid@127.0.0.1:{}/postgres", self.port),
+            "redis" => format!("redis://127.0.0.1:{}", self.port),
             _ => format!("mysql://root@127.0.0.1:{}/ids", self.port),
         }
     }
@@ -194,6 +210,11 @@ impl Server {
             let streaming =
                 || self.sql("SELECT count(*) FROM pg_stat_replication WHERE state = 'streaming'");
             eventually("the replica to stream", || (streaming() == "1").then_some(()));
+            return replica;
+        }
+        if self.kind == "redis" {
+            replica.start(&[]);
+            replica.follow(self);
             return replica;
         }
         replica.install_mariadb();
@@ -220,6 +241,14 @@ impl Server {
         replica
     }
 
+    /// Makes this Redis server a replica, and returns when it has the primary's data.
+    pub fn follow(&self, primary: &Self) {
+        self.sql(&format!("REPLICAOF 127.0.0.1 {}", primary.port));
+        eventually("the replica's data", || {
+            self.sql("INFO").contains("master_link_status:up").then_some(())
+        });
+    }
+
     /// From now on this replica gets nothing more.
     pub fn lag(&self) {
         if self.kind == "postgres" {
@@ -227,6 +256,10 @@ impl Server {
             eventually("the receiver to end", || {
                 (self.sql("SELECT count(*) FROM pg_stat_wal_receiver") == "0").then_some(())
             });
+        } else if self.kind == "redis" {
+            // With a wrong password it cannot connect again.
+            self.sql("CONFIG SET masterauth wrong");
+            self.sql("CLIENT KILL TYPE master");
         } else {
             self.sql("STOP SLAVE");
         }
@@ -235,6 +268,7 @@ impl Server {
     pub fn promote(&self) {
         match self.kind {
             "postgres" => self.sql("SELECT pg_promote()"),
+            "redis" => self.sql("REPLICAOF NO ONE"),
             _ => self.sql("STOP SLAVE; RESET SLAVE ALL; SET GLOBAL read_only = OFF"),
         };
     }

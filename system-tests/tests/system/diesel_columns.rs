@@ -52,10 +52,10 @@ fn sqlite() {
     check!(SqliteConnection, ":memory:");
 }
 
-#[cfg(feature = "diesel-servers")]
+#[cfg(feature = "heavy")]
 crate::on_servers!([postgres mysql] ids_are_bigints);
 
-#[cfg(feature = "diesel-servers")]
+#[cfg(feature = "heavy")]
 fn ids_are_bigints(site: &crate::support::stores::Site) {
     if site.kind == "postgres" {
         check!(PgConnection, &site.url);

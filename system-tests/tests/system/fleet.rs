@@ -1,8 +1,11 @@
 //! Worker processes, with every value that they write.
+//!
+//! Values are kept as runs of consecutive ones, so that a billion of them fit in a few megabytes.
 #![allow(dead_code)]
 
 use std::{
     io::{BufReader, Read},
+    ops::Range,
     process::Command,
     sync::{
         Arc,
@@ -17,7 +20,7 @@ use crate::{process::Worker, support::eventually};
 pub struct Fleet {
     args: [String; 3],
     pub workers: Vec<Worker>,
-    readers: Vec<JoinHandle<Vec<u64>>>,
+    readers: Vec<JoinHandle<Vec<Range<u64>>>>,
     pub count: Arc<AtomicUsize>,
 }
 
@@ -38,14 +41,19 @@ impl Fleet {
         let mut output = BufReader::new(worker.child.stdout.take().unwrap());
         self.workers.push(worker);
         self.readers.push(thread::spawn(move || {
-            let (mut values, mut bytes) = (Vec::new(), [0; 8]);
+            let (mut runs, mut bytes, mut count) = (Vec::<Range<u64>>::new(), [0; 8], 0_u64);
             while output.read_exact(&mut bytes).is_ok() {
-                values.push(u64::from_le_bytes(bytes));
-                if values.len() % 1000 == 0 {
+                let value = u64::from_le_bytes(bytes);
+                match runs.last_mut() {
+                    Some(run) if run.end == value => run.end += 1,
+                    _ => runs.push(value..value + 1),
+                }
+                count += 1;
+                if count % 1000 == 0 {
                     counts.iter().for_each(|count| _ = count.fetch_add(1000, SeqCst));
                 }
             }
-            values
+            runs
         }));
         own
     }
@@ -74,16 +82,28 @@ impl Fleet {
         );
     }
 
-    pub fn finish(self) -> Vec<u64> {
+    pub fn finish(self) -> Vec<Range<u64>> {
         drop(self.workers);
         let each = self.readers.into_iter().map(|reader| reader.join().unwrap());
-        each.inspect(|values| assert!(values.is_sorted_by(|a, b| a < b), "one process went back"))
-            .flatten()
-            .collect()
+        each.inspect(|runs| {
+            assert!(runs.is_sorted_by(|a, b| a.end <= b.start), "one process went back")
+        })
+        .flatten()
+        .collect()
     }
 }
 
-pub fn repeats(mut values: Vec<u64>) -> usize {
-    values.sort();
-    values.windows(2).filter(|pair| pair[0] == pair[1]).count()
+pub fn total(runs: &[Range<u64>]) -> u64 {
+    runs.iter().map(|run| run.end - run.start).sum()
+}
+
+/// How many values are in a run that another has too.
+pub fn repeats(mut runs: Vec<Range<u64>>) -> u64 {
+    runs.sort_unstable_by_key(|run| run.start);
+    let (mut covered_to, mut repeated) = (0, 0);
+    for run in runs {
+        repeated += run.end.min(covered_to).saturating_sub(run.start);
+        covered_to = covered_to.max(run.end);
+    }
+    repeated
 }

@@ -1,5 +1,5 @@
 //! IDs in `BIGINT` columns, through SeaORM and tokio-postgres.
-#![cfg(feature = "orms")]
+#![cfg(feature = "heavy")]
 
 use rimeid::Id;
 use sea_orm::{
@@ -111,13 +111,13 @@ async fn sea_orm_on_sqlite() {
 }
 
 #[tokio::test]
-#[ignore = "needs a server: scripts/servers run cargo test --workspace -- --ignored"]
+#[ignore = "needs a server: scripts/servers run cargo test --workspace --all-features -- --ignored"]
 async fn sea_orm_on_mysql() {
     ids_are_primary_and_foreign_keys(&Site::server("mysql").url).await;
 }
 
 #[tokio::test]
-#[ignore = "needs a server: scripts/servers run cargo test --workspace -- --ignored"]
+#[ignore = "needs a server: scripts/servers run cargo test --workspace --all-features -- --ignored"]
 async fn sea_orm_on_postgres() {
     let url = Site::server("postgres").url;
     ids_are_primary_and_foreign_keys(&url).await;
@@ -132,7 +132,7 @@ async fn sea_orm_on_postgres() {
 }
 
 #[tokio::test]
-#[ignore = "needs a server: scripts/servers run cargo test --workspace -- --ignored"]
+#[ignore = "needs a server: scripts/servers run cargo test --workspace --all-features -- --ignored"]
 async fn tokio_postgres_with_arrays() {
     let url = Site::server("postgres").url;
     let (client, connection) = tokio_postgres::connect(&url, tokio_postgres::NoTls).await.unwrap();

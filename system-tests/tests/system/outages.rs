@@ -9,12 +9,17 @@ use rimeid::{
 
 use crate::support::{stores::Site, *};
 
-crate::on_servers!([postgres mysql zookeeper]
+crate::on_servers!([postgres mysql zookeeper k8s redis]
     a_server_that_hangs_or_hangs_up_gives_an_error_and_then_recovers,
-    a_refused_connection_is_named,
     a_store_can_be_dropped_as_its_thread_ends,
     building_closing_and_dropping_work_inside_any_runtime,
 );
+
+mod refused {
+    use super::a_refused_connection_is_named;
+
+    crate::on_servers!([postgres mysql zookeeper redis] a_refused_connection_is_named);
+}
 
 mod idle {
     use super::*;
@@ -34,15 +39,21 @@ mod idle {
 
 fn a_server_that_hangs_or_hangs_up_gives_an_error_and_then_recovers(site: &Site) {
     let (proxy, url) = site.proxy();
-    let store = StoreOptions::new().timeout(ms(1500)).open(&url).unwrap();
+    let store =
+        StoreOptions::new().timeout(ms(1500)).fence(site.kind != "redis").open(&url).unwrap();
     let builder = Generator::builder(Layout::JS).store(&store).namespace(&site.name);
     let ids = builder.clone().horizon(ms(500)).build().unwrap();
     for fault in [&proxy.swallow, &proxy.cut] {
         fault.store(true, SeqCst);
-        let segment = Segment::builder(&store, &site.name).create(1);
-        for error in [builder.clone().build().unwrap_err(), segment.build().unwrap_err()] {
+        let segment =
+            (site.kind != "redis").then(|| Segment::builder(&store, &site.name).create(1).build());
+        for error in [builder.clone().build().unwrap_err()]
+            .into_iter()
+            .chain(segment.map(Result::unwrap_err))
+        {
+            let label = if site.kind == "k8s" { "k8s://ids: " } else { "://127.0.0.1:" };
             assert!(
-                error.kind() == ErrorKind::Store && error.to_string().contains("://127.0.0.1:"),
+                error.kind() == ErrorKind::Store && error.to_string().contains(label),
                 "{error}"
             );
         }
@@ -60,11 +71,11 @@ fn a_refused_connection_is_named(site: &Site) {
     let scheme = site.url.split(':').next().unwrap();
     let user = if scheme == "zk" { "" } else { "user:s3cret@" };
     let error = Generator::builder(Layout::JS)
-        .store(format!("{scheme}://{user}{closed}/ids"))
+        .store(format!("{scheme}://{user}{closed}/1"))
         .build()
         .unwrap_err();
     let message = error.to_string();
-    assert!(message.starts_with(&format!("{scheme}://{closed}/ids: ")), "{message}");
+    assert!(message.starts_with(&format!("{scheme}://{closed}/1: ")), "{message}");
     assert!(message.contains("refused") || message.contains("cannot connect"), "{message}");
 }
 
@@ -75,7 +86,7 @@ fn building_closing_and_dropping_work_inside_any_runtime(site: &Site) {
         runtime.build().unwrap().block_on(async {
             let build = || {
                 Generator::builder(Layout::JS)
-                    .store(&site.url)
+                    .store(site.open())
                     .namespace(&site.name)
                     .build()
                     .unwrap()
@@ -86,14 +97,8 @@ fn building_closing_and_dropping_work_inside_any_runtime(site: &Site) {
             drop(dropped);
             assert!(site.open().leases(&site.name).unwrap().iter().all(|lease| lease.released));
             assert!(site.open().now().unwrap().is_some());
-            assert!(
-                Segment::builder(&site.open(), &site.name)
-                    .create(1)
-                    .build()
-                    .unwrap()
-                    .next_id()
-                    .is_ok()
-            );
+            let segment = Segment::builder(&site.open(), &site.name).create(1).build();
+            assert_eq!(segment.is_ok_and(|it| it.next_id().is_ok()), site.kind != "redis");
         });
     }
 }

@@ -46,7 +46,7 @@ async fn sqlite() {
 }
 
 #[tokio::test]
-#[ignore = "needs a server: scripts/servers run cargo test --workspace -- --ignored"]
+#[ignore = "needs a server: scripts/servers run cargo test --workspace --all-features -- --ignored"]
 async fn mysql() {
     check!(
         &mut MySqlConnection::connect(&Site::server("mysql").url).await.unwrap(),
@@ -55,7 +55,7 @@ async fn mysql() {
 }
 
 #[tokio::test]
-#[ignore = "needs a server: scripts/servers run cargo test --workspace -- --ignored"]
+#[ignore = "needs a server: scripts/servers run cargo test --workspace --all-features -- --ignored"]
 async fn postgres_with_arrays() {
     let mut c = PgConnection::connect(&Site::server("postgres").url).await.unwrap();
     check!(&mut c, "INSERT INTO t VALUES ($1, $2)");

@@ -76,7 +76,7 @@ pub struct ZoneArgs {
 
 #[derive(Args)]
 pub struct StoreArgs {
-    /// file:PATH, postgres://, mysql:// or zk:// [env: RIMEID_STORE] [default: your state folder]
+    /// file:PATH, postgres://, mysql://, zk://, k8s:// or redis:// [env: RIMEID_STORE] [default: your state folder]
     #[arg(long, global = true, value_name = "URL")]
     pub store: Option<String>,
     /// How long one call to the store may take [default: 5s]

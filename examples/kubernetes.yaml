@@ -1,0 +1,92 @@
+# `rimeid serve` on Kubernetes, with no database: the cluster's own Lease objects are its store.
+#
+#   kubectl create secret generic rimeid --from-literal=token="$(openssl rand -hex 24)"
+#   kubectl apply -f kubernetes.yaml
+#
+# Name your own image below. It needs the command, built with `--features serve,k8s`. A program that
+# uses the library needs only the first three objects, and RIMEID_STORE.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: rimeid
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: rimeid
+rules:
+  # This covers every Lease in the namespace, so keep others' leader elections in another.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, list, create, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: rimeid
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: rimeid }
+subjects:
+  - { kind: ServiceAccount, name: rimeid }
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: rimeid
+spec:
+  replicas: 3
+  selector:
+    matchLabels: { app: rimeid }
+  template:
+    metadata:
+      labels: { app: rimeid }
+    spec:
+      serviceAccountName: rimeid
+      containers:
+        - name: rimeid
+          image: registry.example.com/rimeid:0.1.0
+          command: [rimeid]
+          args: [serve, --listen, "0.0.0.0:8080"]
+          env:
+            - name: NAMESPACE
+              valueFrom:
+                fieldRef: { fieldPath: metadata.namespace }
+            - name: RIMEID_STORE
+              value: k8s://$(NAMESPACE)
+            - name: RIMEID_TOKEN
+              valueFrom:
+                secretKeyRef: { name: rimeid, key: token }
+          ports:
+            - { name: http, containerPort: 8080 }
+          # It answers once it has a node. If all are held, that can take a lease's whole length.
+          startupProbe:
+            httpGet: { path: /healthz, port: http }
+            periodSeconds: 2
+            failureThreshold: 60
+          livenessProbe:
+            httpGet: { path: /healthz, port: http }
+          readinessProbe:
+            httpGet: { path: /readyz, port: http }
+            periodSeconds: 5
+            failureThreshold: 1
+          # This gives the Service time to stop sending requests before the port closes.
+          lifecycle:
+            preStop:
+              sleep: { seconds: 5 }
+          resources:
+            requests: { cpu: 100m, memory: 32Mi }
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: 65532
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities: { drop: [ALL] }
+            seccompProfile: { type: RuntimeDefault }
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: rimeid
+spec:
+  selector: { app: rimeid }
+  ports:
+    - { name: http, port: 8080, targetPort: http }

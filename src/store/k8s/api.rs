@@ -1,0 +1,154 @@
+//! Requests to the API server: credentials, throttling and errors.
+
+use std::{
+    env, iter,
+    path::PathBuf,
+    sync::{Mutex, OnceLock},
+    time::{Duration, Instant, SystemTime},
+};
+
+use k8s_openapi::{jiff::fmt::rfc2822::DateTimeParser, serde::de::DeserializeOwned};
+use kube::{
+    Client, Config,
+    client::{AuthError, Body},
+    config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
+    core::Status,
+};
+
+use crate::{
+    error::Error,
+    store::io::{Io, failed},
+    sys::thread::lock,
+};
+
+pub(super) struct Api {
+    kubeconfig: Option<PathBuf>,
+    context: Option<String>,
+    /// It is read once, so that `kubectl config use-context` cannot move a running store.
+    config: OnceLock<Config>,
+    client: Mutex<Option<Client>>,
+    io: Io,
+}
+
+pub(super) struct Reply {
+    pub(super) status: u16,
+    /// The server's time, rounded down to a second.
+    pub(super) date: Option<SystemTime>,
+    body: Vec<u8>,
+}
+
+impl Api {
+    pub(super) fn new(
+        kubeconfig: Option<PathBuf>,
+        context: Option<String>,
+        timeout: Duration,
+    ) -> Result<Self, Error> {
+        let (config, client) = Default::default();
+        Ok(Self { kubeconfig, context, config, client, io: Io::with_thread(timeout)? })
+    }
+
+    /// Sends a request, and again if it was throttled or its token was old. The server has done
+    /// nothing in either case. After any other failure of a write, the outcome is unknown.
+    pub(super) fn send(&self, method: &str, path: &str, body: &[u8]) -> Result<Reply, Error> {
+        let (start, mut has_new_token) = (Instant::now(), false);
+        let outcome = self.io.run(async || {
+            loop {
+                let request = http::Request::builder().method(method).uri(path);
+                let request = request
+                    .header("content-type", "application/json")
+                    .body(Body::from(body.to_vec()));
+                let response =
+                    self.client().await?.send(request.map_err(failed)?).await.map_err(describe)?;
+                let (head, body) = response.into_parts();
+                let header = |name| head.headers.get(name).and_then(|value| value.to_str().ok());
+                let pause = Duration::from_secs(
+                    header("retry-after").and_then(|it| it.parse().ok()).unwrap_or(1),
+                );
+                match head.status.as_u16() {
+                    // A new client reads the token's file again, or runs the log-in's program again.
+                    401 if !std::mem::replace(&mut has_new_token, true) => {
+                        *lock(&self.client) = None
+                    }
+                    429 if pause < self.io.timeout.saturating_sub(start.elapsed()) => {
+                        tokio::time::sleep(pause.max(Duration::from_millis(50))).await;
+                    }
+                    429 => return Err(failed("the API server is throttling our requests")),
+                    status => {
+                        let date = header("date")
+                            .and_then(|date| DateTimeParser::new().parse_timestamp(date).ok());
+                        let body = body.collect_bytes().await.map_err(describe)?.into();
+                        return Ok(Reply { status, date: date.map(SystemTime::from), body });
+                    }
+                }
+            }
+        });
+        // A connection that has gone silent must not be used again.
+        outcome.inspect_err(|_| *lock(&self.client) = None)
+    }
+
+    async fn client(&self) -> Result<Client, Error> {
+        if let Some(client) = lock(&self.client).clone() {
+            return Ok(client);
+        }
+        let config = match self.config.get() {
+            Some(config) => config,
+            None => self.load_config().await.map(|config| self.config.get_or_init(|| config))?,
+        };
+        // kube's own retries would send a write again after an unknown outcome.
+        let mut config = config.clone();
+        config.default_retry = false;
+        Ok(lock(&self.client).insert(Client::try_from(config).map_err(describe)?).clone())
+    }
+
+    /// In a pod this is its service account, unless a kubeconfig is asked for.
+    async fn load_config(&self) -> Result<Config, Error> {
+        let is_set = |variable| env::var_os(variable).is_some_and(|value| !value.is_empty());
+        let wants_file =
+            self.kubeconfig.is_some() || self.context.is_some() || is_set("KUBECONFIG");
+        if is_set("KUBERNETES_SERVICE_HOST") && !wants_file {
+            return Config::incluster().map_err(|error| {
+                Error::config(format_args!("cannot use the pod's service account: {error}"))
+            });
+        }
+        let unusable = |error| match error {
+            // The parser's message would quote the file, which holds secrets.
+            KubeconfigError::Parse(_) => Error::config("the kubeconfig is not valid"),
+            error => Error::config(format_args!("cannot use the kubeconfig: {error}")),
+        };
+        let file = self.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from);
+        let options =
+            KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
+        Config::from_custom_kubeconfig(file.map_err(unusable)?, &options).await.map_err(unusable)
+    }
+}
+
+impl Reply {
+    /// The body of a success. `verb` is the permission that the request needs.
+    pub(super) fn read<T: DeserializeOwned>(&self, verb: &str) -> Result<T, Error> {
+        if matches!(self.status, 200 | 201) {
+            return serde_json::from_slice(&self.body)
+                .map_err(|error| failed(format_args!("cannot read the reply to {verb}: {error}")));
+        }
+        let message =
+            serde_json::from_slice(&self.body).map_or(String::new(), |it: Status| it.message);
+        Err(match self.status {
+            401 => failed("the API server does not accept the credentials"),
+            403 => failed(format_args!("the verb `{verb}` on leases is forbidden: {message}")),
+            status => failed(format_args!("{verb} failed with status {status}: {message}")),
+        })
+    }
+}
+
+/// The innermost cause says the most.
+fn describe(error: kube::Error) -> Error {
+    let causes: Vec<_> =
+        iter::successors(Some(&error as &dyn std::error::Error), |it| it.source()).collect();
+    // That error would show what the program printed.
+    if causes
+        .iter()
+        .any(|cause| matches!(cause.downcast_ref(), Some(AuthError::AuthExecRun { .. })))
+    {
+        return failed("the kubeconfig's log-in program failed");
+    }
+    failed(format_args!("cannot reach the API server: {}", causes[causes.len() - 1]))
+}

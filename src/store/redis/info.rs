@@ -1,0 +1,86 @@
+//! What `INFO` says about a server: whether it may be used, and its incarnation.
+
+use std::time::Duration;
+
+use redis::InfoDict;
+
+use crate::{
+    error::Error,
+    store::{Finding, Incarnation, io::failed},
+};
+
+pub(super) struct Info(pub(super) InfoDict);
+
+impl Info {
+    fn field(&self, name: &str) -> Result<String, Error> {
+        self.0.get(name).ok_or_else(|| {
+            Error::config(format_args!(
+                "the server's INFO has no {name}, so it cannot be shown to be safe"
+            ))
+        })
+    }
+
+    /// Refuses a Sentinel, and a member of a cluster.
+    pub(super) fn check_mode(&self) -> Result<(), Error> {
+        // Valkey has renamed this field.
+        match self.field("server_mode").or_else(|_| self.field("redis_mode"))?.as_str() {
+            "sentinel" => Err(Error::config(
+                "this is a Sentinel, which is not supported; give an address that follows the primary",
+            )),
+            "cluster" => {
+                Err(Error::config("Redis Cluster is not supported; use a server of its own"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// A replica may yet be promoted, or the address may move, so this is a failure that can pass.
+    pub(super) fn check_role(&self) -> Result<(), Error> {
+        match self.field("role")?.as_str() {
+            "master" => Ok(()),
+            _ => {
+                Err(failed("this is a replica, whose writes would be lost; connect to the primary"))
+            }
+        }
+    }
+
+    /// Our keys have no expiry, so the `volatile` policies leave them alone.
+    pub(super) fn check_eviction(&self) -> Result<(), Error> {
+        match self.field("maxmemory_policy")? {
+            policy if policy == "noeviction" || policy.starts_with("volatile-") => Ok(()),
+            policy => Err(Error::config(format_args!(
+                "maxmemory-policy is {policy}, which can remove a lease that is in use; set it to \
+                 noeviction, or to a volatile policy"
+            ))),
+        }
+    }
+
+    /// `run_id` changes at a restart. The replication ID changes at a promotion, also of a process
+    /// that was the primary before and has since taken another's data.
+    pub(super) fn incarnation(&self) -> Result<Incarnation, Error> {
+        let name = format!("redis-{}-{}", self.field("run_id")?, self.field("master_replid")?);
+        // A server does not say when it was promoted, so that may have been just now.
+        let was_promoted = self.field("second_repl_offset")? != "-1";
+        let uptime: u64 = self.field("uptime_in_seconds")?.parse().unwrap_or(0);
+        // The uptime is the difference of two whole seconds, and so can be nearly one too many.
+        let age = if was_promoted { 0 } else { uptime.saturating_sub(1) };
+        Ok(Incarnation::new(name).maybe_empty(Duration::from_secs(age)))
+    }
+
+    pub(super) fn findings(&self, is_fenced: bool) -> Vec<Finding> {
+        let eviction = match self.check_eviction() {
+            Ok(()) => Finding::ok("durability", "the eviction policy leaves rimeid's keys alone"),
+            Err(error) => Finding::danger("durability", error),
+        };
+        let fence = match self.check_role().and(self.check_eviction()) {
+            // The caller reports a server that has no incarnation.
+            Err(_) => None,
+            Ok(()) if is_fenced => Some(Finding::ok(
+                "replication",
+                "the fence covers restarts and fail-overs, with or without persistence; there are no segments",
+            )),
+            Ok(()) => Some(Finding::danger("replication", super::UNFENCED)),
+        };
+        [eviction].into_iter().chain(fence).collect()
+    }
+}

@@ -1,0 +1,237 @@
+//! Leases on Redis or Valkey. A namespace is the hash `rimeid:ns:NAME`, whose fields are
+//! `VERSION VALUE`, and the set `rimeid:namespaces` has their names.
+//!
+//! Such a server can lose any write, or all of them. The fence makes that safe for leases. Nothing
+//! can for counters, so there are no segments.
+
+mod info;
+mod url;
+
+use std::{
+    ops::Range,
+    sync::Mutex,
+    time::{Duration, SystemTime, UNIX_EPOCH},
+};
+
+use redis::{AsyncConnectionConfig, Client, Cmd, FromRedisValue, aio::MultiplexedConnection, cmd};
+
+use self::info::Info;
+use super::{
+    Finding, Store, StoreOptions,
+    backend::{Backend, Incarnation, Record, Reservation},
+    builtin::{Builtin, Warnings},
+    envelope::damaged,
+    io::{Io, failed},
+};
+use crate::{error::Error, sys::thread::lock};
+
+const NAMESPACES: &str = "rimeid:namespaces";
+const UNFENCED: &str =
+    "the fence is off, so IDs can repeat whenever this Redis server restarts or fails over";
+
+/// Writes a field if it is absent, starts with a text, or is that text. Versions stay text here,
+/// since Lua's numbers have 53 bits.
+const WRITE: &str = r"
+local namespace, key, test, expected, new = unpack(ARGV)
+local found = redis.call('HGET', KEYS[1], key)
+if found and test == 'starts' then found = string.sub(found, 1, #expected) end
+if found ~= (test ~= 'absent' and expected) then return 0 end
+if not found then redis.call('SADD', KEYS[2], namespace) end
+redis.call('HSET', KEYS[1], key, new)
+return 1";
+
+struct Redis {
+    client: Client,
+    connection: Mutex<Option<MultiplexedConnection>>,
+    connecting: tokio::sync::Mutex<()>,
+    io: Io,
+}
+
+pub(super) fn open(options: &StoreOptions, url: &str) -> Result<Store, Error> {
+    let ((client, label), warnings) = (url::read(url)?, Warnings::default());
+    if !options.fence {
+        warnings.add(UNFENCED);
+    }
+    let (connection, connecting) = Default::default();
+    let backend = Redis { client, connection, connecting, io: Io::with_thread(options.timeout)? };
+    Ok(options.server(backend, label, warnings))
+}
+
+impl Redis {
+    /// A read is sent again if the server had closed the connection, as it may an idle one.
+    fn read<T: FromRedisValue + Send>(&self, command: &Cmd) -> Result<T, Error> {
+        self.run(async || {
+            let (mut connection, is_new) = self.connect().await?;
+            match command.query_async(&mut connection).await {
+                Err(error) if error.is_unrecoverable_error() && !is_new => self.disconnect(),
+                reply => return reply.map_err(failed),
+            }
+            command.query_async(&mut self.connect().await?.0).await.map_err(failed)
+        })
+    }
+
+    /// After any failure the next call connects again, since the address may have moved.
+    fn run<T: Send>(
+        &self,
+        work: impl AsyncFnOnce() -> Result<T, Error> + Send,
+    ) -> Result<T, Error> {
+        self.io.run(work).inspect_err(|_| self.disconnect())
+    }
+
+    /// The connection, and whether it is new.
+    async fn connect(&self) -> Result<(MultiplexedConnection, bool), Error> {
+        let _one_at_a_time = self.connecting.lock().await;
+        if let Some(connection) = lock(&self.connection).clone() {
+            return Ok((connection, false));
+        }
+        // The store's own time-out is the only one.
+        let config =
+            AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
+        let connection = self.client.get_multiplexed_async_connection_with_config(&config).await;
+        let mut connection =
+            connection.map_err(|error| failed(format_args!("cannot connect: {error}")))?;
+        Info(cmd("INFO").query_async(&mut connection).await.map_err(failed)?).check_mode()?;
+        Ok((lock(&self.connection).insert(connection).clone(), true))
+    }
+
+    fn disconnect(&self) {
+        *lock(&self.connection) = None;
+    }
+
+    /// The server's `INFO`, if it may be written to. Its role and policy can change at any time.
+    fn checked_info(&self) -> Result<Info, Error> {
+        let info = Info(self.read(&cmd("INFO"))?);
+        info.check_role().and(info.check_eviction()).inspect_err(|_| self.disconnect())?;
+        Ok(info)
+    }
+
+    /// `test` is the script's, with the text to compare.
+    fn write(
+        &self,
+        namespace: &str,
+        key: &str,
+        test: [&str; 2],
+        new: &Record,
+    ) -> Result<Option<u64>, Error> {
+        self.checked_info()?;
+        let mut script = cmd("EVAL");
+        script.arg(WRITE).arg(2).arg(hash(namespace)).arg(NAMESPACES);
+        script.arg(namespace).arg(key).arg(&test).arg(encode(new));
+        let is_written: bool = self
+            .run(async || script.query_async(&mut self.connect().await?.0).await.map_err(failed))?;
+        Ok(is_written.then_some(new.version))
+    }
+}
+
+impl Backend for Redis {
+    fn get(&self, namespace: &str, key: &str) -> Result<Option<Record>, Error> {
+        let field: Option<Vec<u8>> = self.read(cmd("HGET").arg(hash(namespace)).arg(key))?;
+        field.map(|field| decode(namespace, key, &field)).transpose()
+    }
+
+    fn list(&self, namespace: &str) -> Result<Vec<(String, Record)>, Error> {
+        let fields: Vec<(String, Vec<u8>)> = self.read(cmd("HGETALL").arg(hash(namespace)))?;
+        let decode =
+            |(key, field): (String, Vec<u8>)| decode(namespace, &key, &field).map(|it| (key, it));
+        fields.into_iter().map(decode).collect()
+    }
+
+    fn compare_and_set(
+        &self,
+        namespace: &str,
+        key: &str,
+        expected: Option<u64>,
+        value: &str,
+    ) -> Result<Option<u64>, Error> {
+        let new = Record {
+            version: expected.map_or(0, |it| it.wrapping_add(1)),
+            value: value.to_owned(),
+        };
+        match expected {
+            Some(version) => self.write(namespace, key, ["starts", &format!("{version} ")], &new),
+            None => self.write(namespace, key, ["absent", ""], &new),
+        }
+    }
+
+    fn now(&self) -> Result<Option<SystemTime>, Error> {
+        let (seconds, micros): (u32, u32) = self.read(&cmd("TIME"))?;
+        Ok(Some(
+            UNIX_EPOCH + Duration::from_secs(seconds.into()) + Duration::from_micros(micros.into()),
+        ))
+    }
+
+    fn incarnation(&self) -> Result<Option<Incarnation>, Error> {
+        self.checked_info()?.incarnation().map(Some)
+    }
+
+    fn reserve(&self, _: &str, _: &Reservation) -> Result<Range<u64>, Error> {
+        Err(Error::config(
+            "segments are not offered on Redis, which can lose a counter's writes and would then \
+             repeat its values; keep them in another store",
+        ))
+    }
+}
+
+impl Builtin for Redis {
+    fn replace(
+        &self,
+        namespace: &str,
+        key: &str,
+        expected: &Record,
+        value: &str,
+    ) -> Result<Option<u64>, Error> {
+        let new = Record { version: expected.version.wrapping_add(1), value: value.to_owned() };
+        self.write(namespace, key, ["equals", &encode(expected)], &new)
+    }
+
+    fn find_in_all(&self, key: &str) -> Result<Option<Vec<(String, String)>>, Error> {
+        let mut found = Vec::new();
+        for namespace in self.read::<Vec<String>>(cmd("SMEMBERS").arg(NAMESPACES))? {
+            found.extend(self.get(&namespace, key)?.map(|record| (namespace, record.value)));
+        }
+        Ok(Some(found))
+    }
+
+    fn needs_fence(&self) -> bool {
+        true
+    }
+
+    fn check(&self, is_fenced: bool) -> Result<Vec<Finding>, Error> {
+        let info = Info(self.read(&cmd("INFO"))?);
+        let mut findings = info.findings(is_fenced);
+        // The script only asks whether the user may write, and writes nothing.
+        let ask = "if not redis.acl_check_cmd then return -1 end
+                   return redis.acl_check_cmd('HSET', KEYS[1], 'k', 'v')
+                      and redis.acl_check_cmd('SADD', KEYS[2], 'n') and 1 or 0";
+        findings.push(
+            match self.read(cmd("EVAL").arg(ask).arg(2).arg(hash("default")).arg(NAMESPACES)) {
+                Ok(1) => {
+                    Finding::ok("privileges", "the user may run scripts, and write rimeid's keys")
+                }
+                Ok(0) => Finding::danger("privileges", "the user needs HSET and SADD on ~rimeid:*"),
+                Ok(_) => Finding::warning(
+                    "privileges",
+                    "a server before version 7 cannot say who may write",
+                ),
+                Err(error) => Finding::danger("privileges", error),
+            },
+        );
+        Ok(findings)
+    }
+}
+
+fn hash(namespace: &str) -> String {
+    format!("rimeid:ns:{namespace}")
+}
+
+fn encode(record: &Record) -> String {
+    format!("{} {}", record.version, record.value)
+}
+
+fn decode(namespace: &str, key: &str, field: &[u8]) -> Result<Record, Error> {
+    let parts = str::from_utf8(field).ok().and_then(|text| text.split_once(' '));
+    let record = parts.and_then(|(version, value)| {
+        Some(Record { version: version.parse().ok()?, value: value.to_owned() })
+    });
+    record.ok_or_else(|| damaged(format_args!("the field {key:?} of {:?}", hash(namespace))))
+}
