@@ -55,7 +55,7 @@ end date      2188-11-16T03:28:58.880Z
 
 An ID's time in SQL
 PostgreSQL    to_timestamp(((id >> 24) * 10 + 1409529600000) / 1000.0)
-MySQL         FROM_UNIXTIME(((id >> 24) * 10 + 1409529600000) / 1000)
+MySQL         TIMESTAMP '1970-01-01 00:00:00' + INTERVAL ((id >> 24) * 10 + 1409529600000) * 1000 MICROSECOND /* UTC */
 SQLite        strftime('%Y-%m-%d %H:%M:%f', ((id >> 24) * 10 + 1409529600000) / 1000.0, 'unixepoch')
 "
     );

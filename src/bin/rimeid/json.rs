@@ -27,6 +27,10 @@ impl<T: Serialize, const N: usize> Serialize for InOrder<T, N> {
 #[derive(Serialize)]
 #[cfg_attr(feature = "serve", derive(utoipa::ToSchema))]
 pub struct Decoded<'a> {
+    /// For `--find`, the line on which the ID stood.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "serve", schema(ignore))]
+    line: Option<u64>,
     #[serde(serialize_with = "decimal")]
     id: Id,
     unix_ms: u64,
@@ -43,7 +47,18 @@ pub struct Decoded<'a> {
 impl<'a> Decoded<'a> {
     pub fn new(id: Id, parts: &'a Parts, zone: &TimeZone) -> Self {
         let unix_ms = parts.unix_ms();
-        Self { id, unix_ms, time: time::show(unix_ms, zone), seq: parts.seq(), fields: parts }
+        Self {
+            line: None,
+            id,
+            unix_ms,
+            time: time::show(unix_ms, zone),
+            seq: parts.seq(),
+            fields: parts,
+        }
+    }
+
+    pub fn on_line(self, line: Option<u64>) -> Self {
+        Self { line, ..self }
     }
 }
 

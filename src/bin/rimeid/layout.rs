@@ -41,7 +41,11 @@ pub fn run(args: Describe, out: &mut Out) -> Result {
     let unix_ms = unix_ms_in_sql(&layout);
     writeln!(out, "\nAn ID's time in SQL")?;
     writeln!(out, "PostgreSQL    to_timestamp(({unix_ms}) / 1000.0)")?;
-    writeln!(out, "MySQL         FROM_UNIXTIME(({unix_ms}) / 1000)")?;
+    // FROM_UNIXTIME gives NULL after 2038 on MariaDB and on older versions of MySQL.
+    writeln!(
+        out,
+        "MySQL         TIMESTAMP '1970-01-01 00:00:00' + INTERVAL ({unix_ms}) * 1000 MICROSECOND /* UTC */"
+    )?;
     writeln!(
         out,
         "SQLite        strftime('%Y-%m-%d %H:%M:%f', ({unix_ms}) / 1000.0, 'unixepoch')"

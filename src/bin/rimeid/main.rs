@@ -2,11 +2,12 @@
 
 mod admin;
 mod args;
+mod audit;
 mod format;
+mod input;
 mod inspect;
 mod json;
 mod layout;
-mod lines;
 mod new;
 mod nodes;
 mod opaque;
@@ -57,6 +58,7 @@ fn run(command: Command, out: &mut Out) -> Result {
     match command {
         Command::New(args) => new::run(&args, out),
         Command::Inspect(args) => inspect::run(&args, out),
+        Command::Audit(args) => audit::run(&args, out),
         Command::Range(args) => range::run(&args, out),
         Command::Layout(args) => layout::run(args, out),
         Command::Nodes(args) => nodes::run(&args, out),

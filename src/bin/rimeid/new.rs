@@ -16,7 +16,7 @@ const LEASE_WAIT: Duration = Duration::from_secs(10);
 
 pub fn run(args: &New, out: &mut Out) -> Result {
     let config = args.generator.config()?;
-    let layout = config.layout()?;
+    let layout = settings::layout(&config)?;
     let codec = Codec::new(args.text.format, layout, &args.text.zone.tz)?;
     let tags: Vec<_> = args.tag.iter().map(|(name, value)| (name.as_str(), *value)).collect();
     let tags = layout.tags(&tags)?;

@@ -9,7 +9,7 @@ use crate::{
     Out, Result,
     args::Opaque,
     format::{Codec, Format},
-    lines::Lines,
+    input::lines::Lines,
 };
 
 /// There is no flag for the key, since other users can see a command's arguments.
@@ -69,7 +69,7 @@ fn convert_each(
             .zip(&args.values)
             .try_for_each(|(number, text)| one("argument", number, text, out));
     }
-    let mut lines = Lines::new(io::stdin().lock())?;
+    let mut lines = Lines::new(io::stdin().lock(), None, false)?;
     while lines.advance()? {
         one("line", lines.number, &String::from_utf8_lossy(&lines.line), out)?;
         if lines.may_block() {

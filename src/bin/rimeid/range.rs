@@ -9,7 +9,7 @@ use crate::{
     args::Range,
     format::Codec,
     json::{self, InOrder},
-    time,
+    say, time,
 };
 
 pub fn run(args: &Range, out: &mut Out) -> Result {
@@ -21,6 +21,13 @@ pub fn run(args: &Range, out: &mut Out) -> Result {
         )
         .into());
     }
+    for unix_ms in [Some(&args.from), args.to.as_ref()]
+        .into_iter()
+        .flatten()
+        .filter_map(|time| time.parse().ok())
+    {
+        time::doubt_seconds("the time", unix_ms).inspect(|doubt| say("warning", doubt));
+    }
     let from = time::span(&args.from, zone)?;
     let to = args.to.as_ref().map(|to| time::span(to, zone)).transpose()?;
     // The first millisecond after the span.
@@ -31,6 +38,12 @@ pub fn run(args: &Range, out: &mut Out) -> Result {
     if *from.start() >= end_ms {
         let (from, to) = (&args.from, args.to.as_ref().unwrap_or(&args.from));
         return Err(format!("the span ends at {to}, before it starts at {from}").into());
+    }
+    if end_ms - u64::from(!args.half_open) >= layout.end_unix_ms() {
+        let end = time::show_always(layout.end_unix_ms(), zone);
+        return Err(
+            format!("the span reaches past the end date of the layout, which is {end}").into()
+        );
     }
     let first = layout.first_id_at(*from.start())?;
     let (last, last_name) = if args.half_open {

@@ -7,6 +7,7 @@ use rimeid::{Config, Layout};
 use crate::{
     Result,
     args::{GeneratorArgs, LayoutArgs, StoreArgs},
+    say, time,
 };
 
 /// Each setting's name, with its flag's value if the flag was given.
@@ -30,6 +31,13 @@ fn read(flags: Flags) -> Result<Config> {
     Ok(config)
 }
 
+/// The layout, with a warning if its epoch is doubtful.
+pub fn layout(config: &Config) -> Result<Layout> {
+    let layout = config.layout()?;
+    time::doubt_seconds("the epoch", layout.epoch_unix_ms()).inspect(|doubt| say("warning", doubt));
+    Ok(layout)
+}
+
 fn switch(is_on: bool) -> Option<String> {
     is_on.then(|| "true".to_owned())
 }
@@ -40,7 +48,11 @@ fn duration(flag: Option<Duration>) -> Option<String> {
 
 impl LayoutArgs {
     pub fn get(&self) -> Result<Layout> {
-        Ok(read(self.flags())?.layout()?)
+        layout(&self.config()?)
+    }
+
+    pub fn config(&self) -> Result<Config> {
+        read(self.flags())
     }
 
     fn flags(&self) -> Flags {

@@ -7,7 +7,8 @@ use std::{
 };
 
 use jiff::{
-    Timestamp,
+    SignedDuration, Timestamp,
+    civil::{DateTime, date},
     fmt::{
         StdFmtWrite,
         temporal::{DateTimeParser, DateTimePrinter, Pieces},
@@ -19,6 +20,19 @@ pub fn now_ms() -> u64 {
     UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis().try_into().unwrap_or(u64::MAX))
 }
 
+/// Where the future starts. Clocks differ, and IDs are made while we read.
+pub fn future_ms() -> u64 {
+    now_ms() + 60_000
+}
+
+/// A warning if these milliseconds are in the first months of 1970, and as seconds would be later.
+pub fn doubt_seconds(what: &str, unix_ms: u64) -> Option<String> {
+    (100_000_000..10_000_000_000).contains(&unix_ms).then(|| {
+        let meant = show_always(unix_ms * 1000, &TimeZone::UTC);
+        format!("{what}, {unix_ms}, looks like seconds, but is read as milliseconds; for {meant}, write {unix_ms}000")
+    })
+}
+
 pub fn zone(text: &str) -> Result<TimeZone, jiff::Error> {
     match text {
         "local" => TimeZone::try_system(),
@@ -28,7 +42,7 @@ pub fn zone(text: &str) -> Result<TimeZone, jiff::Error> {
 }
 
 pub fn duration(text: &str) -> Result<Duration, jiff::Error> {
-    text.parse::<jiff::SignedDuration>()?.try_into()
+    text.parse::<SignedDuration>()?.try_into()
 }
 
 /// An epoch is part of a layout, so neither `TZ` nor `--tz` may move it.
@@ -39,7 +53,7 @@ pub fn epoch(text: &str) -> Result<u64, String> {
     span(text, &TimeZone::UTC).map(|span| *span.start())
 }
 
-/// The Unix milliseconds that a text covers: a whole day for a date, and otherwise just one.
+/// The Unix milliseconds that a text covers: a whole day or month for a date, and otherwise just one.
 pub fn span(text: &str, zone: &TimeZone) -> Result<RangeInclusive<u64>, String> {
     if text.len() == 8 && text.parse::<u64>().is_ok() {
         return Err(format!("{text} could be a date or Unix ms; write a date as 2024-05-01"));
@@ -48,24 +62,37 @@ pub fn span(text: &str, zone: &TimeZone) -> Result<RangeInclusive<u64>, String> 
         return Ok(unix_ms..=unix_ms);
     }
     let bounds = || -> Result<[i64; 2], jiff::Error> {
-        let pieces = Pieces::parse(text)?;
+        let is_month = text.len() == 7 && text.as_bytes()[4] == b'-';
+        let whole = if is_month { format!("{text}-01") } else { text.to_owned() };
+        let pieces = Pieces::parse(&whole)?;
         let named = pieces.to_time_zone()?;
         let zone = pieces
             .to_numeric_offset()
             .map(Offset::to_time_zone)
             .or(named)
             .unwrap_or_else(|| zone.clone());
-        let start_of = |date: jiff::civil::Date| {
-            zone.to_timestamp(date.at(0, 0, 0, 0)).map(Timestamp::as_millisecond)
+        // A time that a zone's clocks skip or show twice is refused, unless it is a day's start.
+        let unix_ms = |time: DateTime, is_exact: bool| {
+            // jiff's timestamps end a day or two before its dates do.
+            let spare = if time.date() > date(9999, 12, 20) {
+                SignedDuration::from_hours(240)
+            } else {
+                SignedDuration::ZERO
+            };
+            let found = zone.to_ambiguous_timestamp(time.checked_sub(spare)?);
+            let found = if is_exact { found.unambiguous() } else { found.compatible() };
+            found.map(|found| found.as_millisecond() + spare.as_secs() * 1000)
         };
-        match pieces.time() {
-            // A time that a zone's clocks skip or show twice is refused.
-            Some(time) => Ok([zone
-                .to_ambiguous_timestamp(pieces.date().to_datetime(time))
-                .unambiguous()?
-                .as_millisecond(); 2]),
-            None => Ok([start_of(pieces.date())?, start_of(pieces.date().tomorrow()?)? - 1]),
+        let first = pieces.date();
+        if let Some(time) = pieces.time() {
+            return Ok([unix_ms(first.to_datetime(time), true)?; 2]);
         }
+        let last = if is_month { first.last_of_month() } else { first };
+        let end_ms = match last.tomorrow() {
+            Ok(next) => unix_ms(next.into(), false)?,
+            Err(_) => unix_ms(last.into(), false)? + 86_400_000,
+        };
+        Ok([unix_ms(first.into(), false)?, end_ms - 1])
     };
     let bounds = bounds().map_err(|error| {
         format!(

@@ -7,7 +7,7 @@ use std::ops::RangeInclusive;
 use clap::{Args, Parser, Subcommand};
 
 use self::shared::node_range;
-pub use self::shared::{GeneratorArgs, LayoutArgs, StoreArgs, TextArgs, ZoneArgs};
+pub use self::shared::{GeneratorArgs, InputArgs, LayoutArgs, StoreArgs, TextArgs, ZoneArgs};
 use crate::{format::Format, time};
 
 /// Make and take apart Snowflake IDs: unique, time-ordered 64-bit numbers.
@@ -30,9 +30,14 @@ pub enum Command {
     New(New),
     /// Show the time, node and seq of IDs
     ///
-    /// With no IDs, reads standard input: one ID a line, or a --column of a CSV or TSV export. A bad
-    /// line is reported and skipped, and the exit status is then 1.
+    /// An ID may also be a link or a mention of Twitter, X, Discord or Mastodon. With no IDs, reads
+    /// standard input: one ID a line, a --column of a table, a --field of JSON, or any text with
+    /// --find. A bad line is reported and skipped, and the exit status is then 1.
     Inspect(Inspect),
+    /// Look for repeats in an export, and show its nodes, its rate and how it would shard
+    ///
+    /// It takes the same input as `inspect`. The exit status is 1 if an ID repeats or cannot be read.
+    Audit(Audit),
     /// Give the first and the last ID of a time span, for a SQL BETWEEN
     Range(Range),
     /// Describe a layout, or list the presets
@@ -81,16 +86,11 @@ pub struct New {
 
 #[derive(Args)]
 pub struct Inspect {
-    /// The IDs
-    #[arg(value_name = "ID", allow_negative_numbers = true)]
-    pub ids: Vec<String>,
     #[command(flatten)]
-    pub layout: LayoutArgs,
-    #[command(flatten)]
-    pub text: TextArgs,
-    /// Read this column of a CSV or TSV file on standard input
-    #[arg(long, value_name = "NAME", conflicts_with = "ids")]
-    pub column: Option<String>,
+    pub input: InputArgs,
+    /// Show each ID under every preset, for when its layout is not known
+    #[arg(long, requires = "ids", conflicts_with_all = ["layout", "epoch", "csv"])]
+    pub all_layouts: bool,
     /// Write one JSON object a line
     #[arg(long)]
     pub json: bool,
@@ -103,10 +103,25 @@ pub struct Inspect {
 }
 
 #[derive(Args)]
+pub struct Audit {
+    #[command(flatten)]
+    pub input: InputArgs,
+    /// Write one JSON object
+    #[arg(long)]
+    pub json: bool,
+    /// Test `id % N` for this N, in place of the usual ones
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1 << 20))]
+    pub shards: Option<u32>,
+    /// Refuse more IDs than this. Each takes 8 bytes of memory
+    #[arg(long, value_name = "COUNT", default_value_t = 500_000_000)]
+    pub max_ids: u64,
+}
+
+#[derive(Args)]
 pub struct Range {
-    /// 2024-05-01, 2024-05-01T12:00, the same with Z or an offset, Unix ms, or "now"
+    /// 2024-05, 2024-05-01, 2024-05-01T12:00, the same with Z or an offset, Unix ms, or "now"
     pub from: String,
-    /// The same, and included: a date counts as its whole day [default: FROM]
+    /// The same, and included: a date counts as its whole day or month [default: FROM]
     pub to: Option<String>,
     #[command(flatten)]
     pub layout: LayoutArgs,

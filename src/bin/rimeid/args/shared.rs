@@ -3,6 +3,7 @@
 use std::{ops::RangeInclusive, time::Duration};
 
 use clap::Args;
+use encoding_rs::Encoding;
 use jiff::tz::TimeZone;
 
 use crate::{format::Format, time};
@@ -46,6 +47,35 @@ pub struct GeneratorArgs {
     /// The same, with a check that it works for this many shards
     #[arg(long, value_name = "SHARDS")]
     pub spread_over: Option<u64>,
+}
+
+#[derive(Args)]
+pub struct InputArgs {
+    /// The IDs [default: standard input]
+    #[arg(value_name = "ID", allow_negative_numbers = true, group = "source")]
+    pub ids: Vec<String>,
+    #[command(flatten)]
+    pub layout: LayoutArgs,
+    #[command(flatten)]
+    pub text: TextArgs,
+    /// Read this column of a CSV or TSV file
+    #[arg(long, value_name = "NAME", group = "source")]
+    pub column: Option<String>,
+    /// The same for a file with no header; the first column is 1
+    #[arg(long, value_name = "N", group = "source", value_parser = clap::value_parser!(u16).range(1..))]
+    pub column_number: Option<u16>,
+    /// Read this member of JSON lines or a JSON array, such as id or user.id; "." is the value itself
+    #[arg(long, value_name = "PATH", group = "source")]
+    pub field: Option<String>,
+    /// Pick the decimal IDs out of any text, such as a log or a SQL dump
+    #[arg(long, group = "source")]
+    pub find: bool,
+    /// Pass over empty cells, and members that are null or missing
+    #[arg(long)]
+    pub allow_empty: bool,
+    /// The input's encoding, such as gbk or shift_jis [default: detected]
+    #[arg(long, value_name = "LABEL", value_parser = encoding)]
+    pub encoding: Option<&'static Encoding>,
 }
 
 #[derive(Args)]
@@ -95,4 +125,10 @@ pub(super) fn node_range(text: &str) -> Result<RangeInclusive<u64>, &'static str
         .split_once('-')
         .and_then(|(first, last)| Some(first.parse().ok()?..=last.parse().ok()?));
     range.ok_or("expected two numbers, as in 512-1023")
+}
+
+fn encoding(label: &str) -> Result<&'static Encoding, &'static str> {
+    Encoding::for_label_no_replacement(label.as_bytes()).ok_or(
+        "expected a label that browsers know, such as utf-8, gbk, big5, shift_jis or windows-1251",
+    )
 }

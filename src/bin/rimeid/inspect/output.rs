@@ -3,121 +3,68 @@
 use std::{borrow::Cow, io::Write};
 
 use csv::{ByteRecord, WriterBuilder};
-use jiff::tz::TimeZone;
 use rimeid::{Id, Layout, Parts, Role};
 
-use super::{cell::is_formula, rows::Header};
 use crate::{
     Out, Result,
     args::Inspect,
+    input::{Header, Origin, Sink, cell::is_formula},
     json::{self, Decoded},
     layout::title,
     time,
 };
 
-pub enum Output<'a> {
-    Table {
-        out: &'a mut Out,
-        zone: TimeZone,
-        widths: Vec<usize>,
-    },
-    Json {
-        out: &'a mut Out,
-        zone: TimeZone,
-    },
+pub struct Output<'a> {
+    args: &'a Inspect,
+    to: To<'a>,
+    /// The decoded cells of the present row. It is kept to save allocations.
+    cells: ByteRecord,
+    /// The width of each of those cells in a table.
+    widths: Vec<usize>,
+}
+
+enum To<'a> {
+    Plain(&'a mut Out),
+    /// `own` is the number of cells that a row brings along.
     Csv {
         out: Box<csv::Writer<&'a mut Out>>,
-        zone: TimeZone,
         own: usize,
-        added: usize,
-        verbatim: bool,
     },
+    /// Only while it changes from the one to the other.
+    Nothing,
 }
 
 impl<'a> Output<'a> {
-    /// Writes the heading.
-    pub fn start(
-        args: &Inspect,
-        layout: &Layout,
-        header: Option<&Header>,
-        out: &'a mut Out,
-    ) -> Result<Self> {
-        let zone = args.text.zone.tz.clone();
-        let named =
-            layout.fields().iter().filter(|field| !matches!(field.role(), Role::Time | Role::Seq));
-        let digits = |bits: u32| (u64::MAX >> (64 - bits)).to_string().len();
-        let mut columns = vec![("unix_ms", 13), ("time", time::show_always(0, &zone).len())];
-        columns.extend(named.map(|field| (field.name(), digits(field.bits()))));
-        columns.push(("seq", layout.max_seq().to_string().len()));
+    pub fn new(args: &'a Inspect, out: &'a mut Out) -> Self {
+        Self { args, to: To::Plain(out), cells: ByteRecord::new(), widths: Vec::new() }
+    }
 
-        if args.json {
-            return Ok(Self::Json { out, zone });
-        }
-        if !args.csv {
-            columns.insert(0, ("id", digits(layout.bits())));
-            let widths: Vec<_> =
-                columns.iter().map(|(name, width)| name.len().max(*width)).collect();
-            writeln!(out, "layout: {}", title(layout))?;
-            table_row(out, &widths, columns.iter().map(|(name, _)| name))?;
-            return Ok(Self::Table { out, zone, widths });
-        }
+    fn start_csv(&mut self, header: Option<&Header>, names: &[&str]) -> Result {
         let own =
             header.map_or_else(|| ByteRecord::from(vec!["id"]), |header| header.cells.clone());
+        if let To::Plain(out) = std::mem::replace(&mut self.to, To::Nothing) {
+            let delimiter = header.and_then(|header| header.delimiter).unwrap_or(b',');
+            let out =
+                Box::new(WriterBuilder::new().delimiter(delimiter).flexible(true).from_writer(out));
+            self.to = To::Csv { out, own: own.len() };
+        }
         // The prefix keeps the new names apart from the file's own, such as "time".
-        let prefix =
-            args.column.as_ref().map(|name| format!("{}_", name.trim())).unwrap_or_default();
-        let delimiter = header.and_then(|header| header.delimiter).unwrap_or(b',');
-        let out =
-            Box::new(WriterBuilder::new().delimiter(delimiter).flexible(true).from_writer(out));
-        let mut output =
-            Self::Csv { out, zone, own: own.len(), added: columns.len(), verbatim: args.verbatim };
-        output
-            .csv_row(&own, columns.iter().map(|(name, _)| format!("{prefix}{name}")).collect())?;
-        Ok(output)
-    }
-
-    /// `row` is the whole row that `cell` came from, if there was one. Only CSV keeps a bad one.
-    pub fn write(
-        &mut self,
-        cell: &[u8],
-        row: Option<&ByteRecord>,
-        decoded: Option<(Id, &Parts)>,
-    ) -> Result {
-        match (&mut *self, decoded) {
-            (Self::Json { out, zone }, Some((id, parts))) => {
-                json::write_line(out, &Decoded::new(id, parts, zone))
-            }
-            (Self::Table { out, zone, widths }, Some((id, parts))) => {
-                table_row(out, widths, [id.to_string()].into_iter().chain(values(parts, zone)))
-            }
-            (Self::Csv { zone, added, .. }, _) => {
-                let added = decoded
-                    .map_or_else(|| vec![String::new(); *added], |(_, parts)| values(parts, zone));
-                self.csv_row(
-                    &row.map_or_else(|| Cow::Owned(ByteRecord::from(vec![cell])), Cow::Borrowed),
-                    added,
-                )
-            }
-            (_, None) => Ok(()),
-        }
-    }
-
-    /// Someone may be waiting for this answer before they give the next line.
-    pub fn flush_if(&mut self, input_may_block: bool) -> Result {
-        match self {
-            _ if !input_may_block => Ok(()),
-            Self::Table { out, .. } | Self::Json { out, .. } => Ok(out.flush()?),
-            Self::Csv { out, .. } => Ok(out.flush()?),
-        }
+        let prefix = match header.map(|header| &header.name) {
+            Some(None) => return Ok(()),
+            Some(Some(name)) => [name, &b"_"[..]].concat(),
+            None => Vec::new(),
+        };
+        self.cells = names.iter().map(|name| [&prefix, name.as_bytes()].concat()).collect();
+        self.write_csv(&own)
     }
 
     /// The new columns always stand in the same place: after as many cells as the header has.
-    fn csv_row(&mut self, row: &ByteRecord, added: Vec<String>) -> Result {
-        let Self::Csv { out, own, verbatim, .. } = self else { return Ok(()) };
+    fn write_csv(&mut self, row: &ByteRecord) -> Result {
+        let To::Csv { out, own } = &mut self.to else { return Ok(()) };
         let first = row.iter().chain(std::iter::repeat(&b""[..])).take(*own);
         let surplus = row.iter().skip(*own).filter(|cell| !cell.is_empty());
-        let cells = first.chain(added.iter().map(String::as_bytes)).chain(surplus).map(|cell| {
-            match !*verbatim && is_formula(cell) {
+        let cells = first.chain(&self.cells).chain(surplus).map(|cell| {
+            match !self.args.verbatim && is_formula(cell) {
                 true => Cow::Owned([b"'", cell].concat()),
                 false => Cow::Borrowed(cell),
             }
@@ -128,23 +75,92 @@ impl<'a> Output<'a> {
             other => format!("cannot write CSV: {other:?}").into(),
         })
     }
-}
 
-fn values(parts: &Parts, zone: &TimeZone) -> Vec<String> {
-    let mut values = vec![parts.unix_ms().to_string(), time::show_always(parts.unix_ms(), zone)];
-    values.extend(
-        parts.fields().map(|(_, value)| value).chain([parts.seq()]).map(|value| value.to_string()),
-    );
-    values
-}
-
-fn table_row(
-    out: &mut Out,
-    widths: &[usize],
-    cells: impl Iterator<Item: std::fmt::Display>,
-) -> Result {
-    for (at, (cell, width)) in cells.zip(widths).enumerate() {
-        write!(out, "{}{cell:>width$}", if at == 0 { "" } else { "  " })?;
+    fn write_table(&mut self) -> Result {
+        let To::Plain(out) = &mut self.to else { return Ok(()) };
+        for (at, (cell, width)) in self.cells.iter().zip(&self.widths).enumerate() {
+            let spaces = width.saturating_sub(cell.len()) + if at == 0 { 0 } else { 2 };
+            out.write_all(&[b' '; 40][..spaces])?;
+            out.write_all(cell)?;
+        }
+        Ok(out.write_all(b"\n")?)
     }
-    Ok(writeln!(out)?)
+
+    fn set_cells(&mut self, line: Option<u64>, id: Id, parts: &Parts) {
+        let (cells, mut digits) = (&mut self.cells, itoa::Buffer::new());
+        cells.clear();
+        for number in
+            line.into_iter().chain((!self.args.csv).then_some(id.get())).chain([parts.unix_ms()])
+        {
+            cells.push_field(digits.format(number).as_bytes());
+        }
+        cells.push_field(
+            time::show_always(parts.unix_ms(), &self.args.input.text.zone.tz).as_bytes(),
+        );
+        for number in parts.fields().map(|(_, value)| value).chain([parts.seq()]) {
+            cells.push_field(digits.format(number).as_bytes());
+        }
+    }
+}
+
+impl Sink for Output<'_> {
+    /// Writes the heading.
+    fn start(&mut self, layout: &Layout, header: Option<&Header>) -> Result {
+        let args = self.args;
+        let digits = |bits: u32| (u64::MAX >> (64 - bits)).to_string().len();
+        let named =
+            layout.fields().iter().filter(|field| !matches!(field.role(), Role::Time | Role::Seq));
+        let mut columns = Vec::from_iter(args.input.find.then_some(("line", 8)));
+        columns.extend((!args.csv).then_some(("id", digits(layout.bits()))));
+        columns.extend([
+            ("unix_ms", 13),
+            ("time", time::show_always(0, &args.input.text.zone.tz).len()),
+        ]);
+        columns.extend(named.map(|field| (field.name(), digits(field.bits()))));
+        columns.push(("seq", layout.max_seq().to_string().len()));
+        self.widths = columns.iter().map(|(name, width)| name.len().max(*width)).collect();
+
+        let names: Vec<_> = columns.iter().map(|(name, _)| *name).collect();
+        match &mut self.to {
+            _ if args.csv => self.start_csv(header, &names),
+            To::Plain(out) if !args.json => {
+                writeln!(out, "layout: {}", title(layout))?;
+                self.cells = names.into();
+                self.write_table()
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Only CSV keeps a row that has no ID.
+    fn take(&mut self, from: Origin, id: Option<(Id, &Parts)>) -> Result {
+        let line = self.args.input.find.then_some(from.place.1);
+        match (&mut self.to, id) {
+            (To::Plain(out), Some((id, parts))) if self.args.json => {
+                let decoded = Decoded::new(id, parts, &self.args.input.text.zone.tz);
+                return json::write_line(out, &decoded.on_line(line));
+            }
+            (_, Some((id, parts))) => self.set_cells(line, id, parts),
+            (To::Csv { .. }, None) => self.cells = vec![""; self.widths.len()].into(),
+            (_, None) => return Ok(()),
+        }
+        match from.row {
+            _ if !self.args.csv => self.write_table(),
+            Some(row) => self.write_csv(row),
+            None => self.write_csv(&ByteRecord::from(vec![from.cell])),
+        }
+    }
+
+    /// Someone may be waiting for this answer before they give the next line.
+    fn pause(&mut self) -> Result {
+        match &mut self.to {
+            To::Plain(out) => Ok(out.flush()?),
+            To::Csv { out, .. } => Ok(out.flush()?),
+            To::Nothing => Ok(()),
+        }
+    }
+
+    fn keeps_bytes(&self) -> bool {
+        self.args.csv
+    }
 }

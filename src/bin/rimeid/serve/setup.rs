@@ -40,6 +40,8 @@ impl Setup {
         }
 
         let layout = config.layout()?;
+        crate::time::doubt_seconds("the epoch", layout.epoch_unix_ms())
+            .inspect(|doubt| warn!("{doubt}"));
         if !args.generator.no_store
             && store::default_to_state_folder(&mut config, Some(&layout))?
             && !args.listen.ip().is_loopback()

@@ -1,0 +1,166 @@
+//! What a list of IDs shows, from one sort and two passes.
+
+use std::collections::BTreeMap;
+
+use rimeid::{Id, Layout, Role};
+
+/// The most bars in the chart.
+const BARS: u64 = 60;
+/// How many repeated IDs are given as examples.
+const EXAMPLES: usize = 10;
+const USUAL_SHARDS: [u32; 8] = [2, 4, 8, 10, 16, 64, 100, 1024];
+/// Each of those divides this, so one count for each remainder serves them all.
+const USUAL_MODULUS: u32 = 25_600;
+
+pub struct Findings {
+    pub layout: Layout,
+    /// Every ID, repeats included.
+    pub all: Span,
+    /// Each copy of an ID after its first.
+    pub repeats: Span,
+    pub future: Span,
+    pub unreadable: u64,
+    /// The lowest IDs that repeat, each with its number of copies.
+    pub examples: Vec<(Id, u64)>,
+    pub nodes: BTreeMap<u64, Node>,
+    pub shards: Vec<Shards>,
+    pub rate: Rate,
+}
+
+/// A number of IDs, with the first and the last of their times.
+#[derive(Clone, Copy, Default)]
+pub struct Span {
+    pub count: u64,
+    pub first_ms: u64,
+    pub last_ms: u64,
+}
+
+#[derive(Default)]
+pub struct Node {
+    pub count: u64,
+    pub repeats: Span,
+    /// The tick with the most different IDs.
+    pub busiest: Span,
+    present_tick: Span,
+}
+
+/// How `id % count` would share the IDs out.
+pub struct Shards {
+    pub count: u32,
+    pub empty: usize,
+    /// The fullest shard, as a multiple of an even share.
+    pub fullest: f64,
+}
+
+/// The IDs and the repeats in each of some equal stretches of time.
+pub struct Rate {
+    pub start_ms: u64,
+    pub bar_ms: u64,
+    pub ids: Vec<u64>,
+    pub repeats: Vec<u64>,
+}
+
+impl Span {
+    #[inline]
+    fn add(&mut self, unix_ms: u64, count: u64) {
+        if count > 0 {
+            let first_ms = if self.count == 0 { unix_ms } else { self.first_ms.min(unix_ms) };
+            *self =
+                Self { count: self.count + count, first_ms, last_ms: self.last_ms.max(unix_ms) };
+        }
+    }
+}
+
+impl Findings {
+    /// `ids` must all fit the layout.
+    pub fn new(
+        ids: &mut [u64],
+        layout: &Layout,
+        shards: Option<u32>,
+        future_ms: u64,
+        unreadable: u64,
+    ) -> Self {
+        // Without its tags, each node's IDs are in order of time, wherever the tags stand.
+        let tags = layout.fields().iter().filter(|field| field.role() == Role::Tag);
+        match tags.map(|tag| (u64::MAX >> (64 - tag.bits())) << tag.shift()).sum::<u64>() {
+            0 => ids.sort_unstable(),
+            tag_mask => ids.sort_unstable_by_key(|&id| (id & !tag_mask, id)),
+        }
+
+        let (mut all, mut repeats, mut future, mut past) = <(Span, Span, Span, Span)>::default();
+        let (mut nodes, mut examples) = (BTreeMap::<u64, Node>::new(), Vec::new());
+        let modulus = shards.unwrap_or(USUAL_MODULUS);
+        let mut remainders = vec![0_u64; modulus as usize];
+        for_each_distinct(ids, layout, |id, copies, unix_ms, node| {
+            all.add(unix_ms, copies);
+            repeats.add(unix_ms, copies - 1);
+            if unix_ms >= future_ms { &mut future } else { &mut past }.add(unix_ms, copies);
+            if copies > 1 && examples.len() < EXAMPLES {
+                examples.push((Id::new(id), copies));
+            }
+            nodes.entry(node).or_default().add(unix_ms, copies);
+            remainders[usize::try_from(id % u64::from(modulus)).unwrap_or(0)] += copies;
+        });
+
+        let counts = shards.map_or(USUAL_SHARDS.to_vec(), |count| vec![count]);
+        let shards =
+            counts.into_iter().map(|count| Shards::new(count, &remainders, all.count)).collect();
+        // One wild time in the future would squeeze all the rest into one bar.
+        let rate = Rate::new(ids, layout, if past.count > 0 { past } else { all });
+        Self { layout: *layout, all, repeats, future, unreadable, examples, nodes, shards, rate }
+    }
+}
+
+/// Calls `visit` with each different ID, its number of copies, its time and its node.
+#[inline]
+fn for_each_distinct(sorted: &[u64], layout: &Layout, mut visit: impl FnMut(u64, u64, u64, u64)) {
+    for copies in sorted.chunk_by(u64::eq) {
+        if let Ok(parts) = layout.decode(Id::new(copies[0])) {
+            visit(copies[0], copies.len() as u64, parts.unix_ms(), parts.node());
+        }
+    }
+}
+
+impl Node {
+    #[inline]
+    fn add(&mut self, unix_ms: u64, copies: u64) {
+        self.count += copies;
+        self.repeats.add(unix_ms, copies - 1);
+        if self.present_tick.last_ms != unix_ms {
+            self.present_tick = Span::default();
+        }
+        self.present_tick.add(unix_ms, 1);
+        if self.present_tick.count > self.busiest.count {
+            self.busiest = self.present_tick;
+        }
+    }
+}
+
+impl Shards {
+    fn new(count: u32, remainders: &[u64], total: u64) -> Self {
+        let size =
+            |shard: usize| remainders.iter().skip(shard).step_by(count as usize).sum::<u64>();
+        let sizes: Vec<_> = (0..count as usize).map(size).collect();
+        let fullest =
+            sizes.iter().max().map_or(0.0, |&size| size as f64 * f64::from(count) / total as f64);
+        Self { count, empty: sizes.iter().filter(|&&size| size == 0).count(), fullest }
+    }
+}
+
+impl Rate {
+    fn new(sorted: &[u64], layout: &Layout, span: Span) -> Self {
+        // A bar has whole ticks, or some bars would have one tick more than others.
+        let tick_ms = u64::try_from(layout.tick().as_millis()).unwrap_or(1);
+        let ticks = (span.last_ms - span.first_ms) / tick_ms + 1;
+        let (start_ms, bar_ms) = (span.first_ms, ticks.div_ceil(BARS) * tick_ms);
+        let bar = |unix_ms: u64| usize::try_from((unix_ms - start_ms) / bar_ms).unwrap_or(0);
+        let [mut ids, mut repeats] = [(); 2].map(|()| vec![0; bar(span.last_ms) + 1]);
+        for_each_distinct(sorted, layout, |_, copies, unix_ms, _| {
+            if unix_ms <= span.last_ms {
+                let at = bar(unix_ms);
+                (ids[at], repeats[at]) = (ids[at] + copies, repeats[at] + copies - 1);
+            }
+        });
+        Self { start_ms, bar_ms, ids, repeats }
+    }
+}

@@ -1,0 +1,186 @@
+//! The findings as a report for people, and as JSON.
+
+use std::{cmp::Reverse, io::Write};
+
+use jiff::tz::TimeZone;
+use rimeid::{Layout, Parts, Role};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::{
+    chart,
+    findings::{Findings, Node, Span},
+};
+use crate::{Out, Result, json::Decoded, layout::title, time};
+
+/// The report lists this many nodes. The JSON has them all.
+const MAX_NODES: usize = 20;
+
+pub fn report(findings: &Findings, zone: &TimeZone, out: &mut Out) -> Result {
+    let Findings { layout, all, repeats, future, .. } = findings;
+    let time = |unix_ms| time::show_always(unix_ms, zone);
+    let span = |span: &Span| match span.count {
+        0 => "none".to_owned(),
+        count => {
+            format!("{}, from {} to {}", grouped(count), time(span.first_ms), time(span.last_ms))
+        }
+    };
+    writeln!(out, "layout         {}", title(layout))?;
+    writeln!(out, "IDs            {}", span(all))?;
+    writeln!(out, "repeats        {}", span(repeats))?;
+    writeln!(out, "in the future  {}", span(future))?;
+    if findings.unreadable > 0 {
+        writeln!(out, "unreadable     {}", grouped(findings.unreadable))?;
+    }
+
+    let mut nodes: Vec<_> = findings.nodes.iter().collect();
+    nodes.sort_by_key(|(_, node)| Reverse((node.repeats.count, node.count)));
+    if repeats.count > 0 {
+        let culprits =
+            nodes.iter().filter(|(_, node)| node.repeats.count > 0).map(|&(&number, node)| {
+                let Span { count, first_ms, last_ms } = node.repeats;
+                [node_name(layout, number), grouped(count), time(first_ms), time(last_ms)]
+            });
+        table(["node", "repeats", "from", "to"], culprits.collect(), out)?;
+        let examples = findings.examples.iter().filter_map(|&(id, copies)| {
+            let parts = layout.decode(id).ok()?;
+            Some([
+                id.to_string(),
+                grouped(copies),
+                node_name(layout, parts.node()),
+                time(parts.unix_ms()),
+            ])
+        });
+        table(["first repeated IDs", "copies", "node", "time"], examples.collect(), out)?;
+    }
+
+    let cap = layout.max_seq() as f64 + 1.0;
+    let node_row = |&(&number, node): &(&u64, &Node)| {
+        let share = format!("{:.1}%", node.busiest.count as f64 / cap * 100.0);
+        [
+            node_name(layout, number),
+            grouped(node.count),
+            grouped(node.busiest.count),
+            share,
+            time(node.busiest.first_ms),
+        ]
+    };
+    table(
+        ["node", "IDs", "busiest tick", "of the cap", "at"],
+        nodes.iter().map(node_row).collect(),
+        out,
+    )?;
+
+    let shards = findings.shards.iter().map(|shards| {
+        [
+            format!("id % {}", shards.count),
+            format!("{:.2}x", shards.fullest),
+            shards.empty.to_string(),
+        ]
+    });
+    table(["shards", "fullest against even", "empty"], shards.collect(), out)?;
+    writeln!(out)?;
+    chart::draw(&findings.rate, zone, out)
+}
+
+fn table<const N: usize>(head: [&str; N], rows: Vec<[String; N]>, out: &mut Out) -> Result {
+    let shown: Vec<_> =
+        [head.map(str::to_owned)].into_iter().chain(rows.iter().take(MAX_NODES).cloned()).collect();
+    let width = |column: usize| shown.iter().map(|row| row[column].len()).max().unwrap_or(0);
+    writeln!(out)?;
+    for row in &shown {
+        let rest: String =
+            (1..N).map(|column| format!("  {:>1$}", row[column], width(column))).collect();
+        writeln!(out, "{:1$}{rest}", row[0], width(0))?;
+    }
+    if rows.len() > MAX_NODES {
+        writeln!(
+            out,
+            "and {} more; --json lists them all",
+            grouped((rows.len() - MAX_NODES) as u64)
+        )?;
+    }
+    Ok(())
+}
+
+/// The number, and its fields if it has several, since that is how a node is usually set.
+fn node_name(layout: &Layout, node: u64) -> String {
+    let is_of_node =
+        |name: &str| layout.fields().iter().any(|it| it.name() == name && it.role() == Role::Node);
+    let fields = |parts: Parts| -> Vec<_> {
+        parts
+            .fields()
+            .filter(|(name, _)| is_of_node(name))
+            .map(|(name, value)| format!("{name}={value}"))
+            .collect()
+    };
+    match layout
+        .compose(layout.epoch_unix_ms(), node, 0)
+        .and_then(|id| layout.decode(id))
+        .map(fields)
+    {
+        Ok(fields) if fields.len() > 1 => format!("{node} ({})", fields.join(",")),
+        _ => node.to_string(),
+    }
+}
+
+/// The number with a comma between its thousands.
+pub fn grouped(number: u64) -> String {
+    match number {
+        ..1000 => number.to_string(),
+        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
+    }
+}
+
+#[derive(Serialize)]
+pub struct Json {
+    layout: String,
+    ids: Value,
+    repeats: Value,
+    future: Value,
+    unreadable: u64,
+    examples: Vec<Value>,
+    tick_cap: u64,
+    nodes: Vec<Value>,
+    shards: Vec<Value>,
+    rate: Value,
+}
+
+impl Json {
+    pub fn new(findings: &Findings, zone: &TimeZone) -> Self {
+        let Findings { layout, rate, .. } = findings;
+        let time = |unix_ms| time::show(unix_ms, zone);
+        let span = |span: &Span| {
+            let [first, last] =
+                [span.first_ms, span.last_ms].map(|ms| time(ms).filter(|_| span.count > 0));
+            json!({ "count": span.count, "first": first, "last": last })
+        };
+        let example = |&(id, copies): &(_, u64)| {
+            let parts = layout.decode(id).ok()?;
+            let mut example = json!(Decoded::new(id, &parts, zone));
+            (example["copies"], example["node"]) = (copies.into(), parts.node().into());
+            Some(example)
+        };
+        let node = |(number, node): (&u64, &Node)| {
+            let busiest =
+                json!({ "count": node.busiest.count, "time": time(node.busiest.first_ms) });
+            json!({ "node": number, "count": node.count, "repeats": span(&node.repeats), "busiest_tick": busiest })
+        };
+        let shards = findings
+            .shards
+            .iter()
+            .map(|it| json!({ "count": it.count, "fullest": it.fullest, "empty": it.empty }));
+        Self {
+            layout: layout.to_string(),
+            ids: span(&findings.all),
+            repeats: span(&findings.repeats),
+            future: span(&findings.future),
+            unreadable: findings.unreadable,
+            examples: findings.examples.iter().filter_map(example).collect(),
+            tick_cap: layout.max_seq().saturating_add(1),
+            nodes: findings.nodes.iter().map(node).collect(),
+            shards: shards.collect(),
+            rate: json!({ "start": time(rate.start_ms), "bar_ms": rate.bar_ms, "ids": rate.ids, "repeats": rate.repeats }),
+        }
+    }
+}

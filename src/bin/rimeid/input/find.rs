@@ -1,0 +1,107 @@
+//! `--find`: the decimal IDs in any text. It holds no line, so lines may have any length.
+
+use std::{io::BufRead, ops::RangeInclusive};
+
+use rimeid::{Id, Layout};
+
+use crate::Result;
+
+const MONTH_MS: u64 = 30 * 86_400_000;
+const ESCAPE: u8 = 0x1b;
+
+pub struct Finder {
+    /// The numbers that count as IDs.
+    ids: RangeInclusive<u64>,
+    line: u64,
+    /// The two bytes before this one, the nearer last.
+    before: [u8; 2],
+    state: State,
+}
+
+#[derive(Clone, Copy)]
+enum State {
+    Text,
+    /// In a terminal's colour code, which ends with a letter.
+    Escape,
+    /// In digits that may be an ID.
+    Number(u64),
+    /// In digits that are not.
+    OtherDigits,
+    /// After such a number and a point, which may end a sentence or begin a fraction.
+    Point(u64),
+}
+
+impl Finder {
+    /// A number is too short if it has fewer digits than the IDs that came a month after the
+    /// layout's epoch. For a layout that is younger than two months, half its age is taken.
+    pub fn new(layout: &Layout, now_ms: u64) -> Self {
+        let epoch_ms = layout.epoch_unix_ms();
+        // An epoch of 1970 says nothing of when the IDs began, which was not before Twitter's.
+        let start_ms = if epoch_ms == 0 { Layout::TWITTER.epoch_unix_ms() } else { epoch_ms };
+        let early_ms = start_ms.saturating_add(MONTH_MS.min(now_ms.saturating_sub(start_ms) / 2));
+        let early = layout.compose(early_ms, 0, 0).map_or(0, Id::get);
+        let least = 10_u64.pow(early.checked_ilog10().unwrap_or(0));
+        let ids = least..=u64::MAX >> (64 - layout.bits());
+        Self { ids, line: 1, before: [b' '; 2], state: State::Text }
+    }
+
+    pub fn least_digits(&self) -> u32 {
+        self.ids.start().ilog10() + 1
+    }
+
+    /// Reads what the input has ready, and gives each ID with its line. `false` means that the
+    /// input has ended.
+    pub fn read(
+        &mut self,
+        input: &mut impl BufRead,
+        mut found: impl FnMut(u64, Id) -> Result,
+    ) -> Result<bool> {
+        let bytes = input.fill_buf()?;
+        let len = bytes.len();
+        for &byte in if len == 0 { b" " } else { bytes } {
+            if let Some(value) = self.step(byte).filter(|value| self.ids.contains(value)) {
+                found(self.line, Id::new(value))?;
+            }
+            self.line += u64::from(byte == b'\r' || byte == b'\n' && self.before[1] != b'\r');
+        }
+        input.consume(len);
+        Ok(len > 0)
+    }
+
+    /// Gives the number that this byte has shown to be complete, if any.
+    #[inline]
+    fn step(&mut self, byte: u8) -> Option<u64> {
+        let (digit, mut complete, mut seen_as) = (u64::from(byte.wrapping_sub(b'0')), None, byte);
+        self.state = match (self.state, byte) {
+            (State::Number(value), b'0'..=b'9') => {
+                let longer = value.checked_mul(10).and_then(|value| value.checked_add(digit));
+                longer.map_or(State::OtherDigits, State::Number)
+            }
+            (State::Escape, b'0'..=b'9' | b'[' | b';') => State::Escape,
+            (State::Text, b'0'..=b'9') if self.may_start_number() => State::Number(digit),
+            (_, b'0'..=b'9') => State::OtherDigits,
+            (State::Number(value), b'.') => State::Point(value),
+            (State::Number(_), b'a'..=b'z' | b'A'..=b'Z') => State::Text,
+            (state, _) => {
+                match state {
+                    State::Number(value) | State::Point(value) => complete = Some(value),
+                    State::Escape if byte.is_ascii_alphabetic() => seen_as = b' ',
+                    _ => {}
+                }
+                if byte == ESCAPE { State::Escape } else { State::Text }
+            }
+        };
+        self.before = [self.before[1], seen_as];
+        complete
+    }
+
+    fn may_start_number(&self) -> bool {
+        match self.before {
+            // In a quoted string, `\n` or `\t` is a space and no part of a word.
+            [b'\\', b'n' | b'r' | b't'] => true,
+            // A point after a word or another point is not a decimal one.
+            [earlier, b'.'] => earlier.is_ascii_alphabetic() || earlier == b'.',
+            [_, last] => !last.is_ascii_alphabetic(),
+        }
+    }
+}

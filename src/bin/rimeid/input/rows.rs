@@ -1,0 +1,233 @@
+//! A CSV or TSV export: finding its header and its delimiter, and then its rows.
+
+use std::io::{self, Read};
+
+use csv::{ByteRecord, Reader, ReaderBuilder};
+
+use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
+
+use super::{
+    cell::{clean, is_blank},
+    lines::{Lines, MAX_LINE, too_long},
+};
+
+/// How many lines of title may stand above the header.
+const MAX_TITLE_LINES: u64 = 100;
+/// For a file of one column, where a comma is part of the cell, as in `1,23457E+18`.
+const NO_DELIMITER: u8 = 0x1f;
+
+/// Which column has the IDs.
+pub enum Column<'a> {
+    Named(&'a str),
+    /// Counted from 1, in a table that has no header.
+    Numbered(usize),
+}
+
+#[derive(Clone)]
+pub struct Header {
+    /// The header's cells, or, if there is none, the first row's.
+    pub cells: ByteRecord,
+    /// `None` if there is one column only.
+    pub delimiter: Option<u8>,
+    /// The name that was asked for, in the table's encoding. `None` if there is no header.
+    pub name: Option<Vec<u8>>,
+}
+
+pub struct Rows<R> {
+    pub header: Header,
+    column: usize,
+    reader: Reader<Feed<R>>,
+}
+
+/// A row's first line, and the index of its ID or what is wrong with it. The row may be too short to
+/// have that index.
+type Row = (u64, Result<usize, String>);
+
+impl<R: Read> Rows<R> {
+    pub fn new(lines: Lines<R>, column: Column) -> io::Result<Self> {
+        match column {
+            Column::Named(name) => Self::find_header(lines, name.trim()),
+            Column::Numbered(number) => Self::without_header(lines, number - 1),
+        }
+    }
+
+    fn find_header(mut lines: Lines<R>, name: &str) -> io::Result<Self> {
+        let mut widest = ByteRecord::new();
+        while lines.advance()? && lines.number <= MAX_TITLE_LINES {
+            let splits = splits(&lines.line);
+            let has_name = |(_, cells): &&(_, _)| matching(cells, name, lines.encoding).is_some();
+            if let Some(&(delimiter, _)) = splits.iter().find(has_name) {
+                return Self::from_header(lines, delimiter, name);
+            }
+            if splits[0].1.len() > widest.len() {
+                widest.clone_from(&splits[0].1);
+            }
+        }
+        let names: Vec<String> = widest
+            .iter()
+            .take(20)
+            .map(|cell| text(cell, lines.encoding).chars().take(40).collect())
+            .collect();
+        let is_id = |name: &String| name.len() >= 15 && name.parse::<u64>().is_ok();
+        let advice = match names.iter().position(is_id) {
+            Some(at) => format!("; if there is no header, use --column-number {}", at + 1),
+            None if name.is_ascii() || names.iter().all(|name| name.is_ascii()) => String::new(),
+            None => format!(
+                "; it was read as {}, and --encoding can say otherwise",
+                lines.encoding.name()
+            ),
+        };
+        Err(io::Error::other(format!(
+            "no column is named {name:?} in the first {MAX_TITLE_LINES} lines; found {names:?}{advice}"
+        )))
+    }
+
+    /// `lines` stands on the header's first line.
+    fn from_header(lines: Lines<R>, delimiter: Option<u8>, name: &str) -> io::Result<Self> {
+        let (number, encoding) = (lines.number, lines.encoding);
+        let (mut reader, mut cells) = (reader(Feed::new(lines), delimiter), ByteRecord::new());
+        reader.read_byte_record(&mut cells)?;
+        if reader.get_ref().ended {
+            return Err(io::Error::other(format!(
+                "line {number}: a quote in the header is never closed"
+            )));
+        }
+        match matching(&cells, name, encoding) {
+            Some((columns, encoding)) if columns.len() == 1 => {
+                let name = Some(encoding.encode(name).0.into_owned());
+                Ok(Self { header: Header { cells, delimiter, name }, column: columns[0], reader })
+            }
+            _ => Err(io::Error::other(format!(
+                "line {number}: more than one column is named {name:?}; rename one"
+            ))),
+        }
+    }
+
+    /// The first row shows the delimiter, and how many cells a row has.
+    fn without_header(mut lines: Lines<R>, column: usize) -> io::Result<Self> {
+        while lines.advance()? && is_blank(&lines.line) {}
+        // A comma may also be a decimal one, so a delimiter that gives a number in the column wins.
+        let splits = splits(&lines.line);
+        let is_number =
+            |cell: &[u8]| clean(cell).len() > 1 && clean(cell).iter().all(u8::is_ascii_digit);
+        let best = splits.iter().find(|(_, cells)| cells.get(column).is_some_and(is_number));
+        let (delimiter, cells) = best.unwrap_or(&splits[0]).clone();
+        let reader = reader(Feed::new(lines), delimiter);
+        Ok(Self { header: Header { cells, delimiter, name: None }, column, reader })
+    }
+
+    /// Reads the next row that is not blank.
+    pub fn next(&mut self, row: &mut ByteRecord) -> io::Result<Option<Row>> {
+        loop {
+            self.reader.get_mut().row = None;
+            if !self.reader.read_byte_record(row)? {
+                return Ok(None);
+            }
+            let (feed, width) = (self.reader.get_ref(), self.header.cells.len());
+            let cell = if feed.ended {
+                Err("a quote is never closed, so the rest of the input is one cell".to_owned())
+            } else if row.iter().all(is_blank) {
+                continue;
+            } else if !row.iter().skip(width).all(is_blank) {
+                // The cell in the ID's place may belong to another column.
+                Err(self.describe_width(row))
+            } else {
+                Ok(self.column)
+            };
+            return Ok(Some((feed.row.map_or(feed.lines.number, |(first, _)| first), cell)));
+        }
+    }
+
+    pub fn describe_width(&self, row: &ByteRecord) -> String {
+        let (cells, width) = (row.len(), self.header.cells.len());
+        match self.header.name {
+            Some(_) => format!("the row has {cells} cells, and the header {width}"),
+            None if cells > width => {
+                format!("the row has {cells} cells, and the first row {width}")
+            }
+            None => format!("the row has {cells} cells, so there is no column {}", self.column + 1),
+        }
+    }
+
+    pub fn may_block(&self) -> bool {
+        self.reader.get_ref().lines.may_block()
+    }
+}
+
+fn reader<R: Read>(input: R, delimiter: Option<u8>) -> Reader<R> {
+    let delimiter = delimiter.unwrap_or(NO_DELIMITER);
+    ReaderBuilder::new().has_headers(false).flexible(true).delimiter(delimiter).from_reader(input)
+}
+
+/// The line's cells at each delimiter, the most cells first. One that splits nothing is `None`.
+fn splits(line: &[u8]) -> [(Option<u8>, ByteRecord); 4] {
+    let mut splits = [b',', b'\t', b';', b'|'].map(|delimiter| {
+        let cells = reader(line, Some(delimiter)).into_byte_records().next().and_then(Result::ok);
+        let cells = cells.unwrap_or_default();
+        ((cells.len() > 1).then_some(delimiter), cells)
+    });
+    splits.sort_by_key(|(_, cells)| usize::MAX - cells.len());
+    splits
+}
+
+fn text(cell: &[u8], encoding: &'static Encoding) -> String {
+    String::from_utf8_lossy(clean(encoding.decode_without_bom_handling(cell).0.as_bytes()))
+        .into_owned()
+}
+
+/// The columns with this name: exactly, or else in another case, or else with other separators.
+///
+/// A name in UTF-8 or Windows-1252 is found whatever the rest of the input is in, as it always was.
+fn matching(
+    cells: &ByteRecord,
+    name: &str,
+    encoding: &'static Encoding,
+) -> Option<(Vec<usize>, &'static Encoding)> {
+    let folds: [fn(&str) -> String; 3] =
+        [str::to_owned, str::to_lowercase, |name| name.to_lowercase().replace([' ', '_', '-'], "")];
+    let find = |fold: fn(&str) -> String, encoding| {
+        let name = fold(name);
+        let is_named = |&at: &usize| !name.is_empty() && fold(&text(&cells[at], encoding)) == name;
+        Some(((0..cells.len()).filter(is_named).collect::<Vec<_>>(), encoding))
+            .filter(|found| !found.0.is_empty())
+    };
+    folds
+        .into_iter()
+        .find_map(|fold| [encoding, UTF_8, WINDOWS_1252].into_iter().find_map(|it| find(fold, it)))
+}
+
+/// Gives the CSV reader one line at a time, and so knows where each row starts and how long it is.
+struct Feed<R> {
+    lines: Lines<R>,
+    /// How much of the current line the reader has had.
+    given: usize,
+    /// The first line of the row that is being read, and its bytes so far.
+    row: Option<(u64, usize)>,
+    /// Every line has an ending, so only a row with an open quote makes the reader meet the end.
+    ended: bool,
+}
+
+impl<R> Feed<R> {
+    /// It starts with the line that `lines` stands on.
+    fn new(lines: Lines<R>) -> Self {
+        Self { lines, given: 0, row: None, ended: false }
+    }
+}
+
+impl<R: Read> Read for Feed<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.given == self.lines.line.len() {
+            (self.ended, self.given) = (!self.lines.advance()?, 0);
+            if self.row.is_some() || !matches!(self.lines.line[..], [b'\r' | b'\n', ..]) {
+                let (first, len) = self.row.get_or_insert((self.lines.number, 0));
+                *len += self.lines.line.len();
+                if *len > MAX_LINE + "\r\n".len() {
+                    return Err(too_long(*first));
+                }
+            }
+        }
+        let len = (&self.lines.line[self.given..]).read(buffer)?;
+        self.given += len;
+        Ok(len)
+    }
+}
