@@ -2,11 +2,11 @@
 #![no_main]
 #![allow(dead_code)]
 
-#[path = "../../src/bin/rimeid/inspect/cell.rs"]
+#[path = "../../src/bin/rimeid/input/cell.rs"]
 mod cell;
-#[path = "../../src/bin/rimeid/lines.rs"]
+#[path = "../../src/bin/rimeid/input/lines.rs"]
 mod lines;
-#[path = "../../src/bin/rimeid/inspect/rows.rs"]
+#[path = "../../src/bin/rimeid/input/rows.rs"]
 mod rows;
 #[path = "../../src/bin/rimeid/time.rs"]
 mod time;
@@ -14,7 +14,10 @@ mod time;
 use arbitrary::Arbitrary;
 use jiff::tz::{Offset, TimeZone};
 
-use crate::{lines::Lines, rows::Rows};
+use crate::{
+    lines::Lines,
+    rows::{Column, Rows},
+};
 
 #[derive(Arbitrary, Debug)]
 enum Input<'a> {
@@ -24,11 +27,17 @@ enum Input<'a> {
 }
 
 /// Each row's line, and its ID's cell if it has one.
-fn read(bytes: &[u8]) -> std::io::Result<Vec<(u64, Option<String>)>> {
+fn read(bytes: &[u8], column: Column) -> std::io::Result<Vec<(u64, Option<String>)>> {
     let (mut rows, mut row, mut found) =
-        (Rows::new(Lines::new(bytes)?, "id")?, csv::ByteRecord::new(), Vec::new());
+        (Rows::new(Lines::new(bytes, None, false)?, column)?, csv::ByteRecord::new(), Vec::new());
     while let Some((line, column)) = rows.next(&mut row)? {
-        found.push((line, column.ok().map(|column| cell::clean(&row[column]).into_owned())));
+        found.push((
+            line,
+            column
+                .ok()
+                .and_then(|column| row.get(column))
+                .map(|it| String::from_utf8_lossy(cell::clean(it)).into_owned()),
+        ));
     }
     Ok(found)
 }
@@ -47,14 +56,17 @@ libfuzzer_sys::fuzz_target!(|input: Input| match input {
             1 => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
             _ => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
         };
-        let found = read(&bytes).unwrap().into_iter().map(|(_, id)| id.unwrap());
+        let found =
+            read(&bytes, Column::Named("id")).unwrap().into_iter().map(|(_, id)| id.unwrap());
         assert!(found.eq(rows.iter().map(|(id, _)| id.to_string())));
     }
     Input::Bytes(bytes) => {
-        let found = read(&[b"a,id\n", bytes].concat()).unwrap();
+        let found = read(&[b"a,id\n", bytes].concat(), Column::Named("id")).unwrap();
         assert!(found.is_sorted_by(|a, b| a.0 < b.0) && found.iter().all(|row| row.0 > 1));
+        let found = read(bytes, Column::Numbered(2)).unwrap();
+        assert!(found.is_sorted_by(|a, b| a.0 < b.0));
         let cleaned = cell::clean(bytes);
-        assert_eq!(cell::clean(cleaned.as_bytes()), cleaned);
+        assert_eq!(cell::clean(cleaned), cleaned);
     }
     Input::Time { unix_ms, offset_minutes, text } => {
         let zone =

@@ -119,7 +119,13 @@ impl Claim {
         let found = record::get(&terms.store, &terms.namespace, self.lease.node)?;
         let (lease, record) = found.map(|found| (found.lease, found.record)).unzip();
         let is_before_ours = |lease: &Lease| {
-            lease.until_unix_ms <= self.floor_ms || Some(lease.token) == self.predecessor
+            // An old snapshot can bring back any earlier holder's record from before its release.
+            // A claim that came after the fail-over would end after the quiet period.
+            let is_revived = !lease.released
+                && lease.until_unix_ms < self.lease.until_unix_ms.min(self.fence_floor_ms);
+            lease.until_unix_ms <= self.floor_ms
+                || Some(lease.token) == self.predecessor
+                || is_revived
         };
         let is_first_write = self.granted_ms.is_none();
         match lease {

@@ -152,6 +152,7 @@ impl Incarnation {
     ///
     /// A namespace with no records then waits out a quiet period, counted from that moment. All of
     /// its generators must have the same options, since none can learn the others' from the store.
+    /// Versions must not come back even then, so start each record at a random one.
     pub fn maybe_empty(self, age: Duration) -> Self {
         Self { age: Some(age), ..self }
     }

@@ -11,7 +11,13 @@ use support::{
     *,
 };
 
-on_every_store!(a_thousand_generators_claim_in_a_few_calls_each);
+// On Kubernetes this takes over a minute, so only the benchmark does it.
+on_servers!([postgres mysql zookeeper redis] a_thousand_generators_claim_in_a_few_calls_each);
+
+#[test]
+fn on_files() {
+    a_thousand_generators_claim_in_a_few_calls_each(&Site::file());
+}
 
 fn a_thousand_generators_claim_in_a_few_calls_each(site: &Site) {
     let (store, switches) = switched(site, ms(30_000));

@@ -72,3 +72,47 @@ fn completions_name_the_commands() {
         assert!(User::new().out(&format!("completions {shell}")).contains("inspect"));
     }
 }
+
+#[test]
+fn a_month_is_a_span_and_a_span_past_the_layout_names_its_end() {
+    let user = User::new();
+    assert_eq!(
+        user.out("range 2028-02 --tz +08:00"),
+        user.out("range 2028-02-01 2028-02-29 --tz +08:00")
+    );
+    assert_eq!(
+        user.out("range --half-open 2026-12"),
+        user.out("range --half-open 2026-12-01 2027-01")
+    );
+    for end in ["9999-12-31", "9999-12", "9999-12-31T23:59:59-05:00", "2090-01-01"] {
+        user.fails(
+            &format!("range 2026-01-01 {end}"),
+            "end date of the layout, which is 2089-09-06",
+        );
+    }
+    assert_eq!(
+        numbers(&user.out("range --layout mastodon 9999-12-31"))[1] >> 16,
+        253_402_300_799_999
+    );
+    user.fails("range 2026-13", "is not a time such as");
+}
+
+#[cfg(feature = "mysql")]
+#[test]
+#[ignore = "needs a server: scripts/servers run cargo test --workspace --all-features -- --ignored"]
+fn the_mysql_expression_works_after_2038() {
+    use sqlx::{AssertSqlSafe, Connection, MySqlConnection, Row, raw_sql};
+
+    let described = User::new().out("layout default");
+    let expression = described.lines().find_map(|line| line.strip_prefix("MySQL")).unwrap();
+    let id = Layout::DEFAULT.compose(3_471_292_800_123, 1023, 4095).unwrap();
+    let sql =
+        format!("SELECT DATE_FORMAT({expression}, '%Y-%m-%d %T.%f') FROM (SELECT {id} AS id) AS t");
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let row = runtime.block_on(async {
+        let mut connection =
+            MySqlConnection::connect(&std::env::var("RIMEID_TEST_MYSQL").unwrap()).await?;
+        raw_sql(AssertSqlSafe(sql)).fetch_one(&mut connection).await
+    });
+    assert_eq!(row.unwrap().get::<String, _>(0), "2080-01-01 00:00:00.123000");
+}

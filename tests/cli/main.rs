@@ -4,12 +4,15 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod auditing;
 mod describing;
+mod doubting;
 mod inspecting;
 mod making;
 mod operating;
 mod settings;
 mod tables;
+mod wild;
 
 use std::{
     io::Write,

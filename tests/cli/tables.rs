@@ -95,3 +95,68 @@ fn what_cannot_be_read_is_never_guessed() {
         );
     }
 }
+
+#[test]
+fn a_table_with_no_header_is_read_by_the_column_s_number() {
+    for input in [
+        format!("a,{ID}\nb,{ID}\n"),
+        format!("\u{feff}\r\n1,5;\"{ID}\";2,5,6\r\n;{ID}"),
+        format!("a b\t{ID}\r\t{ID}\t\r"),
+    ] {
+        assert_eq!(
+            inspect("--json --column-number 2", &input).quiet(),
+            JSON.repeat(2),
+            "{input:?}"
+        );
+    }
+    assert_eq!(
+        inspect("--csv --column-number 1", format!("{ID},0.5\n")).quiet(),
+        format!("{ID},0.5,{ADDED}\n")
+    );
+    assert_eq!(inspect("--csv --column-number 1", "").quiet(), "");
+    assert!(
+        inspect("--column-number 3", format!("{ID},0.5\n")).err.contains("there is no column 3")
+    );
+}
+
+#[test]
+fn an_optional_column_keeps_its_empty_rows() {
+    let input = format!("a,reply_to\n1,\n2,{ID}\n3\n");
+    let out = inspect("--csv --column reply_to --allow-empty", &input).quiet();
+    assert!(out.ends_with(&format!("\n1,,,,,,\n2,{ID},{ADDED}\n3,,,,,,\n")), "{out}");
+    assert_eq!(inspect("--json --column reply_to --allow-empty", &input).quiet(), JSON);
+}
+
+#[test]
+fn a_column_s_name_is_found_in_any_encoding_and_the_bytes_are_kept() {
+    use encoding_rs::{BIG5, GBK, SHIFT_JIS, WINDOWS_1251};
+
+    for (encoding, head, name, cell) in [
+        (GBK, "用户", "订单号", "张三"),
+        (BIG5, "客戶名稱", "訂單編號", "臺北市"),
+        (SHIFT_JIS, "お客様", "注文番号", "やまだ"),
+        (WINDOWS_1251, "Клиент", "Заказ", "Иванов"),
+    ] {
+        let input = encoding.encode(&format!("{head},{name}\r\n{cell},{ID}\r\n")).0.into_owned();
+        for flag in [String::new(), format!("--encoding {}", encoding.name())] {
+            assert_eq!(
+                inspect(&format!("--json --column {name} {flag}"), &input).quiet(),
+                JSON,
+                "{name}"
+            );
+            let out = inspect(&format!("--csv --column {name} {flag}"), &input).quiet();
+            let out: Vec<u8> = out.chars().map(|c| c.try_into().unwrap()).collect();
+            let out = encoding.decode(&out).0;
+            assert!(out.starts_with(&format!("{head},{name},{name}_unix_ms,")), "{out}");
+            assert!(out.ends_with(&format!("\n{cell},{ID},{ADDED}\n")), "{out}");
+        }
+    }
+    let mixed = ["número,b\n".as_bytes(), ID.as_bytes(), b",\xff\xfe\n"].concat();
+    assert_eq!(inspect("--json --column número", mixed).quiet(), JSON);
+    assert!(
+        inspect("--column 号 --encoding koi8-r", GBK.encode("号\n1\n").0)
+            .err
+            .contains("--encoding can say")
+    );
+    assert_eq!(inspect("--encoding klingon", "").status, 2);
+}

@@ -41,7 +41,11 @@ fn a_token_guards_every_route_but_the_probes() {
         for path in
             ["/v1/ids", "/v1/decode/7", "/api/snowflake/get/a", "/", "/metrics", "/openapi.json"]
         {
-            assert_eq!(server.get(path).failure(), "401 unauthorized");
+            let refusal = server.get(path);
+            assert_eq!(
+                (&*refusal.failure(), &*refusal.headers["connection"]),
+                ("401 unauthorized", "close")
+            );
             for wrong in
                 ["Bearer s3cre", "Bearer s3crett", "Bearer S3cret", "Basic s3cret", "s3cret"]
             {
@@ -131,6 +135,21 @@ fn a_stuck_key_and_a_damaged_one_do_not_hold_up_the_others() {
     assert_eq!(server.get("/v1/ids").status, 200);
     drop(lock);
     assert_distinct(waiting.map(|mut client| client.reply(true).unwrap().ids()).concat());
+}
+
+#[test]
+fn only_some_callers_of_a_stuck_key_keep_their_connections_waiting() {
+    let site = Site::file();
+    create_key(&site, "stuck", 100);
+    let (server, _lock) = (Server::on(&site, "--store-timeout 20s"), lock_key(&site, "stuck"));
+    let mut waiting = [(); 100].map(|()| server.connect());
+    waiting
+        .iter_mut()
+        .for_each(|client| client.send("GET /v1/segments/stuck HTTP/1.1\r\n\r\n").unwrap());
+    let sent_away = r#"{route="segments",status="503"} 36"#;
+    eventually("all but 64 to be sent away", || {
+        server.get("/metrics").body.contains(sent_away).then_some(())
+    });
 }
 
 /// The order of the IDs shows who was served first, whatever the machine's speed.

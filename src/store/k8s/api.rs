@@ -3,7 +3,7 @@
 use std::{
     env, iter,
     path::PathBuf,
-    sync::{Mutex, OnceLock},
+    sync::{Arc, Mutex, OnceLock},
     time::{Duration, Instant, SystemTime},
 };
 
@@ -26,7 +26,8 @@ pub(super) struct Api {
     context: Option<String>,
     /// It is read once, so that `kubectl config use-context` cannot move a running store.
     config: OnceLock<Config>,
-    client: Mutex<Option<Client>>,
+    client: Arc<Mutex<Option<Client>>>,
+    connecting: Arc<tokio::sync::Mutex<()>>,
     io: Io,
 }
 
@@ -43,8 +44,8 @@ impl Api {
         context: Option<String>,
         timeout: Duration,
     ) -> Result<Self, Error> {
-        let (config, client) = Default::default();
-        Ok(Self { kubeconfig, context, config, client, io: Io::with_thread(timeout)? })
+        let (config, client, connecting) = Default::default();
+        Ok(Self { kubeconfig, context, config, client, connecting, io: Io::with_thread(timeout)? })
     }
 
     /// Sends a request, and again if it was throttled or its token was old. The server has done
@@ -87,6 +88,7 @@ impl Api {
     }
 
     async fn client(&self) -> Result<Client, Error> {
+        let one_at_a_time = self.connecting.clone().lock_owned().await;
         if let Some(client) = lock(&self.client).clone() {
             return Ok(client);
         }
@@ -97,7 +99,14 @@ impl Api {
         // kube's own retries would send a write again after an unknown outcome.
         let mut config = config.clone();
         config.default_retry = false;
-        Ok(lock(&self.client).insert(Client::try_from(config).map_err(describe)?).clone())
+        // This may run a slow log-in program. If the call times out, the next one gets the client.
+        let slot = self.client.clone();
+        let built = tokio::task::spawn_blocking(move || {
+            let (_one_at_a_time, client) =
+                (one_at_a_time, Client::try_from(config).map_err(describe)?);
+            Ok(lock(&slot).insert(client).clone())
+        });
+        built.await.map_err(failed)?
     }
 
     /// In a pod this is its service account, unless a kubeconfig is asked for.
@@ -143,12 +152,19 @@ impl Reply {
 fn describe(error: kube::Error) -> Error {
     let causes: Vec<_> =
         iter::successors(Some(&error as &dyn std::error::Error), |it| it.source()).collect();
-    // That error would show what the program printed.
-    if causes
-        .iter()
-        .any(|cause| matches!(cause.downcast_ref(), Some(AuthError::AuthExecRun { .. })))
+    // These errors would show what a log-in program printed, or a proxy's password.
+    let is_secret = |error: &AuthError| {
+        !matches!(error, AuthError::ReadTokenFile(..) | AuthError::AuthExecStart(_))
+    };
+    if causes.iter().any(|cause| cause.downcast_ref().is_some_and(is_secret)) {
+        return failed("the kubeconfig's log-in failed; try it with kubectl");
+    }
+    if let kube::Error::ProxyProtocolDisabled { .. }
+    | kube::Error::ProxyProtocolUnsupported { .. } = error
     {
-        return failed("the kubeconfig's log-in program failed");
+        return Error::config(
+            "the proxy in the kubeconfig or in HTTPS_PROXY must be an http:// one",
+        );
     }
     failed(format_args!("cannot reach the API server: {}", causes[causes.len() - 1]))
 }

@@ -59,11 +59,18 @@ impl Info {
     /// that was the primary before and has since taken another's data.
     pub(super) fn incarnation(&self) -> Result<Incarnation, Error> {
         let name = format!("redis-{}-{}", self.field("run_id")?, self.field("master_replid")?);
-        // A server does not say when it was promoted, so that may have been just now.
-        let was_promoted = self.field("second_repl_offset")? != "-1";
+        // A server does not say when it was promoted, and can forget that it was. So if it has taken
+        // any part in replication, that may have been just now.
+        let unused = [
+            ("second_repl_offset", "-1"),
+            ("master_repl_offset", "0"),
+            ("repl_backlog_active", "0"),
+        ];
+        let may_be_promoted =
+            unused.iter().any(|(name, value)| self.field(name).as_deref() != Ok(value));
         let uptime: u64 = self.field("uptime_in_seconds")?.parse().unwrap_or(0);
         // The uptime is the difference of two whole seconds, and so can be nearly one too many.
-        let age = if was_promoted { 0 } else { uptime.saturating_sub(1) };
+        let age = if may_be_promoted { 0 } else { uptime.saturating_sub(1) };
         Ok(Incarnation::new(name).maybe_empty(Duration::from_secs(age)))
     }
 

@@ -26,8 +26,8 @@ pub(super) trait Actors: Send + Sync + 'static {
 
 pub(super) struct World {
     random: Mutex<fastrand::Rng>,
-    /// Every value that each key has had; the index is the version.
-    history: Mutex<BTreeMap<Key, Vec<String>>>,
+    /// Every record that each key has had.
+    history: Mutex<BTreeMap<Key, Vec<Record>>>,
     /// The key and the time of each write, in order.
     log: Mutex<Vec<(Key, u64)>>,
     pub(super) true_time: ManualClock,
@@ -98,8 +98,8 @@ impl World {
     /// forgetful store can lose those too, and often loses everything.
     pub(super) fn fail_over(&self, max_lag_ms: u64) {
         let (mut history, mut log) = (self.history.lock().unwrap(), self.log.lock().unwrap());
-        let reach = |value: &String| {
-            value.split(' ').find(|field| field.starts_with("reach=")).map(str::to_owned)
+        let reach = |record: &Record| {
+            record.value.split(' ').find(|field| field.starts_with("reach=")).map(str::to_owned)
         };
         let is_forgetful = self.is_forgetful.load(Relaxed);
         for _ in 0..if is_forgetful && self.fault(2) { u64::MAX } else { self.below(12) } {
@@ -134,10 +134,15 @@ impl World {
     fn apply(&self, (key, expected, value): Write) -> Option<u64> {
         let mut history = self.history.lock().unwrap();
         let values = history.entry(key.clone()).or_default();
-        (expected == (values.len() as u64).checked_sub(1)).then(|| {
+        (expected == values.last().map(|record| record.version)).then(|| {
             self.log.lock().unwrap().push((key, unix_ms(self.true_time.now())));
-            values.push(value);
-            values.len() as u64 - 1
+            // A version must not come back when a store is emptied. Redis compares the whole value
+            // in the same step, which comes to the same.
+            let era =
+                if self.is_forgetful.load(Relaxed) { self.incarnation.load(Relaxed) } else { 0 };
+            let version = (era << 32) + values.len() as u64;
+            values.push(Record { version, value });
+            version
         })
     }
 
@@ -161,9 +166,9 @@ impl World {
     }
 
     /// The latest record, or now and then an older one.
-    fn read(&self, values: &[String]) -> Option<Record> {
+    fn read(&self, values: &[Record]) -> Option<Record> {
         let known = if self.fault(10) { &values[..self.index(values.len() + 1)] } else { values };
-        known.last().map(|value| Record { version: known.len() as u64 - 1, value: value.clone() })
+        known.last().cloned()
     }
 }
 

@@ -185,9 +185,11 @@ fn a_bad_url_or_kubeconfig_is_refused_without_its_secrets(site: &Site) {
     for (text, message) in [
         (with_user("{ token: s3cret"), "the kubeconfig is not valid"),
         (with_user("{ token: s3cret }"), "does not accept the credentials"),
+        (with_user("{ exec: { command: sh, args: [-c, 'echo s3cret; false'] } }"), "log-in failed"),
+        (with_user("{ exec: { command: echo, args: ['{s3cret'] } }"), "log-in failed"),
         (
-            with_user("{ exec: { command: sh, args: [-c, 'echo s3cret; false'] } }"),
-            "log-in program failed",
+            good.replace("server:", "proxy-url: 'socks5://a:s3cret@127.0.0.1:1', server:"),
+            "must be an http://",
         ),
     ] {
         fs::write(&path, text).unwrap();

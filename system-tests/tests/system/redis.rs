@@ -39,7 +39,12 @@ fn holders_go_on_and_newcomers_wait_after_a_restart_that_is_empty_or_old(_: &Sit
         let builder = leased(&server.url(), 6000).on_event(events.handler());
         let first = builder.clone().build().unwrap();
         if has_snapshot == 1 {
+            // The snapshot has a holder of node 1 who is not even the next one's predecessor.
+            let earlier = builder.clone().build().unwrap();
             server.sql("SAVE");
+            drop(earlier);
+            drop(builder.clone().node(1).build().unwrap());
+            std::thread::sleep(ms(5));
         }
         let second = builder.clone().build().unwrap();
         server.kill();
@@ -87,12 +92,15 @@ fn a_first_claim_waits_only_while_the_server_may_have_lost_its_data(_: &Site) {
     leased(&server.url(), 600).namespace("b").on_event(events.handler()).build().unwrap();
     assert!(events.texts().concat().contains("different values of horizon"));
 
-    // This replica has been up for long enough, but lacks a namespace's every write.
-    let replica = server.replica();
-    replica.lag();
+    // This replica has been up for long enough, but lacks every write. With a replica of its own it
+    // forgets that it was promoted.
+    let replica = Server::primary("redis");
+    replica.sql("CONFIG SET masterauth wrong");
+    replica.sql(&format!("REPLICAOF 127.0.0.1 {}", server.port));
     std::thread::sleep(ms(3600));
     let _held = eventually("a claim", || at_once("c", 500).ok());
     replica.promote();
+    let _its_own = replica.replica();
     let error =
         leased(&replica.url(), 500).namespace("c").claim_timeout(ms(0)).build().unwrap_err();
     assert_eq!(error.kind(), ErrorKind::NoFreeNode);
@@ -161,7 +169,7 @@ fn a_user_needs_its_password_and_its_rights(site: &Site) {
     assert!(Store::open(&site.url.replace("//rimeid:", "//:")).unwrap().now().is_ok());
     let error =
         Store::open(&site.url.replace('@', "s3cret@")).unwrap().now().unwrap_err().to_string();
-    assert!(error.contains("uthentication") && !error.contains("s3cret"), "{error}");
+    assert!(error.contains("cannot connect") && !error.contains("s3cret"), "{error}");
 
     let server = Server::primary("redis");
     server.sql("ACL SETUSER reader on >p@ss ~rimeid:* +@read +info +time +eval");

@@ -4,7 +4,7 @@ use std::{fmt, time::Duration};
 
 use hyper::{
     StatusCode,
-    header::{ALLOW, HeaderValue, RETRY_AFTER, WWW_AUTHENTICATE},
+    header::{ALLOW, CONNECTION, HeaderValue, RETRY_AFTER, WWW_AUTHENTICATE},
 };
 use rimeid::{Error, ErrorKind, ValueError};
 use serde::Serialize;
@@ -47,7 +47,7 @@ impl Failure {
     }
 
     pub fn timed_out() -> Self {
-        let message = format_args!("no values came within {:?}", super::MAX_WAIT);
+        let message = "no values came in time; the store is slow, or the node is overloaded";
         Self::new(StatusCode::SERVICE_UNAVAILABLE, "timed_out", message)
     }
 
@@ -71,6 +71,10 @@ impl Failure {
             _ => None,
         };
         reply.headers_mut().extend(header);
+        if self.status == StatusCode::UNAUTHORIZED {
+            // A caller without the token must not keep one of the connections.
+            reply.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+        }
         reply
     }
 }

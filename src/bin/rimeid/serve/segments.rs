@@ -21,6 +21,9 @@ const MAX_KEYS: usize = 10_000;
 const MAX_KEY_CHARS: usize = 128;
 /// Each key that is being opened has a thread.
 const MAX_OPENING: usize = 64;
+/// Only so many requests may wait for longer than this, or a stuck key would take every connection.
+const MAX_LONG_WAITS: usize = 64;
+const SHORT_WAIT: Duration = Duration::from_secs(1);
 /// A key that could not be opened gives its error for this long before it is tried again.
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 
@@ -30,6 +33,7 @@ pub struct Segments {
     create: bool,
     entries: RwLock<HashMap<String, Arc<Entry>>>,
     opening: Semaphore,
+    long_waits: Semaphore,
     metrics: Arc<Metrics>,
 }
 
@@ -42,8 +46,17 @@ struct Entry {
 
 impl Segments {
     pub fn new(store: Store, create: bool, metrics: Arc<Metrics>) -> Arc<Self> {
-        let (keys, opening) = (Keys::new(store.clone()), Semaphore::new(MAX_OPENING));
-        Arc::new(Self { keys, store, create, entries: RwLock::default(), opening, metrics })
+        let keys = Keys::new(store.clone());
+        let [opening, long_waits] = [MAX_OPENING, MAX_LONG_WAITS].map(Semaphore::new);
+        Arc::new(Self {
+            keys,
+            store,
+            create,
+            entries: RwLock::default(),
+            opening,
+            long_waits,
+            metrics,
+        })
     }
 
     /// Fills the buffer with increasing values of the key.
@@ -58,8 +71,12 @@ impl Segments {
             written => written.unwrap_or(0),
         };
         // The box keeps the usual path's future small.
-        let waited = Box::pin(timeout(MAX_WAIT, self.fill_slowly(key, &mut buffer[written..])));
-        waited.await.unwrap_or_else(|_| Err(Failure::timed_out()))
+        let mut filled = Box::pin(self.fill_slowly(key, &mut buffer[written..]));
+        if let Ok(outcome) = timeout(SHORT_WAIT, &mut filled).await {
+            return outcome;
+        }
+        let _place = self.long_waits.try_acquire().map_err(|_| Failure::timed_out())?;
+        timeout(MAX_WAIT - SHORT_WAIT, filled).await.unwrap_or_else(|_| Err(Failure::timed_out()))
     }
 
     /// The keys that are being served, in order.

@@ -1,0 +1,146 @@
+//! `rimeid audit`
+
+use std::collections::HashMap;
+
+use rimeid::Layout;
+use serde_json::{Value, json};
+
+use crate::{Ran, User, feed, support::*};
+
+fn audit(args: &str, input: impl AsRef<[u8]>) -> Ran {
+    feed(&mut User::new().command(&format!("audit {args}")), input.as_ref())
+}
+
+fn lines(ids: &[u64]) -> String {
+    ids.iter().map(|id| format!("{id}\n")).collect()
+}
+
+/// Node 1 makes an ID every 10 ms. Two processes on node 34 both make 1,024 IDs in two ticks.
+fn export() -> Vec<u64> {
+    let id = |ms, node, seq| Layout::TWITTER.compose(T0 + ms, node, seq).unwrap().get();
+    let mut ids: Vec<_> = (0..600).map(|step| id(step * 10, 1, 0)).collect();
+    ids.extend(
+        [3000, 3000, 4000, 4000]
+            .into_iter()
+            .flat_map(|ms| (0..1024).map(move |seq| id(ms, 34, seq))),
+    );
+    fastrand::Rng::with_seed(1).shuffle(&mut ids);
+    ids
+}
+
+#[test]
+fn repeats_point_at_their_node_and_their_time() {
+    let ran = audit("--layout twitter", lines(&export()));
+    assert_eq!((ran.status, &*ran.err), (1, "error: 2,048 IDs are repeats\n"));
+    let report =
+        String::from_utf8(ran.out.chars().map(|c| c.try_into().unwrap()).collect()).unwrap();
+    let squeezed: Vec<_> =
+        report.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
+    for line in [
+        "IDs 4,696, from 2023-11-14T22:13:20.000Z to 2023-11-14T22:13:25.990Z",
+        "34 (datacenter=1,worker=2) 2,048 2023-11-14T22:13:23.000Z 2023-11-14T22:13:24.000Z",
+        "34 (datacenter=1,worker=2) 4,096 1,024 25.0% 2023-11-14T22:13:23.000Z",
+        "1 (datacenter=0,worker=1) 600 1 0.0% 2023-11-14T22:13:20.000Z",
+        "id % 2 1.13x 0",
+        "IDs in each 100ms, from 2023-11-14T22:13:20.000Z",
+        "2,058 │ █ █",
+        &format!("└{}^{}^{} ^ repeats", "─".repeat(30), "─".repeat(9), "─".repeat(19)),
+    ] {
+        assert!(squeezed.iter().any(|found| found == line), "{line} in\n{report}");
+    }
+}
+
+#[test]
+fn the_json_agrees_with_a_plain_count_on_any_layout() {
+    let random = &mut fastrand::Rng::with_seed(2);
+    for text in ["default", "clustered", "sonyflake", "kind:2:tag,time:41,seq:4,node:3,epoch=0"] {
+        let layout: Layout = text.parse().unwrap();
+        let tags = |kind| layout.tags(&[("kind", kind)]).or(layout.tags(&[])).unwrap();
+        let mut make = |_| {
+            let id =
+                layout.compose(T0 + random.u64(..900), random.u64(..5), random.u64(..9)).unwrap();
+            tags(random.u64(..4)).apply(id).get()
+        };
+        let ids: Vec<_> = (0..20_000).map(&mut make).collect();
+        let mut copies = HashMap::<u64, u64>::new();
+        ids.iter().for_each(|&id| *copies.entry(id).or_default() += 1);
+
+        let found: Value = serde_json::from_str(
+            &audit(&format!("--json --shards 6 --layout {text}"), lines(&ids)).out,
+        )
+        .unwrap();
+        assert_eq!(found["repeats"]["count"], ids.len() - copies.len(), "{text}");
+        for node in 0..5 {
+            let (mut by_tick, mut count) = (HashMap::<u64, u64>::new(), 0);
+            for (parts, copies) in
+                copies.iter().map(|(&id, copies)| (layout.decode(id.into()).unwrap(), copies))
+            {
+                if parts.node() == node as u64 {
+                    *by_tick.entry(parts.unix_ms()).or_default() += 1;
+                    count += copies;
+                }
+            }
+            assert_eq!(found["nodes"][node]["count"], count, "{text}");
+            assert_eq!(
+                found["nodes"][node]["busiest_tick"]["count"],
+                *by_tick.values().max().unwrap(),
+                "{text}"
+            );
+        }
+        let fullest =
+            (0..6).map(|shard| ids.iter().filter(|&id| id % 6 == shard).count()).max().unwrap();
+        assert_eq!(
+            (found["shards"][0]["fullest"].as_f64().unwrap() * 20_000.0 / 6.0).round(),
+            fullest as f64
+        );
+        assert_eq!(
+            found["rate"]["ids"].as_array().unwrap().iter().filter_map(Value::as_u64).sum::<u64>(),
+            20_000
+        );
+    }
+}
+
+#[test]
+fn a_sound_export_passes_and_an_id_in_the_future_is_counted_apart() {
+    let id = |unix_ms| Layout::DEFAULT.compose(unix_ms, 0, 0).unwrap();
+    let input =
+        format!("a,id\n1,{}\n2,\n3,{}\n4,{}\n", id(T0), id(T0 + 1), id(now_ms() + 86_400_001));
+    let ran = audit("--json --column id --allow-empty", input);
+    let found: Value = serde_json::from_str(&ran.out).unwrap();
+    assert_eq!(
+        (ran.status, &found["future"]["count"], &found["rate"]["ids"]),
+        (0, &json!(1), &json!([1, 1]))
+    );
+    assert_eq!(found["repeats"], json!({ "count": 0, "first": null, "last": null }));
+    assert_eq!(found["shards"][0], json!({ "count": 2, "fullest": 2.0, "empty": 1 }));
+}
+
+#[test]
+fn what_was_not_read_never_passes() {
+    assert_eq!(audit("", "").err, "error: there are no IDs to audit\n");
+    let ran = audit("", format!("1\n{}", "x\n".repeat(50)));
+    assert!(
+        ran.status == 1 && ran.out.contains("unreadable     50") && ran.err.lines().count() == 11,
+        "{ran:?}"
+    );
+    assert_eq!(audit("--max-ids 3", "1\n2\n3\n").status, 0);
+    let ran = audit("--max-ids 3", "1\n2\n3\n4\n");
+    assert!(
+        ran.status == 1
+            && ran.out.is_empty()
+            && ran.err.contains("more than 3 IDs; raise --max-ids")
+    );
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+#[ignore = "needs util-linux's script, for a terminal"]
+fn progress_is_shown_on_a_terminal_only() {
+    let pipeline = format!("seq 1100000 | {} audit", env!("CARGO_BIN_EXE_rimeid"));
+    let run = |program, args: &[&str]| {
+        let ran = std::process::Command::new(program).args(args).output().unwrap();
+        String::from_utf8([ran.stdout, ran.stderr].concat()).unwrap()
+    };
+    assert!(run("script", &["-qc", &pipeline, "/dev/null"]).contains("1,048,576 IDs read"));
+    assert!(!run("sh", &["-c", &pipeline]).contains('\r'));
+}
