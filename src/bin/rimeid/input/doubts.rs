@@ -65,13 +65,14 @@ impl Tally {
         }
     }
 
-    /// Whether chance would give so many in fewer than one list of 10,000, by Chernoff's bound.
+    /// Whether chance would give so many in fewer than one list of 1,000, by Chernoff's bound. The
+    /// chances that are added up are the greatest possible, so false alarms are far rarer than that.
     fn is_beyond_chance(&self) -> bool {
         let (tested, found, expected) = (self.tested as f64, self.found as f64, self.by_chance);
         let term =
             |seen: f64, expected: f64| if seen > 0.0 { seen * (seen / expected).ln() } else { 0.0 };
         found > expected
-            && term(found, expected) + term(tested - found, tested - expected) > 10_000_f64.ln()
+            && term(found, expected) + term(tested - found, tested - expected) > 1000_f64.ln()
     }
 }
 
@@ -108,28 +109,37 @@ impl Doubts {
 
     /// Looks for the zeros that a spreadsheet or JavaScript leaves at the end of a long number.
     #[inline]
+    #[expect(
+        clippy::cast_possible_truncation,
+        clippy::cast_sign_loss,
+        reason = "the float is a rounded u64"
+    )]
     pub fn check_digits(&mut self, place: Place, id: Id) {
-        /// The chance that an ID ends in this many zeros. One with seq 0 is divisible by a high
+        /// The chance that an ID ends in this many zeros. Its seq may make it divisible by a
         /// power of 2, so only the fives are left to chance.
         const CHANCES: [f64; 6] = [1.0, 0.2, 0.04, 0.008, 0.0016, 0.00032];
 
         let value = id.get();
         let digits = value.checked_ilog10().unwrap_or(0) + 1;
         let Some(lost @ 1..) = digits.checked_sub(SPREADSHEET_DIGITS) else { return };
+        // Many sound IDs end in ten zero bits, and few survive rounding with them.
+        if value.trailing_zeros() >= 10 {
+            return;
+        }
+        // An ID that a float holds exactly says nothing about having been one. JavaScript writes
+        // another only for the sake of its zeros, and the further it is from the float, the more.
+        let distance = (value as f64 as u64).abs_diff(value);
         let zeros = digits.saturating_sub(JAVASCRIPT_DIGITS).max(1);
-        let ends_in_zero = value.is_multiple_of(10);
-        let is_cut = ends_in_zero && value.is_multiple_of(10_u64.pow(lost));
-        // An ID that a float holds exactly says nothing about having been one.
-        let is_inexact = value.ilog2() - value.trailing_zeros() >= f64::MANTISSA_DIGITS;
-        let is_rounded = ends_in_zero
-            && is_inexact
-            && value.is_multiple_of(10_u64.pow(zeros))
-            && (value as f64).to_string().parse() == Ok(value);
+        let zeros = zeros + u32::from(distance * 2 > 10_u64.pow(zeros));
+        let ends_in = |zeros| value.is_multiple_of(10) && value.is_multiple_of(10_u64.pow(zeros));
+        let is_cut = ends_in(lost);
+        let is_rounded =
+            distance > 0 && ends_in(zeros) && (value as f64).to_string().parse() == Ok(value);
         if (is_cut || is_rounded) && self.has_seen(id) {
             return;
         }
         self.cut.add(place, id, is_cut, CHANCES[lost as usize]);
-        if is_inexact {
+        if distance > 0 {
             self.rounded.add(place, id, is_rounded, CHANCES[zeros as usize]);
         }
     }
@@ -147,11 +157,11 @@ impl Doubts {
         if let Some((_, history)) = self.counter {
             self.counted.warn(&format!("hold no time, so their dates are false: {history}"));
         }
-        let Tally { tested, found, by_chance, .. } = self.cut;
+        let Tally { tested, found, .. } = self.cut;
         // Each of the two leaves some of the other's signs, so the one with more is named.
         if self.rounded.is_beyond_chance() && self.rounded.found > 2 * found {
             self.rounded.warn("look rounded by JavaScript, which spoils their lowest fields");
-        } else if found == tested || found as f64 > 2.0 * by_chance + 4.0 * by_chance.sqrt() {
+        } else if found * 2 >= tested || self.cut.is_beyond_chance() {
             self.cut.warn("look cut to 15 digits, as a spreadsheet does");
         }
     }

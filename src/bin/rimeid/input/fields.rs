@@ -34,17 +34,16 @@ type Take<'a> = dyn FnMut((&'static str, u64), Value) -> Result + 'a;
 pub fn read(mut lines: Lines<impl Read>, path: &str, take: &mut Take) -> Result {
     let (path, room) =
         (Some(path.trim_matches('.')).filter(|path| !path.is_empty()), Cell::new(None));
-    let start = lines.peek()?;
-    let first_line = cell::trim(
-        start.trim_ascii_start().split(|byte| b"\r\n".contains(byte)).next().unwrap_or(start),
-    );
-    let is_whole =
-        first_line.len() < start.len() && serde_json::from_slice::<IgnoredAny>(first_line).is_ok();
+    let start = lines.sample.trim_start();
+    let is_object =
+        |line: &str| line.starts_with('{') && serde_json::from_str::<IgnoredAny>(line).is_ok();
+    // The second line counts too, in case the first is damaged.
+    let has_whole_lines =
+        start.split(['\r', '\n']).filter(|line| !line.is_empty()).take(2).any(is_object);
     // Twitter's archives put `window.YTD.tweets.part0 =` in front.
-    let assignment = start.starts_with(b"window.").then(|| memchr::memchr(b'=', start)).flatten();
-    let is_document = assignment.is_some()
-        || first_line.starts_with(b"[")
-        || first_line.starts_with(b"{") && !is_whole;
+    let is_assigned = start.starts_with("window.");
+    let is_document =
+        is_assigned || start.starts_with('[') || start.starts_with('{') && !has_whole_lines;
 
     let mut walk = Walk { take, line: None, records: 0, failure: None, room: &room };
     if !is_document {
@@ -59,7 +58,9 @@ pub fn read(mut lines: Lines<impl Read>, path: &str, take: &mut Take) -> Result 
         return Ok(());
     }
     let mut input = lines.into_inner();
-    input.consume(assignment.map_or(0, |at| at + 1));
+    if is_assigned {
+        input.skip_until(b'=')?;
+    }
     let mut json = serde_json::Deserializer::from_reader(BufReader::new(Limited(input, &room)));
     while json.end().is_err() {
         if let Err(error) = (At { path, walk: &mut walk }).deserialize(&mut json) {

@@ -62,7 +62,7 @@ impl Finder {
             if let Some(value) = self.step(byte).filter(|value| self.ids.contains(value)) {
                 found(self.line, Id::new(value))?;
             }
-            self.line += u64::from(byte == b'\r' || byte == b'\n' && self.before[1] != b'\r');
+            self.line += u64::from(byte == b'\r' || byte == b'\n' && self.before[0] != b'\r');
         }
         input.consume(len);
         Ok(len > 0)

@@ -15,6 +15,8 @@ pub struct Lines<R> {
     input: BufReader<Decoded<R>>,
     /// The encoding of the lines.
     pub encoding: &'static Encoding,
+    /// The start of the input, as far as it had arrived, for telling what kind it is.
+    pub sample: String,
     /// The current line with its ending, which is `\n` if the input's last line has none.
     pub line: Vec<u8>,
     pub number: u64,
@@ -45,17 +47,13 @@ impl<R: Read> Lines<R> {
             });
         let is_utf_8 = from.is_some() || Encoding::for_bom(&start).is_some();
         let encoding = if is_utf_8 { UTF_8 } else { given.unwrap_or_else(|| detect(&start)) };
+        let sample = from.unwrap_or(encoding).decode(&start).0.into_owned();
 
         let mut decoder = DecodeReaderBytesBuilder::new();
         decoder.encoding(from).bom_override(true).utf8_passthru(true).strip_bom(true);
         let input =
             BufReader::with_capacity(BUFFER, decoder.build(Cursor::new(start).chain(input)));
-        Ok(Self { input, encoding, line: Vec::new(), number: 0 })
-    }
-
-    /// The bytes that come next, as far as they have arrived.
-    pub fn peek(&mut self) -> io::Result<&[u8]> {
-        self.input.fill_buf()
+        Ok(Self { input, encoding, sample, line: Vec::new(), number: 0 })
     }
 
     /// The rest of the input, for a reader that does not go by lines.
