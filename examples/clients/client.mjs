@@ -8,7 +8,7 @@ async function take(path, count = 1) {
     const reply = await fetch(`${env.IDS_URL}${path}?count=${count}`, {
       headers: { authorization: `Bearer ${env.IDS_TOKEN ?? ""}` },
       signal: AbortSignal.timeout(15_000),
-    });
+    }).catch((error) => new Response(String(error), { status: 503 }));
     const body = await reply.text();
     // Number would round an ID.
     if (reply.ok) return JSON.parse(body).ids.map(BigInt);

@@ -21,6 +21,10 @@ def take(path: str, count: int = 1) -> list[int]:
             if error.code != 503 or tries_left == 0:
                 raise RuntimeError(error.read().decode()) from error
             time.sleep(int(error.headers.get("Retry-After", "1")))
+        except OSError:
+            if tries_left == 0:
+                raise
+            time.sleep(1)
 
 
 if __name__ == "__main__":

@@ -109,7 +109,7 @@ fn check_namespaces(namespaces: &[Namespace], now_ms: u64) -> Vec<Finding> {
         }
         if one.has_unseen_fail_over || one.quiet_until_unix_ms >= Some(now_ms) {
             let message = format_args!(
-                "the store has failed over, so new generators in {name:?} wait out a quiet period"
+                "the store has failed over or may have lost its data, so new generators in {name:?} wait out a quiet period"
             );
             findings.push(Finding::warning("namespaces", message));
         }

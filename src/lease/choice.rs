@@ -147,9 +147,7 @@ impl Blocked {
             ),
             Self::MaybeEmptied(_) => format!(
                 "the store has just started or failed over, and may have lost leases that are in \
-                 use, so no node of namespace {namespace:?} is given out for another {left:?}; where \
-                 repeats do not matter, as in development, --no-fence, RIMEID_NO_FENCE=true or \
-                 StoreOptions::fence(false) skips this wait"
+                 use, so no node of namespace {namespace:?} is given out for another {left:?}"
             ),
             Self::LostWrite(_) => format!(
                 "the store has lost a write in namespace {namespace:?}, so no other node is \

@@ -20,6 +20,9 @@ pub(super) const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 /// A shorter wait is ordinary, and raises no event.
 const NOTABLE_WAIT: Duration = Duration::from_secs(1);
 
+const HOW_TO_SKIP: &str = "; where repeats do not matter, as in development, --no-fence, \
+                           RIMEID_NO_FENCE=true or StoreOptions::fence(false) skips this wait";
+
 /// What a claim is waiting for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Cause {
@@ -57,7 +60,9 @@ pub(super) fn run(
                     // The usual wait for a node starts when the quiet period ends.
                     limit = claim_timeout.saturating_add(waited + blocked.left());
                 }
-                let error = Error::new(ErrorKind::NoFreeNode, blocked.describe(&terms));
+                let advice =
+                    if matches!(blocked, Blocked::MaybeEmptied(_)) { HOW_TO_SKIP } else { "" };
+                let error = Error::new(ErrorKind::NoFreeNode, blocked.describe(&terms) + advice);
                 (
                     if is_quiet { Cause::QuietPeriod } else { Cause::Holder },
                     error,

@@ -150,6 +150,9 @@ fn a_disk_that_hangs_is_an_error_in_time() {
     }
     let commands = ["new", "nodes", "segment k"];
     on_threads(commands.len(), |n| {
-        user.fails(&format!("{} --store {}", commands[n], site.url), "no answer within");
+        user.fails(
+            &format!("{} --store-timeout 1s --store {}", commands[n], site.url),
+            "no answer within",
+        );
     });
 }

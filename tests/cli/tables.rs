@@ -113,6 +113,8 @@ fn a_table_with_no_header_is_read_by_the_column_s_number() {
         inspect("--csv --column-number 1", format!("{ID},0.5\n")).quiet(),
         format!("{ID},0.5,{ADDED}\n")
     );
+    let titled = inspect("--json --column-number 2", format!("Orders, by day\n\"a\nb\";{ID};1\n"));
+    assert_eq!((&*titled.out, titled.status), (JSON, 1));
     assert_eq!(inspect("--csv --column-number 1", "").quiet(), "");
     assert!(
         inspect("--column-number 3", format!("{ID},0.5\n")).err.contains("there is no column 3")

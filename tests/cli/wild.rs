@@ -102,6 +102,11 @@ fn find_takes_whole_numbers_that_are_long_enough_with_their_lines() {
             .quiet()
             .contains(&format!("id,line,unix_ms,time,worker,process,seq\n{ID},1,"))
     );
+    let escaped = inspect("--json --find", format!("%22{ID}%22 a%2F{ID} LIKE '%{ID}%'")).quiet();
+    assert_eq!(escaped.matches(ID).count(), 3);
+    let unsure =
+        feed(&mut User::new().command("inspect --find"), format!("a\njoined <@{ID}>").as_bytes());
+    assert!(unsure.err.starts_with("warning: line 2: this ID is from discord"), "{unsure:?}");
     assert!(inspect("--find", "12345").err.contains("no number of 17 digits or more"));
 }
 
@@ -186,12 +191,26 @@ fn advice_works_when_it_is_followed() {
             "--field id --allow-empty",
         ),
         ("", "271065ac1020007".to_owned(), "with --format hex", "--format hex"),
+        ("", "ord_0Czks0tP37X".to_owned(), "with --format base62", "--format base62"),
+        ("--column id", format!("id\tb\n{ID}\t\"hi\n{ID}\t5\" disk\n"), "use --find", "--find"),
         ("", "04W86BB0G4007".to_owned(), "with --format base32", "--format base32"),
         ("", "0Czks0tP37X".to_owned(), "with --format base62", "--format base62"),
     ] {
         assert!(inspect(args, &input).err.lines().next().unwrap().contains(advice), "{input}");
         assert!(inspect(mended, &input).quiet().contains("2016-04-30T11:18:25.796Z"), "{input}");
     }
+    assert!(
+        inspect("--field di --allow-empty", "{\"id\": 1}")
+            .err
+            .contains("is the column or the path right?")
+    );
+    let with_bar = encoding_rs::GBK.encode(&format!("用户|订单号\n東|{ID}\n")).0.into_owned();
+    assert!(
+        inspect("--column 订单号 --encoding gbk --csv", &with_bar)
+            .err
+            .contains("try --encoding GBK, without --csv")
+    );
+    assert_eq!(inspect("--json --column 订单号 --encoding GBK", &with_bar).quiet(), JSON);
     assert!(!inspect("--column id", "id\n\"1,2\"").err.contains("--column"));
     User::new()
         .fails(&format!("inspect {}", env!("CARGO_BIN_EXE_rimeid")), "give it as standard input");

@@ -44,7 +44,7 @@ fn every_text_form_is_written_and_decoded() {
         assert_eq!(decoded["fields"], json!({ "worker": 1, "process": 1 }));
     }
     assert_eq!(
-        server.get("/v1/decode/175928847299117063").body,
+        server.get("/v1/decode/ord_04W86BB0G4007").body,
         r#"{"id":"175928847299117063","unix_ms":1462015105796,"time":"2016-04-30T19:18:25.796+08:00","seq":7,"fields":{"worker":1,"process":0}}"#
     );
 }

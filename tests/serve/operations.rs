@@ -108,3 +108,15 @@ fn with_the_store_down_it_serves_what_it_holds_then_fails_then_recovers(site: &S
     assert!(server.get("/v1/ids").ids()[0] > before);
     assert!(eventually("values", || Some(values(1)).filter(|it| it.status == 200)).ids()[0] >= 200);
 }
+
+mod on_redis {
+    use super::*;
+
+    crate::on_servers!([redis] it_serves_ids_and_no_segments);
+
+    fn it_serves_ids_and_no_segments(site: &Site) {
+        let server = Server::on(site, "--horizon 2s --max-skew 1s --rollback reject --create-keys");
+        assert_increasing(&server.get("/v1/ids?count=2").ids());
+        assert_eq!(server.get("/v1/segments/a").failure(), "404 switched_off");
+    }
+}

@@ -84,7 +84,8 @@ impl Info {
             Err(_) => None,
             Ok(()) if is_fenced => Some(Finding::ok(
                 "replication",
-                "the fence covers restarts and fail-overs, with or without persistence; there are no segments",
+                "the fence covers restarts and fail-overs, if a namespace's generators all have the \
+                 same options; a first claim may wait for a quiet period, and there are no segments",
             )),
             Ok(()) => Some(Finding::danger("replication", super::UNFENCED)),
         };

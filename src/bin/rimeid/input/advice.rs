@@ -64,6 +64,7 @@ fn flag_to_try(text: &str, args: &InputArgs) -> String {
             "to read a table, use --column-number N, or, if it has a header, use --column NAME",
         );
     }
+    let text = text.rsplit('_').next().unwrap_or(text);
     let has_letter = text.contains(|c: char| c.is_ascii_alphabetic());
     let has_digit = text.contains(|c: char| c.is_ascii_digit());
     advice.extend(match text.len() {

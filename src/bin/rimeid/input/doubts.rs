@@ -32,6 +32,8 @@ pub struct Doubts {
     has_warned_of_link: bool,
     counter: Option<(u64, &'static str)>,
     counted: Tally,
+    /// How many IDs are long enough to have lost digits.
+    long: u64,
     cut: Tally,
     rounded: Tally,
     suspects: HashSet<Id>,
@@ -56,11 +58,11 @@ impl Tally {
         }
     }
 
-    fn warn(&self, what: &str) {
-        if let Self { found, tested, first: Some((place, id)), .. } = self {
+    fn warn(&self, total: u64, what: &str) {
+        if let Self { found, first: Some((place, id)), .. } = self {
             say(
                 "warning",
-                format_args!("{found} of {tested} IDs {what}; the first is {id}, {place}"),
+                format_args!("{found} of {total} IDs {what}; the first is {id}, {place}"),
             );
         }
     }
@@ -124,6 +126,7 @@ impl Doubts {
         let Some(lost @ 1..) = digits.checked_sub(SPREADSHEET_DIGITS) else { return };
         // Many sound IDs end in ten zero bits, and few survive rounding with them.
         if value.trailing_zeros() >= 10 {
+            self.long += 1;
             return;
         }
         // An ID that a float holds exactly says nothing about having been one. JavaScript writes
@@ -138,6 +141,7 @@ impl Doubts {
         if (is_cut || is_rounded) && self.has_seen(id) {
             return;
         }
+        self.long += 1;
         self.cut.add(place, id, is_cut, CHANCES[lost as usize]);
         if distance > 0 {
             self.rounded.add(place, id, is_rounded, CHANCES[zeros as usize]);
@@ -155,14 +159,18 @@ impl Doubts {
     /// In a long list some IDs end in zeros by chance, so this warns only of far too many.
     pub fn finish(&self) {
         if let Some((_, history)) = self.counter {
-            self.counted.warn(&format!("hold no time, so their dates are false: {history}"));
+            self.counted.warn(
+                self.counted.tested,
+                &format!("hold no time, so their dates are false: {history}"),
+            );
         }
-        let Tally { tested, found, .. } = self.cut;
+        let found = self.cut.found;
         // Each of the two leaves some of the other's signs, so the one with more is named.
         if self.rounded.is_beyond_chance() && self.rounded.found > 2 * found {
-            self.rounded.warn("look rounded by JavaScript, which spoils their lowest fields");
-        } else if found * 2 >= tested || self.cut.is_beyond_chance() {
-            self.cut.warn("look cut to 15 digits, as a spreadsheet does");
+            self.rounded
+                .warn(self.long, "look rounded by JavaScript, which spoils their lowest fields");
+        } else if found * 2 >= self.long || self.cut.is_beyond_chance() {
+            self.cut.warn(self.long, "look cut to 15 digits, as a spreadsheet does");
         }
     }
 }

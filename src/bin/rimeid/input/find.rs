@@ -23,6 +23,9 @@ enum State {
     Text,
     /// In a terminal's colour code, which ends with a letter.
     Escape,
+    /// After a `%`, and after one digit more. It may begin an escape of a URL, such as `%22`.
+    Percent,
+    PercentDigit(u64),
     /// In digits that may be an ID.
     Number(u64),
     /// In digits that are not.
@@ -78,6 +81,13 @@ impl Finder {
                 longer.map_or(State::OtherDigits, State::Number)
             }
             (State::Escape, b'0'..=b'9' | b'[' | b';') => State::Escape,
+            (State::Percent, b'0'..=b'9') => State::PercentDigit(digit),
+            (State::PercentDigit(2), b'0'..=b'9')
+            | (State::PercentDigit(_), b'A'..=b'F' | b'a'..=b'f') => {
+                seen_as = b' ';
+                State::Text
+            }
+            (State::PercentDigit(first), b'0'..=b'9') => State::Number(first * 10 + digit),
             (State::Text, b'0'..=b'9') if self.may_start_number() => State::Number(digit),
             (_, b'0'..=b'9') => State::OtherDigits,
             (State::Number(value), b'.') => State::Point(value),
@@ -88,7 +98,11 @@ impl Finder {
                     State::Escape if byte.is_ascii_alphabetic() => seen_as = b' ',
                     _ => {}
                 }
-                if byte == ESCAPE { State::Escape } else { State::Text }
+                match byte {
+                    ESCAPE => State::Escape,
+                    b'%' => State::Percent,
+                    _ => State::Text,
+                }
             }
         };
         self.before = [self.before[1], seen_as];

@@ -98,11 +98,15 @@ pub fn read(args: &InputArgs, sink: &mut impl Sink) -> Result<Counts> {
         encoding: UTF_8,
         header: None,
         has_started: false,
+        has_passed_over: false,
         doubts: Doubts::default(),
         counts: Counts { seen: 0, bad: 0 },
     };
     let outcome = reader.read_all().and_then(|()| reader.start());
     reader.doubts.finish();
+    if reader.has_passed_over && reader.counts.seen == 0 {
+        say("warning", "every cell was empty or missing; is the column or the path right?");
+    }
     outcome.map(|()| reader.counts)
 }
 
@@ -124,6 +128,7 @@ struct Reader<'a, S> {
     encoding: &'static Encoding,
     header: Option<Header>,
     has_started: bool,
+    has_passed_over: bool,
     doubts: Doubts,
     counts: Counts,
 }
@@ -169,7 +174,7 @@ impl<S: Sink> Reader<'_, S> {
 
     fn rows(&mut self, mut rows: Rows<impl io::Read>) -> Result {
         self.header = Some(rows.header.clone());
-        let mut row = ByteRecord::new();
+        let (mut row, mut has_warned) = (ByteRecord::new(), false);
         while let Some((number, column)) = rows.next(&mut row)? {
             let from = Origin { place: Place("line", number), cell: b"", row: Some(&row) };
             match column {
@@ -180,6 +185,11 @@ impl<S: Sink> Reader<'_, S> {
                 Ok(_) if self.args.allow_empty => self.cell(from)?,
                 Ok(_) => self.refuse(from, &rows.describe_width(&row))?,
                 Err(problem) => self.refuse(from, &problem)?,
+            }
+            if rows.may_have_swallowed_others(&row) && !std::mem::replace(&mut has_warned, true) {
+                let doubt = "a quote joins the next lines to this row, and they look like rows themselves; \
+                             if the file does not quote its cells, use --find";
+                say("warning", format_args!("line {number}: {doubt}"));
             }
             if rows.may_block() {
                 self.sink.pause()?;
@@ -202,6 +212,15 @@ impl<S: Sink> Reader<'_, S> {
     }
 
     fn find(&mut self, lines: Lines<impl io::Read>) -> Result {
+        // Other numbers may stand beside a link, so here it only gives a hint of the layout.
+        let words = (1..)
+            .zip(lines.sample.lines())
+            .flat_map(|(number, line)| line.split([' ', '"']).map(move |word| (number, word)));
+        let mut links = words
+            .filter_map(|(number, word)| Some((number, wild::read(word, &self.codec)?.service?)));
+        if let Some((number, service)) = links.next().filter(|_| self.may_choose_layout) {
+            self.doubts.note_foreign_link(Place("line", number), service);
+        }
         let (mut finder, mut input) =
             (find::Finder::new(&self.layout, time::now_ms()), lines.into_inner());
         let mut is_more = true;
@@ -228,6 +247,7 @@ impl<S: Sink> Reader<'_, S> {
     fn cell(&mut self, from: Origin) -> Result {
         let from = Origin { cell: cell::clean(from.cell), ..from };
         if from.cell.is_empty() && self.args.allow_empty {
+            self.has_passed_over = true;
             self.start()?;
             return self.sink.take(from, None);
         }

@@ -13,6 +13,7 @@ use super::{
 
 /// How many lines of title may stand above the header.
 const MAX_TITLE_LINES: u64 = 100;
+const DELIMITERS: [u8; 4] = [b',', b'\t', b';', b'|'];
 /// For a file of one column, where a comma is part of the cell, as in `1,23457E+18`.
 const NO_DELIMITER: u8 = 0x1f;
 
@@ -103,15 +104,25 @@ impl<R: Read> Rows<R> {
         }
     }
 
-    /// The first row shows the delimiter, and how many cells a row has.
+    /// The delimiter is the one that puts the most numbers in the column, and the first such row
+    /// shows how many cells a row has. If there are none, as with links, the first line decides.
     fn without_header(mut lines: Lines<R>, column: usize) -> io::Result<Self> {
         while lines.advance()? && is_blank(&lines.line) {}
-        // A comma may also be a decimal one, so a delimiter that gives a number in the column wins.
-        let splits = splits(&lines.line);
         let is_number =
             |cell: &[u8]| clean(cell).len() > 1 && clean(cell).iter().all(u8::is_ascii_digit);
-        let best = splits.iter().find(|(_, cells)| cells.get(column).is_some_and(is_number));
-        let (delimiter, cells) = best.unwrap_or(&splits[0]).clone();
+        let with_numbers = DELIMITERS.map(|delimiter| {
+            let rows =
+                reader(lines.sample.as_bytes(), Some(delimiter)).into_byte_records().flatten();
+            let fits = |row: &ByteRecord| row.len() > 1 && row.get(column).is_some_and(is_number);
+            (delimiter, rows.take(100).filter(fits).collect::<Vec<_>>())
+        });
+        let (delimiter, cells) =
+            match with_numbers.into_iter().rev().max_by_key(|(_, rows)| rows.len()) {
+                Some((delimiter, mut rows)) if !rows.is_empty() => {
+                    (Some(delimiter), rows.swap_remove(0))
+                }
+                _ => splits(&lines.line)[0].clone(),
+            };
         let reader = reader(Feed::new(lines), delimiter);
         Ok(Self { header: Header { cells, delimiter, name: None }, column, reader })
     }
@@ -138,9 +149,34 @@ impl<R: Read> Rows<R> {
         }
     }
 
+    /// Whether the row has a cell of several lines, one of which has an ID in our column. That is
+    /// what a stray quote does to a table that has no quoting.
+    pub fn may_have_swallowed_others(&self, row: &ByteRecord) -> bool {
+        let (feed, delimiter) =
+            (self.reader.get_ref(), self.header.delimiter.unwrap_or(NO_DELIMITER));
+        let is_id =
+            |cell: &[u8]| clean(cell).len() >= 15 && clean(cell).iter().all(u8::is_ascii_digit);
+        let has_id = |line: &[u8]| {
+            line.contains(&delimiter)
+                && line.split(|&byte| byte == delimiter).nth(self.column).is_some_and(is_id)
+        };
+        feed.row.is_some_and(|(first, _)| first != feed.lines.number)
+            && row.iter().any(|cell| cell.split(|byte| b"\r\n".contains(byte)).skip(1).any(has_id))
+    }
+
     pub fn describe_width(&self, row: &ByteRecord) -> String {
         let (cells, width) = (row.len(), self.header.cells.len());
+        let encoding = self.reader.get_ref().lines.encoding;
+        // In these code pages, the second byte of a character can be that of a bar.
+        let may_be_split =
+            self.header.delimiter == Some(b'|') && encoding != UTF_8 && !encoding.is_single_byte();
         match self.header.name {
+            _ if may_be_split && cells > width => {
+                format!(
+                    "the row has {cells} cells, not {width}; try --encoding {}, without --csv",
+                    encoding.name()
+                )
+            }
             Some(_) => format!("the row has {cells} cells, and the header {width}"),
             None if cells > width => {
                 format!("the row has {cells} cells, and the first row {width}")
@@ -161,7 +197,7 @@ fn reader<R: Read>(input: R, delimiter: Option<u8>) -> Reader<R> {
 
 /// The line's cells at each delimiter, the most cells first. One that splits nothing is `None`.
 fn splits(line: &[u8]) -> [(Option<u8>, ByteRecord); 4] {
-    let mut splits = [b',', b'\t', b';', b'|'].map(|delimiter| {
+    let mut splits = DELIMITERS.map(|delimiter| {
         let cells = reader(line, Some(delimiter)).into_byte_records().next().and_then(Result::ok);
         let cells = cells.unwrap_or_default();
         ((cells.len() > 1).then_some(delimiter), cells)

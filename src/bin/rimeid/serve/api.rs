@@ -163,7 +163,8 @@ pub async fn segment(service: &Service, key: &str, request: &Parts) -> Result<Re
     )
 )]
 pub fn decode(service: &Service, text: &str, request: &Parts) -> Result<Reply, Failure> {
-    let id = Query::read(request)?.codec(service)?.read(text)?;
+    let codec = Query::read(request)?.codec(service)?;
+    let id = crate::input::read_one(text, &codec).map_err(Failure::bad_request)?;
     Ok(reply::json(&Decoded::new(id, &service.layout.decode(id)?, &service.zone)))
 }
 

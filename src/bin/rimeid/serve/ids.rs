@@ -50,7 +50,16 @@ impl Ids {
             Ok(written) if written == buffer.len() => return Ok(()),
             Ok(written) => written,
             Err(error) if matches!(error.kind(), ErrorKind::TickFull | ErrorKind::ClockBehind) => 0,
-            Err(error) => return Err(error.into()),
+            Err(error) => {
+                let cause = self
+                    .generator
+                    .status()
+                    .store_error
+                    .filter(|_| error.kind() == ErrorKind::LeaseExpired);
+                let explained =
+                    |cause| Error::new(error.kind(), format_args!("the lease has ended: {cause}"));
+                return Err(cause.map_or(error.into(), explained));
+            }
         };
         // tokio's timer rounds up to a millisecond, and would sleep through whole ticks. The thread
         // keeps the turn even if the request is dropped, so there is never more than one.

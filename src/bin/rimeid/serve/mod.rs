@@ -40,7 +40,7 @@ struct Service {
     zone: TimeZone,
     /// `None` if Leaf's file switches this mode off.
     ids: Option<Ids>,
-    /// `None` if Leaf's file switches this mode off, or there is no store.
+    /// `None` if Leaf's file switches this mode off, or there is no store that has counters.
     segments: Option<Arc<Segments>>,
     has_leaf_routes: bool,
     token: Option<Token>,

@@ -65,10 +65,17 @@ impl Setup {
             let builder = config.builder()?.clock(SystemClock).on_event(metrics.on_event());
             ids = Some(Ids::new(builder.build_async().await?));
         }
-        let segments = store.filter(|_| modes.segment);
+        let is_redis = config.get("store").is_some_and(|url| url.starts_with("redis"));
+        let segments = store.filter(|_| modes.segment && !is_redis);
         let segments = segments.map(|store| Segments::new(store, create_keys, metrics.clone()));
-        if let (None, Some(segments)) = (&ids, &segments) {
-            segments.keys.check_store().await?;
+        match (&ids, &segments) {
+            (None, Some(segments)) => segments.keys.check_store().await?,
+            (None, None) => {
+                return Err(
+                    "Snowflake IDs are switched off, and there is no store for segments".into()
+                );
+            }
+            _ => {}
         }
         Ok(Service {
             layout: config.layout()?,
