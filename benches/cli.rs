@@ -24,7 +24,8 @@ const RECORD: [&str; 2] = [
 
 fn main() {
     let program = command::build(Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap());
-    let folder = tempfile::tempdir().unwrap();
+    // The input is in memory, so that no disk is measured.
+    let folder = tempfile::tempdir_in("/dev/shm").unwrap();
     let (program, file) = (program.display(), folder.path().join("input"));
     let mut ids = sample_ids();
 
@@ -42,9 +43,9 @@ fn main() {
     ];
     let rows = inputs.map(|(name, flags, texts)| {
         let inspect = format!("{program} inspect --json {flags}");
-        write(&file, &ids[..500_000], texts);
+        write(&file, &ids[..200_000], texts);
         let (_, small_kb) = measure(&inspect, &file);
-        let bytes = write(&file, &ids[..5_000_000], texts);
+        let bytes = write(&file, &ids[..2_000_000], texts);
         let runs = [(); ROUNDS].map(|()| measure(&inspect, &file));
         let seconds = median(runs.iter().map(|run| run.0));
         let (name, memory) = (
@@ -56,27 +57,23 @@ fn main() {
         );
         vec![
             name.trim().to_owned(),
-            format!("{:.1} million", 5.0 / seconds),
+            format!("{:.1} million", 2.0 / seconds),
             format!("{:.0}", bytes / 1e6 / seconds),
             memory,
         ]
     });
     report::table(
         "cli",
-        &["Input", "IDs a second", "MB a second", "Peak memory for 0.5 and 5 million"],
+        &["Input", "IDs a second", "MB a second", "Peak memory for 0.2 and 2 million"],
         &rows,
     );
 
     fastrand::Rng::with_seed(1).shuffle(&mut ids);
     write(&file, &ids, inputs[0].2);
-    let commands = [
-        format!("{program} audit"),
-        "LC_ALL=C sort | uniq -d".to_owned(),
-        "LC_ALL=C sort -S 4G | uniq -d".to_owned(),
-    ];
+    let commands = [format!("{program} audit"), "LC_ALL=C sort -S 4G | uniq -d".to_owned()];
     let rounds = [(); ROUNDS].map(|()| commands.each_ref().map(|command| measure(command, &file)));
     let seconds = |at: usize| median(rounds.iter().map(|round| round[at].0));
-    let rows = [0, 1, 2].map(|at| {
+    let rows = [0, 1].map(|at| {
         let name = format!("`{}`", if at == 0 { "rimeid audit" } else { &commands[at] })
             .replace('|', "\\|");
         let bytes = rounds[0][at].1 as f64 * 1024.0 / AUDITED as f64;
@@ -112,8 +109,7 @@ fn write(path: &Path, ids: &[u64], [first, before, after, last]: [&str; 4]) -> f
     write!(file, "{first}").unwrap();
     ids.iter().for_each(|id| write!(file, "{before}{id}{after}").unwrap());
     write!(file, "{last}").unwrap();
-    // Writing it back must not go on while a command is timed.
-    file.into_inner().unwrap().sync_all().unwrap();
+    file.flush().unwrap();
     fs::metadata(path).unwrap().len() as f64
 }
 

@@ -27,10 +27,6 @@ impl<T: Serialize, const N: usize> Serialize for InOrder<T, N> {
 #[derive(Serialize)]
 #[cfg_attr(feature = "serve", derive(utoipa::ToSchema))]
 pub struct Decoded<'a> {
-    /// For `--find`, the line on which the ID stood.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[cfg_attr(feature = "serve", schema(ignore))]
-    line: Option<u64>,
     #[serde(serialize_with = "decimal")]
     id: Id,
     unix_ms: u64,
@@ -47,22 +43,38 @@ pub struct Decoded<'a> {
 impl<'a> Decoded<'a> {
     pub fn new(id: Id, parts: &'a Parts, zone: &TimeZone) -> Self {
         let unix_ms = parts.unix_ms();
-        Self {
-            line: None,
-            id,
-            unix_ms,
-            time: time::show(unix_ms, zone),
-            seq: parts.seq(),
-            fields: parts,
-        }
+        Self { id, unix_ms, time: time::show(unix_ms, zone), seq: parts.seq(), fields: parts }
     }
 
-    pub fn on_line(self, line: Option<u64>) -> Self {
-        Self { line, ..self }
+    /// Writes what `Serialize` does, as one line, after the number of the ID's line if there is one.
+    ///
+    /// This is `inspect`'s inner loop, where serde_json's search for characters to escape costs a
+    /// quarter of the time. There are none: a field's name is letters, digits and `_`.
+    pub fn write_quickly(&self, line: Option<u64>, out: &mut Out) -> io::Result<()> {
+        fn number(out: &mut Out, before: &str, number: u64) -> io::Result<()> {
+            out.write_all(before.as_bytes())?;
+            out.write_all(itoa::Buffer::new().format(number).as_bytes())
+        }
+
+        line.map_or(Ok(()), |line| number(out, r#"{"line":"#, line))?;
+        number(out, if line.is_some() { r#","id":""# } else { r#"{"id":""# }, self.id.get())?;
+        number(out, r#"","unix_ms":"#, self.unix_ms)?;
+        match &self.time {
+            Some(time) => write!(out, r#","time":"{time}""#)?,
+            None => out.write_all(br#","time":null"#)?,
+        }
+        number(out, r#","seq":"#, self.seq)?;
+        out.write_all(br#","fields":{"#)?;
+        for (at, (name, value)) in self.fields.fields().enumerate() {
+            out.write_all(if at == 0 { b"\"" } else { b",\"" })?;
+            out.write_all(name.as_bytes())?;
+            number(out, "\":", value)?;
+        }
+        out.write_all(b"}}\n")
     }
 }
 
-/// This is what an `Id` writes by itself, but quicker.
+/// `Id`'s own `Serialize` needs the feature `serde`, which the command does not turn on.
 fn decimal<S: Serializer>(id: &Id, to: S) -> std::result::Result<S::Ok, S::Error> {
     to.serialize_str(itoa::Buffer::new().format(id.get()))
 }

@@ -61,14 +61,30 @@ impl Finder {
     ) -> Result<bool> {
         let bytes = input.fill_buf()?;
         let len = bytes.len();
-        for &byte in if len == 0 { b" " } else { bytes } {
+        let mut rest = if len == 0 { b" " } else { bytes };
+        while let Some((&byte, after)) = self.skip_plain_text(rest).split_first() {
             if let Some(value) = self.step(byte).filter(|value| self.ids.contains(value)) {
                 found(self.line, Id::new(value))?;
             }
             self.line += u64::from(byte == b'\r' || byte == b'\n' && self.before[0] != b'\r');
+            rest = after;
         }
         input.consume(len);
         Ok(len > 0)
+    }
+
+    /// Passes over the bytes that cannot change the state. This only saves time.
+    #[inline]
+    fn skip_plain_text<'a>(&mut self, bytes: &'a [u8]) -> &'a [u8] {
+        let State::Text = self.state else { return bytes };
+        let matters = |byte: &u8| matches!(byte, b'0'..=b'9' | b'%' | ..=ESCAPE);
+        let (plain, rest) = bytes.split_at(bytes.iter().position(matters).unwrap_or(bytes.len()));
+        self.before = match *plain {
+            [] => self.before,
+            [last] => [self.before[1], last],
+            [.., earlier, last] => [earlier, last],
+        };
+        rest
     }
 
     /// Gives the number that this byte has shown to be complete, if any.

@@ -9,7 +9,7 @@ use crate::{
     Out, Result,
     args::Inspect,
     input::{Header, Origin, Sink, cell::is_formula},
-    json::{self, Decoded},
+    json::Decoded,
     layout::title,
     time,
 };
@@ -138,7 +138,7 @@ impl Sink for Output<'_> {
         match (&mut self.to, id) {
             (To::Plain(out), Some((id, parts))) if self.args.json => {
                 let decoded = Decoded::new(id, parts, &self.args.input.text.zone.tz);
-                return json::write_line(out, &decoded.on_line(line));
+                return Ok(decoded.write_quickly(line, out)?);
             }
             (_, Some((id, parts))) => self.set_cells(line, id, parts),
             (To::Csv { .. }, None) => self.cells = vec![""; self.widths.len()].into(),
