@@ -94,6 +94,7 @@ pub fn read(args: &InputArgs, sink: &mut impl Sink) -> Result<Counts> {
         sink,
         layout,
         may_choose_layout: config.get("layout").or(config.get("epoch")).is_none(),
+        service: None,
         codec: Codec::new(args.text.format, layout, &args.text.zone.tz)?,
         encoding: UTF_8,
         header: None,
@@ -124,6 +125,8 @@ struct Reader<'a, S> {
     layout: Layout,
     /// Whether no layout was given, so that a link may say which it is.
     may_choose_layout: bool,
+    /// The service of the latest link.
+    service: Option<&'static str>,
     codec: Codec,
     encoding: &'static Encoding,
     header: Option<Header>,
@@ -269,7 +272,10 @@ impl<S: Sink> Reader<'_, S> {
     }
 
     /// Takes the layout of a link's service, if it is not too late for that.
-    fn follow_link(&mut self, place: Place, service: &str) -> Result {
+    fn follow_link(&mut self, place: Place, service: &'static str) -> Result {
+        if self.service.replace(service) == Some(service) {
+            return Ok(());
+        }
         let layout = Layout::parse(service)?;
         if self.may_choose_layout && !self.has_started {
             self.layout = layout;

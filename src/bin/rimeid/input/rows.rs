@@ -108,8 +108,7 @@ impl<R: Read> Rows<R> {
     /// shows how many cells a row has. If there are none, as with links, the first line decides.
     fn without_header(mut lines: Lines<R>, column: usize) -> io::Result<Self> {
         while lines.advance()? && is_blank(&lines.line) {}
-        let is_number =
-            |cell: &[u8]| clean(cell).len() > 1 && clean(cell).iter().all(u8::is_ascii_digit);
+        let is_number = |cell: &[u8]| has_digits_only(cell, 2);
         let with_numbers = DELIMITERS.map(|delimiter| {
             let rows =
                 reader(lines.sample.as_bytes(), Some(delimiter)).into_byte_records().flatten();
@@ -154,8 +153,7 @@ impl<R: Read> Rows<R> {
     pub fn may_have_swallowed_others(&self, row: &ByteRecord) -> bool {
         let (feed, delimiter) =
             (self.reader.get_ref(), self.header.delimiter.unwrap_or(NO_DELIMITER));
-        let is_id =
-            |cell: &[u8]| clean(cell).len() >= 15 && clean(cell).iter().all(u8::is_ascii_digit);
+        let is_id = |cell: &[u8]| has_digits_only(cell, 15);
         let has_id = |line: &[u8]| {
             line.contains(&delimiter)
                 && line.split(|&byte| byte == delimiter).nth(self.column).is_some_and(is_id)
@@ -204,6 +202,12 @@ fn splits(line: &[u8]) -> [(Option<u8>, ByteRecord); 4] {
     });
     splits.sort_by_key(|(_, cells)| usize::MAX - cells.len());
     splits
+}
+
+/// Whether the cell is a number of at least this many digits.
+fn has_digits_only(cell: &[u8], least: usize) -> bool {
+    let digits = clean(cell);
+    digits.len() >= least && digits.iter().all(u8::is_ascii_digit)
 }
 
 fn text(cell: &[u8], encoding: &'static Encoding) -> String {

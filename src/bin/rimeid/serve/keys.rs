@@ -1,4 +1,5 @@
-//! Which keys the store has. However many unknown keys are asked for, the store sees one read a second.
+//! Which keys the store has. However many unknown keys are asked for, the store sees one read a
+//! second, or ten more while a damaged counter spoils the list.
 
 use std::{
     collections::BTreeMap,
