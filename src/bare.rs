@@ -42,18 +42,19 @@ impl BareGenerator {
     ///
     /// # Errors
     ///
-    /// [`OutOfRange`](crate::ErrorKind::OutOfRange) if the node does not fit the layout.
+    /// [`OutOfRange`](crate::ErrorKind::OutOfRange) if the node does not fit the layout, and
+    /// [`InvalidLayout`](crate::ErrorKind::InvalidLayout) if its epoch is in seconds.
     ///
     /// ```
     /// assert!(rimeid::BareGenerator::new(rimeid::Layout::DEFAULT, 1024).is_err());
     /// ```
     pub const fn new(layout: Layout, node: u64) -> Result<Self, ValueError> {
-        match layout.node_bits(node) {
-            Ok(node_bits) => Ok(Self {
+        match (layout.node_bits(node), layout.check_epoch()) {
+            (Ok(node_bits), Ok(())) => Ok(Self {
                 state: State::new(&layout.shape, Word(node_bits), Grant::UNLIMITED),
                 rules: Rules::new(layout.shape),
             }),
-            Err(error) => Err(error),
+            (Err(error), _) | (_, Err(error)) => Err(error),
         }
     }
 
@@ -61,7 +62,7 @@ impl BareGenerator {
     ///
     /// # Panics
     ///
-    /// If the node does not fit the layout. In a `static`, that is an error at compile time.
+    /// If `new` would fail. In a `static`, that is an error at compile time.
     ///
     /// ```compile_fail
     /// use rimeid::{BareGenerator, Layout};
@@ -71,7 +72,7 @@ impl BareGenerator {
     pub const fn constant(layout: Layout, node: u64) -> Self {
         match Self::new(layout, node) {
             Ok(generator) => generator,
-            Err(_) => panic!("the node does not fit the layout"),
+            Err(_) => panic!("the node does not fit the layout, or the epoch is in seconds"),
         }
     }
 

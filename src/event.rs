@@ -6,6 +6,9 @@ use crate::error::Error;
 
 /// Something to log or raise an alarm for, passed to [`on_event`](crate::Builder::on_event).
 ///
+/// With neither a handler nor a `tracing` subscriber, all but `Rollback`, `Claimed` and `Recovered`
+/// are printed on standard error: at most five of each kind in a minute.
+///
 /// ```
 /// use rimeid::{Event, Generator, Layout, ManualClock};
 ///

@@ -82,6 +82,6 @@ impl TryFrom<Id> for i64 {
 
     #[inline]
     fn try_from(id: Id) -> Result<Self, ValueError> {
-        Self::try_from(id.0).map_err(|_| ValueError::new(Invalid::AboveI64 { id: id.0 }))
+        Self::try_from(id.0).map_err(|_| ValueError::new(Invalid::AboveI64))
     }
 }

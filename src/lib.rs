@@ -56,6 +56,7 @@ mod event;
 mod external;
 mod generator;
 pub mod global;
+mod host;
 mod id;
 mod layout;
 mod lease;

@@ -11,13 +11,21 @@ pub(crate) struct Name {
 impl Name {
     pub(crate) const MAX_LEN: usize = 23;
 
-    /// Text that is too long ends in `...`. Only an error message ever holds such a name.
+    /// Text that is too long ends in `...`, and so does a URL, which may hold a password, after its
+    /// scheme. Only an error message ever holds such a name.
     pub(crate) const fn new(text: &[u8]) -> Self {
+        let mut kept = if text.len() > Self::MAX_LEN { Self::MAX_LEN - 3 } else { text.len() };
         let mut name = Self { bytes: [0; Self::MAX_LEN], len: 0 };
-        while (name.len as usize) < text.len() && (name.len as usize) < Self::MAX_LEN {
+        while (name.len as usize) < Self::MAX_LEN {
             let at = name.len as usize;
-            let cut = text.len() > Self::MAX_LEN && at >= Self::MAX_LEN - 3;
-            name.bytes[at] = if cut { b'.' } else { text[at] };
+            if at < kept && matches!(text.split_at(at).0, [.., b':', b'/', b'/']) {
+                kept = at;
+            }
+            name.bytes[at] = match () {
+                () if at < kept => text[at],
+                () if kept < text.len() && at < kept + 3 => b'.',
+                () => break,
+            };
             name.len += 1;
         }
         name

@@ -27,7 +27,7 @@ fn refusal(settings: &[(&str, &str)]) -> String {
 #[test]
 fn each_setting_does_what_the_builder_s_option_does() {
     type Option = fn(Builder) -> Builder;
-    let options: [(&str, &str, Option); 14] = [
+    let options: [(&str, &str, Option); 15] = [
         ("node", "7", |builder| builder.node(7)),
         ("store", "file:/ids", |builder| builder.store("file:/ids")),
         ("namespace", "orders", |builder| builder.namespace("orders")),
@@ -41,6 +41,7 @@ fn each_setting_does_what_the_builder_s_option_does() {
         ("spread_over", "64", Builder::spread),
         ("per_thread", "1", Builder::per_thread),
         ("ticker", "yes", Builder::ticker),
+        ("isolated", "true", Builder::isolated),
         ("system_clock", "on", |builder| builder.clock(SystemClock)),
     ];
     let shown = |settings| format!("{:?}", config(&[settings]).unwrap().builder().unwrap());
@@ -156,7 +157,7 @@ fn the_environment_overrides_and_is_checked() {
     };
     let others = [
         ("RIMEID_NODE", "2"),
-        ("RIMEID_STORE", ""),
+        ("RIMEID_NAMESPACE", ""),
         ("RIMEID_OPAQUE_KEY", "secret"),
         ("RIMEID_OPAQUE_KEY_ORDERS", "secret"),
         ("RIMEID_SERVE_TOKEN", "secret"),
@@ -166,5 +167,9 @@ fn the_environment_overrides_and_is_checked() {
     ];
     assert_eq!(read(&others), r#"Config { node: "2", ticker: "true" }"#);
     assert!(read(&[("RIMEID_NODE", "5000")]).starts_with("bad setting RIMEID_NODE=\"5000\""));
+    assert!(read(&[("RIMEID_STORE", "")]).starts_with("bad setting RIMEID_STORE"));
+    for slip in ["RIMEID_STROE", "RIMID_STORE", "RIMEID_STORE_URL", "rimeid_store"] {
+        assert!(read(&[(slip, URL)]).starts_with(&format!("unknown setting {slip}")), "{slip}");
+    }
     assert!(read(&[("RIMEID_COLOUR", "red")]).starts_with("unknown setting RIMEID_COLOUR; the"));
 }

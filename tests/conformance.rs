@@ -41,9 +41,9 @@ fn segments(site: &Site) {
 fn an_operator_can_list_check_and_repair(site: &Site) {
     // The other tests leave damaged records on purpose, so this one has a layout of its own and
     // looks at its own namespaces only.
-    let layout = EIGHT_NODES.with_epoch(fastrand::u64(..T0)).unwrap();
-    let (store, events, twin) = (site.open(), Events::default(), format!("{}-twin", site.name));
-    let _held = leased(site, layout).nodes(2..=5).build().unwrap();
+    let layout = EIGHT_NODES.with_epoch(fastrand::u64(T0 / 2..T0)).unwrap();
+    let (store, twin) = (site.open(), format!("{}-twin", site.name));
+    let _held = leased(site, layout).nodes(2..=5).node(2).build().unwrap();
     let found = store.namespace(&site.name).unwrap().unwrap();
     assert_eq!((found.layout, found.nodes, found.leases[0].node), (layout.canonical(), 2..=5, 2));
     #[cfg(target_os = "linux")]
@@ -54,14 +54,12 @@ fn an_operator_can_list_check_and_repair(site: &Site) {
     assert_eq!(store.now().unwrap().is_some(), site.kind != "file");
     assert_eq!(found.reach.is_some(), ["postgres", "mysql"].contains(&site.kind));
 
-    let in_twin = leased(site, layout).namespace(&twin).on_event(events.handler());
-    in_twin.clone().nodes(5..=7).build().unwrap();
-    let overlaps =
-        || events.texts().concat().matches(&format!("{twin:?} and {:?} have", site.name)).count();
-    assert_eq!(overlaps(), 1);
-    eventually("its node to be free", || store.set_nodes(&twin, 6..=7).ok());
-    assert_eq!(in_twin.nodes(6..=7).build().unwrap().status().node, 6);
-    assert_eq!(overlaps(), 1);
+    let in_twin = leased(site, layout).namespace(&twin).nodes(1..=2);
+    let error = in_twin.clone().node(2).build().unwrap_err().to_string();
+    assert!(error.contains("by other namespaces"), "{error}");
+    assert_eq!(in_twin.clone().build().unwrap().status().node, 1);
+    eventually("its node to be free", || store.set_nodes(&twin, 6..=6).ok());
+    assert_eq!(in_twin.nodes(6..=6).build().unwrap().status().node, 6);
 
     if site.kind != "redis" {
         Segment::builder(&store, &site.name).create(1).build().unwrap();

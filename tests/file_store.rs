@@ -57,7 +57,7 @@ fn a_stopped_process_that_holds_a_lock_blocks_one_node_only() {
     let site = Site::file();
     let store = StoreOptions::new().timeout(ms(500)).open(&site.url).unwrap();
     let builder = Generator::builder(Layout::JS).store(store);
-    builder.clone().build().unwrap();
+    builder.clone().node(0).build().unwrap();
     let lock = File::open(site.folder.path().join("store/ns-default/lock-0")).unwrap();
     lock.lock().unwrap();
     assert_ne!(builder.clone().build().unwrap().status().node, 0);
@@ -144,7 +144,15 @@ fn no_password_shows_whatever_marks_it_holds() {
 
 #[test]
 fn a_url_that_cannot_work_is_refused() {
-    for url in ["", "file:", "/var/ids", "zk://host:2181", "zk://host/path", "zk://host:1/a/../b"] {
+    for url in [
+        "",
+        "file:",
+        "file:ids",
+        "/var/ids",
+        "zk://host:2181",
+        "zk://host/path",
+        "zk://host:1/a/../b",
+    ] {
         assert_eq!(Store::open(url).unwrap_err().kind(), ErrorKind::InvalidConfig, "{url}");
     }
 }

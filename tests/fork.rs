@@ -4,7 +4,10 @@
 
 mod support;
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::{
+    io::Read,
+    panic::{AssertUnwindSafe, catch_unwind},
+};
 
 use rimeid::{ErrorKind, Generator, Id, Layout, Segment};
 use support::*;
@@ -27,6 +30,7 @@ fn a_child_cannot_use_what_it_inherits_and_starts_afresh() {
         inherited_generators_fail(ticker, per_thread);
     }
     inherited_leases_and_segments_stay_the_parent_s();
+    a_fixed_node_stays_the_parent_s_and_ends_with_it();
     #[cfg(target_os = "linux")]
     no_child_inherits_a_lock_file();
 }
@@ -51,10 +55,40 @@ fn no_child_inherits_a_lock_file() {
     assert_eq!(writer.join().unwrap(), Some(299));
 }
 
+fn a_fixed_node_stays_the_parent_s_and_ends_with_it() {
+    let layout = OwnEpoch::new("time:41,node:10,seq:12");
+    let ids = Generator::new(*layout, 1).unwrap();
+    in_child(|| {
+        let error = Generator::new(*layout, 1).unwrap_err().to_string();
+        let parent = std::os::unix::process::parent_id();
+        assert!(error.starts_with(&format!("node 1 is in use by process {parent} ")), "{error}");
+    });
+    drop(ids);
+
+    // A child that outlives its parent must not keep the parent's node.
+    let (mut until_done, done) = std::io::pipe().unwrap();
+    let (mut has_started, started) = std::io::pipe().unwrap();
+    let mut ends = Some((done, started));
+    in_child(|| {
+        std::mem::forget(Generator::new(*layout, 2).unwrap());
+        // SAFETY: the grandchild waits for the pipe to close, and exits.
+        unsafe {
+            if libc::fork() == 0 {
+                drop(ends.take());
+                libc::_exit(until_done.read(&mut [0]).is_err().into());
+            }
+        }
+    });
+    let _done = ends.take().unwrap().0;
+    assert_eq!(has_started.read(&mut [0]).unwrap(), 0);
+    Generator::new(*layout, 2).unwrap();
+}
+
 fn inherited_leases_and_segments_stay_the_parent_s() {
     let site = stores::Site::file();
     let store = site.open();
     let mut ids = Some(Generator::builder(Layout::WIDE).store(&store).build().unwrap());
+    let node = ids.as_ref().unwrap().status().node;
     let segment = Segment::builder(&store, "key").create(1).build().unwrap();
     assert_eq!(segment.next_id(), Ok(1));
     in_child(|| {
@@ -64,12 +98,10 @@ fn inherited_leases_and_segments_stay_the_parent_s() {
             [ErrorKind::Forked; 2]
         );
         assert_eq!(Segment::new(&store, "key").unwrap_err().kind(), ErrorKind::Forked);
-        assert_eq!(
-            Generator::builder(Layout::WIDE).store(&site.url).build().unwrap().status().node,
-            1
-        );
+        let own = Generator::builder(Layout::WIDE).store(&site.url).build().unwrap();
+        assert_ne!(own.status().node, node);
     });
-    assert!(!store.leases("default").unwrap()[0].released);
+    assert!(store.leases("default").unwrap().iter().any(|it| it.node == node && !it.released));
     assert!(ids.unwrap().next_id().is_ok() && segment.next_id() == Ok(2));
 }
 
@@ -104,7 +136,8 @@ fn inherited_generators_fail(ticker: bool, per_thread: bool) {
 #[ignore = "needs a server: scripts/servers run cargo test --workspace --all-features -- --ignored"]
 fn zookeeper_works_in_a_child_unless_the_parent_has_used_it() {
     let site = stores::Site::server("zookeeper");
-    let build = || Generator::builder(Layout::JS).store(&site.url).namespace(&site.name).build();
+    let build =
+        || Generator::builder(Layout::JS).store(&site.url).namespace(&site.name).isolated().build();
     in_child(|| assert!(build().is_ok()));
     build().unwrap();
     in_child(|| {

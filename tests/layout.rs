@@ -92,7 +92,7 @@ fn random_layouts_round_trip_their_text_and_their_ids() {
         }
         assert_eq!((parts.node(), layout.canonical().decode(id).unwrap().node()), (node, node));
         let plain = layout.compose(parts.unix_ms(), node, parts.seq()).unwrap();
-        assert_eq!(parts.tags().apply(plain), id, "{text}");
+        assert_eq!(layout.apply_tags(parts.tags(), plain), Ok(id), "{text}");
         let (first, last) =
             (layout.first_id_at(parts.unix_ms()), layout.last_id_at(parts.unix_ms()));
         assert!((first.unwrap()..=last.unwrap()).contains(&id), "{text}");
@@ -189,11 +189,10 @@ fn node_fields_are_never_guessed() {
 }
 
 #[test]
-fn tags_replace_only_the_fields_that_they_name() {
+fn tags_go_into_the_fields_that_they_name() {
     let layout = rimeid::layout!("version:2:tag,time:41,node:4,seq:12,line:4:tag,epoch=0");
-    let id = layout.compose(T0, 9, 5).unwrap();
-    let id = layout.tags(&[("version", 3), ("line", 15)]).unwrap().apply(id);
-    let id = layout.tags(&[("line", 2)]).unwrap().apply(id);
+    let tags = layout.tags(&[("version", 3), ("line", 2)]).unwrap();
+    let id = layout.apply_tags(tags, layout.compose(T0, 9, 5).unwrap()).unwrap();
     let parts = format!("{:?}", layout.decode(id).unwrap());
     assert_eq!(parts, "Parts { unix_ms: 1700000000000, version: 3, node: 9, line: 2, seq: 5 }");
     assert_eq!(layout.tags(&[("line", 16)]).unwrap_err().kind(), ErrorKind::OutOfRange);
@@ -223,13 +222,34 @@ fn a_time_maps_to_the_bounds_of_its_tick() {
 }
 
 #[test]
-fn tags_of_another_layout_are_refused_by_the_checked_form() {
+fn tags_never_turn_distinct_ids_into_one() {
     let tagged = rimeid::layout!("time:41,node:6,seq:12,line:4:tag,epoch=1577836800000");
     let tags = tagged.tags(&[("line", 3)]).unwrap();
-    let ids = [0, 1].map(|seq| Layout::DEFAULT.compose(T0, 1, seq).unwrap());
-    assert_eq!(tags.apply(ids[0]), tags.apply(ids[1]));
+    let ids = (0..8).map(|seq| Layout::DEFAULT.compose(T0, 1, seq).unwrap());
+    let results: Vec<_> = ids.map(|id| tagged.apply_tags(tags, id)).collect();
+    let error = "the ID's tag bits are not 0, so it has tags already or comes from another layout";
+    assert!(results[1..].iter().all(|result| result.unwrap_err().to_string() == error));
+    assert_eq!(tagged.apply_tags(tags, results[0].unwrap()), results[1]);
     assert_eq!(
-        Layout::DEFAULT.apply_tags(tags, ids[0]).unwrap_err().to_string(),
+        Layout::DEFAULT.apply_tags(tags, Id::new(0)).unwrap_err().to_string(),
         "the tags were made for another layout; bit 0 is not a tag in this one"
     );
+}
+
+#[test]
+fn an_epoch_can_be_a_date() {
+    let epoch = |text| Layout::parse(&format!("default,epoch={text}")).map(|it| it.epoch_unix_ms());
+    for (text, unix_ms) in [
+        ("1970-01-01", 0),
+        ("2000-02-29", 951_782_400_000),
+        ("2010-11-04T01:42:54.657Z", 1_288_834_974_657),
+        ("2023-12-31T23:59:59Z", 1_704_067_199_000),
+        ("2100-03-01", 4_107_542_400_000),
+    ] {
+        assert_eq!(epoch(text), Ok(unix_ms), "{text}");
+    }
+    for text in ["2100-02-29", "2024-04-31", "2024-13-01", "2024-01-00", "1969-12-31", "2024-1-1"] {
+        assert!(epoch(text).is_err(), "{text}");
+    }
+    assert!(epoch("2024-01-01T24:00:00Z").and(epoch("2024-01-01T00:00:00")).is_err());
 }

@@ -9,7 +9,7 @@ use std::{
 
 use rimeid::{Builder, Clock, ErrorKind, Event, Generator, Layout, ManualClock, Segment, Store};
 use support::{
-    stores::{Site, switched},
+    stores::{Site, prefer, switched},
     *,
 };
 
@@ -20,13 +20,20 @@ fn leased(store: &Store, clock: &ManualClock) -> Builder {
     Generator::builder(Layout::JS).store(store).clock(clock.clone()).horizon(ms(HORIZON))
 }
 
+/// A store in which the next lease gets node 0.
+fn site_for_node_0() -> Site {
+    let site = Site::file();
+    prefer(&leased(&site.open(), &ManualClock::new(T0)), [0]);
+    site
+}
+
 fn until(site: &Site, node: usize) -> u64 {
     site.open().leases("default").unwrap()[node].until_unix_ms - T0
 }
 
 #[test]
 fn a_lease_is_renewed_when_a_third_has_gone_and_ids_do_no_io() {
-    let (site, clock) = (Site::file(), ManualClock::new(T0));
+    let (site, clock) = (site_for_node_0(), ManualClock::new(T0));
     let (store, switches) = switched(&site, ms(5000));
     let events = Events::default();
     let watched = Watched::new(&clock);
@@ -58,7 +65,7 @@ fn a_lease_keeps_ahead_of_ids_that_are_ahead_of_the_clock() {
 
 #[test]
 fn with_the_store_down_readiness_fails_first_then_ids_and_both_recover() {
-    let (site, clock, events) = (Site::file(), ManualClock::new(T0), Events::default());
+    let (site, clock, events) = (site_for_node_0(), ManualClock::new(T0), Events::default());
     let (store, switches) = switched(&site, ms(5000));
     let ids = leased(&store, &clock).on_event(events.handler()).build().unwrap();
     switches.down.store(true, SeqCst);
@@ -90,7 +97,7 @@ fn with_the_store_down_readiness_fails_first_then_ids_and_both_recover() {
 
 #[test]
 fn a_holder_that_was_stopped_past_its_lease_moves_to_another_node() {
-    let (site, events) = (Site::file(), Events::default());
+    let (site, events) = (site_for_node_0(), Events::default());
     let (slow, fast) = (ManualClock::new(T0), ManualClock::new(T0 + HORIZON + 1));
     let first = leased(&site.open(), &slow).on_event(events.handler()).build().unwrap();
     let second = leased(&site.open(), &fast).build().unwrap();
@@ -134,18 +141,19 @@ fn a_clustered_layout_leases_any_free_node_and_then_keeps_it() {
         let builder = Generator::builder(Layout::CLUSTERED).store(&site.url).horizon(ms(HORIZON));
         builder.clock(clock.clone()).build().unwrap()
     };
-    let [lower, ids] = [build(&slow), build(&slow)];
-    let first = ids.next_id().unwrap();
+    let [other, ids] = [build(&slow), build(&slow)];
+    let (first, node) = (ids.next_id().unwrap(), ids.status().node);
     let others = [build(&fast), build(&fast)];
-    assert_eq!([&lower, &ids, &others[1]].map(|ids| ids.status().node), [0, 1, 1]);
+    assert_ne!(other.status().node, node);
+    assert!(others.iter().any(|other| other.status().node == node));
 
     // Every other node is free, but it waits for its own.
     slow.set(T0 + 201);
     let error = eventually("a failure", || ids.status().store_error);
-    assert!(error.to_string().starts_with("node 1 is held"), "{error}");
+    assert!(error.to_string().starts_with(&format!("node {node} is held")), "{error}");
     drop(others);
     assert!(eventually("an ID", || ids.next_id().ok()) > first);
-    assert_eq!(ids.status().node, 1);
+    assert_eq!(ids.status().node, node);
 }
 
 #[test]
@@ -187,7 +195,7 @@ fn a_claim_gives_up_at_its_time_out_and_says_when_a_node_may_be_free() {
 fn a_lost_reply_costs_neither_the_node_nor_the_release() {
     let (site, clock) = (Site::file(), ManualClock::new(T0));
     let (store, switches) = switched(&site, ms(5000));
-    drop(leased(&store, &clock).node(1).build().unwrap());
+    prefer(&leased(&store, &clock), [0]);
     switches.lost_replies.store(2, SeqCst);
     let ids = leased(&store, &clock).node(0).claim_timeout(ms(0)).build().unwrap();
 
@@ -204,10 +212,11 @@ fn a_lost_reply_costs_neither_the_node_nor_the_release() {
 fn a_claim_that_lands_late_is_still_ours() {
     let (site, clock) = (Site::file(), ManualClock::new(T0));
     let (store, switches) = switched(&site, ms(5000));
-    drop(leased(&store, &clock).node(0).build().unwrap());
-    for node in [0, 1] {
+    prefer(&leased(&store, &clock), [0]);
+    // An isolated lease needs no owner, so its first write is the claim on the new node.
+    for builder in [leased(&store, &clock).node(0), leased(&store, &clock).node(1).isolated()] {
         switches.late_write.store(true, SeqCst);
-        leased(&store, &clock).node(node).claim_timeout(ms(0)).build().unwrap();
+        builder.claim_timeout(ms(0)).build().unwrap();
     }
 }
 
@@ -233,7 +242,7 @@ fn a_lease_works_up_to_the_end_date() {
 
 #[test]
 fn a_renewal_that_meets_a_lock_is_reported() {
-    let (site, clock) = (Site::file(), ManualClock::new(T0));
+    let (site, clock) = (site_for_node_0(), ManualClock::new(T0));
     let ids = leased(&site.open(), &clock).build().unwrap();
     let lock = std::fs::File::open(site.folder.path().join("store/ns-default/lock-0")).unwrap();
     lock.lock().unwrap();
@@ -328,10 +337,7 @@ fn a_store_that_is_slow_but_within_its_time_out_works() {
     let (store, switches) = switched(&site, ms(4000));
     switches.delay_ms.store(2050, SeqCst);
     on_threads(3, |n| match n {
-        0 => assert_eq!(
-            Generator::builder(Layout::JS).store(&store).build().unwrap().status().node,
-            0
-        ),
+        0 => assert!(Generator::builder(Layout::JS).store(&store).isolated().build().is_ok()),
         1 => assert_eq!(store.leases("other").unwrap(), []),
         _ => {
             assert_eq!(Segment::builder(&store, "key").create(7).build().unwrap().next_id(), Ok(7))
@@ -357,7 +363,7 @@ fn a_node_that_is_listed_twice_counts_once() {
     let (site, clock) = (Site::file(), ManualClock::new(T0));
     let (store, switches) = switched(&site, ms(5000));
     let builder = leased(&store, &clock).nodes(0..=1).claim_timeout(ms(0));
-    let _first = builder.clone().build().unwrap();
+    let _first = builder.clone().node(0).build().unwrap();
     switches.lists_twice.store(true, SeqCst);
     assert_eq!(builder.build().unwrap().status().node, 1);
     assert_eq!(store.leases("default").unwrap().len(), 2);

@@ -8,7 +8,7 @@ use rimeid::{
     Builder, ErrorKind, Event, Generator, Layout, ManualClock, Segment, Store, store::Backend,
 };
 use support::{
-    stores::{Site, overwrite, switched},
+    stores::{Site, overwrite, prefer, switched},
     *,
 };
 
@@ -29,11 +29,13 @@ fn after_the_store_was_emptied_a_holder_stops_raises_the_alarm_and_overwrites_no
     // The file store compares the value itself, and a back end of the user's own is read first.
     for store in [site.open(), switched(&site, ms(5000)).0] {
         let (clock, events) = (ManualClock::new(T0), Events::default());
+        prefer(&leased(&store, &clock), [0]);
         let first = leased(&store, &clock).on_event(events.handler()).build().unwrap();
         let mut local = first.local();
         assert!(local.next_id().is_ok() && local.next_id().is_ok());
         empty(&site);
-        let second = leased(&store, &ManualClock::new(T0)).horizon(ms(60_000)).build().unwrap();
+        let second = leased(&store, &ManualClock::new(T0)).node(0).horizon(ms(60_000));
+        let second = second.build().unwrap();
         let record = store.get("default", "0").unwrap().unwrap();
 
         clock.set(T0 + HORIZON / 2);
@@ -75,11 +77,12 @@ fn a_holder_whose_record_has_vanished_takes_its_own_node_again_and_no_other() {
     let (site, clock) = (Site::file(), ManualClock::new(T0));
     let _unaware = leased(&site.open(), &ManualClock::new(T0)).build().unwrap();
     let events = Events::default();
-    let _ids = leased(&site.open(), &clock).on_event(events.handler()).build().unwrap();
+    let ids = leased(&site.open(), &clock).on_event(events.handler()).build().unwrap();
+    let node = ids.status().node;
     empty(&site);
     clock.set(T0 + HORIZON / 2);
     eventually("recovery", || (events.texts().last()? == "recovered").then_some(()));
-    assert_eq!(events.texts()[3], "claimed node 1");
+    assert_eq!(events.texts()[3], format!("claimed node {node}"));
 }
 
 #[test]
@@ -115,7 +118,8 @@ fn after_a_fail_over_a_holder_writes_its_claim_again_and_a_newcomer_waits() {
     };
     set_time(T0);
     switches.incarnation.store(1, SeqCst);
-    let builder = leased(&store, &clock).rollback(rimeid::Rollback::Reject);
+    let builder = leased(&store, &clock).rollback(rimeid::Rollback::Reject).nodes(0..=1);
+    prefer(&builder, [0]);
     let ids = builder.clone().on_event(events.handler()).build().unwrap();
     fs::remove_file(site.folder.path().join("store/ns-default/key-0")).unwrap();
     switches.incarnation.store(2, SeqCst);
@@ -153,6 +157,7 @@ fn a_holder_that_slept_through_a_fail_over_and_the_fail_back_does_not_renew() {
     let (site, slow) = (Site::file(), ManualClock::new(T0));
     let (store, switches) = switched(&site, ms(5000));
     switches.incarnation.store(1, SeqCst);
+    prefer(&leased(&store, &slow), [0]);
     let sleeper = leased(&store, &slow).build().unwrap();
     let path = site.folder.path().join("store/ns-default/key-0");
     let before = fs::read(&path).unwrap();
@@ -225,8 +230,8 @@ fn under_the_fence_a_host_whose_clock_is_ahead_takes_no_node_early() {
     let site = Site::file();
     let (store, switches) = switched(&site, ms(5000));
     switches.incarnation.store(1, SeqCst);
-    let _first = leased(&store, &ManualClock::new(T0)).build().unwrap();
+    let first = leased(&store, &ManualClock::new(T0)).build().unwrap();
     *switches.clock.lock().unwrap() = Some(UNIX_EPOCH + ms(T0 + HORIZON - 10));
     let ahead = leased(&store, &ManualClock::new(T0 + HORIZON + 10)).build().unwrap();
-    assert_eq!(ahead.status().node, 1);
+    assert_ne!(ahead.status().node, first.status().node);
 }

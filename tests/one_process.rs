@@ -5,15 +5,13 @@ mod support;
 
 use std::time::{Duration, SystemTime};
 
-use rimeid::{Clock, ErrorKind, Generator, Layout, ManualClock, SystemClock};
+use rimeid::{Builder, Clock, ErrorKind, Generator, Layout, ManualClock, SystemClock};
 use support::{
-    stores::{Site, switched},
+    stores::{Site, prefer, switched},
     *,
 };
 
-fn layout(fields: &str, epoch: u64) -> Layout {
-    Layout::parse(&format!("{fields},epoch={epoch}")).unwrap()
-}
+const FIELDS: &str = "time:41,node:10,seq:12";
 
 /// Takes turns, so that two generators with separate words would make the same IDs.
 fn assert_no_repeats(one: &Generator, other: &Generator) {
@@ -26,44 +24,54 @@ fn layouts_that_differ_in_the_width_of_time_share_a_word() {
         (5, ["time:41,node:10,seq:12", "time:42,node:10,seq:12"]),
         (0, ["node:10,time:41,seq:12", "node:9,time:42,seq:12"]),
     ] {
-        let [one, other] = pair.map(|fields| Generator::new(layout(fields, 1), node).unwrap());
+        let first = OwnEpoch::new(pair[0]);
+        let second = OwnEpoch::at(pair[1], first.epoch_unix_ms());
+        let [one, other] = [*first, *second].map(|layout| Generator::new(layout, node).unwrap());
         assert_no_repeats(&one, &other);
     }
 }
 
 #[test]
 fn a_word_that_is_past_the_narrower_layout_s_end_is_an_error_there() {
-    let [narrow, wide] = ["time:1,seq:1,tick=86400s", "time:8,seq:1,tick=86400s"]
-        .map({
-            let epoch = now_ms();
-            move |fields| Generator::builder(layout(fields, epoch)).node(0)
-        })
-        .map(|builder| {
-            builder.borrow(Duration::from_secs(9 * 86_400)).clock(SystemClock).build().unwrap()
-        });
+    let epoch = now_ms();
+    let layouts = ["time:1,seq:1,tick=86400s", "time:8,seq:1,tick=86400s"]
+        .map(|fields| OwnEpoch::at(fields, epoch));
+    let [narrow, wide] = layouts.each_ref().map(|layout| {
+        let builder = Generator::builder(**layout).node(0).clock(SystemClock);
+        builder.borrow(Duration::from_secs(9 * 86_400)).build().unwrap()
+    });
     assert_eq!(narrow.next_id().unwrap().get(), 2);
     assert_eq!(batch(&wide, 2)[1].get(), 4);
     assert_eq!(narrow.next_id().unwrap_err().kind(), ErrorKind::ClockOutOfRange);
     assert_eq!((narrow.status().ready, wide.next_id().unwrap().get()), (false, 5));
 }
 
+/// A builder for leases from a store in which the next one gets node 0.
+fn leasing(layout: Layout, site: &Site) -> Builder {
+    let builder = Generator::builder(layout).store(&site.url).nodes(0..=1);
+    prefer(&builder, [0]);
+    builder
+}
+
 #[test]
 fn a_lease_avoids_the_nodes_of_fixed_generators() {
-    let (site, layout) = (Site::file(), layout("time:41,node:10,seq:12", 2));
-    let fixed = Generator::new(layout, 0).unwrap();
+    let (site, layout) = (Site::file(), OwnEpoch::new(FIELDS));
+    let builder = Generator::builder(*layout).store(&site.url).nodes(0..=2);
+    prefer(&builder, [0, 1]);
+    let fixed = Generator::new(*layout, 0).unwrap();
     // A generator that is built for each request is not there all of the time.
-    drop(Generator::new(layout, 1).unwrap());
-    let leased = Generator::builder(layout).store(&site.url).build().unwrap();
+    drop(Generator::new(*layout, 1).unwrap());
+    let leased = builder.build().unwrap();
     assert_no_repeats(&fixed, &leased);
     assert_eq!(leased.status().node, 2);
 }
 
 #[test]
 fn a_lease_moves_away_for_a_fixed_generator_that_comes_later() {
-    let (site, layout) = (Site::file(), layout("time:41,node:10,seq:12", 3));
-    let leased = Generator::builder(layout).store(&site.url).borrow(ms(2000)).build().unwrap();
+    let (site, layout) = (Site::file(), OwnEpoch::new(FIELDS));
+    let leased = leasing(*layout, &site).borrow(ms(2000)).build().unwrap();
     let mut ids = batch(&leased, 1000 * 4096);
-    let fixed = Generator::new(layout, 0).unwrap();
+    let fixed = Generator::new(*layout, 0).unwrap();
     assert_eq!(leased.status().node, 1);
     assert!(fixed.next_id().unwrap() > ids[ids.len() - 1]);
     ids.extend(batch(&leased, 10));
@@ -72,25 +80,28 @@ fn a_lease_moves_away_for_a_fixed_generator_that_comes_later() {
 
 #[test]
 fn a_fixed_generator_and_a_lease_in_turn_start_above_each_other() {
-    let (site, layout) = (Site::file(), layout("time:41,node:10,seq:6", 4));
-    let fixed = Generator::builder(layout).node(7).borrow(ms(2000));
+    let (site, layout) = (Site::file(), OwnEpoch::new("time:41,node:10,seq:6"));
+    let fixed = Generator::builder(*layout).node(7).borrow(ms(2000));
     let turns = [fixed.clone(), fixed.clone().store(&site.url), fixed];
     assert_increasing(&turns.map(|builder| batch(&builder.build().unwrap(), 300 * 64)).concat());
 }
 
 #[test]
-fn a_lease_that_cannot_give_way_is_reported() {
-    let (site, events) = (Site::file(), Events::default());
-    let builder =
-        Generator::builder(layout("node:10,time:41,seq:12", 5)).on_event(events.handler());
-    let _for_life = builder.clone().store(&site.url).build().unwrap();
-    let error = builder.clone().node(0).build().unwrap_err().to_string();
-    assert!(error.starts_with("node 0 is leased by another generator in this process"), "{error}");
+fn a_fixed_node_and_a_lease_that_cannot_give_way_refuse_each_other() {
+    let (site, layout) = (Site::file(), OwnEpoch::new("node:10,time:41,seq:12"));
+    let fixed = |node| Generator::new(*layout, node);
+    let leased = Generator::builder(*layout).store(&site.url).claim_timeout(ms(0));
+    let for_life = leased.clone().build().unwrap();
+    let error = fixed(for_life.status().node).unwrap_err().to_string();
+    assert!(error.contains("is in use by a lease in this process that cannot move"), "{error}");
+    drop(for_life);
 
-    let (fixed, pinned) = (builder.clone().node(1), builder.node(1).store(&site.url));
-    let _in_both_orders = [fixed.clone(), pinned, fixed].map(|builder| builder.build().unwrap());
-    let is_warning = |text: &&String| text.starts_with("node 1 is both fixed and leased");
-    assert_eq!(events.texts().iter().filter(is_warning).count(), 2);
+    let (first, pinned) = (fixed(1).unwrap(), leased.node(1));
+    let error = pinned.clone().build().unwrap_err().to_string();
+    assert_eq!(error, "node 1 is in use in this process, as a fixed node");
+    drop(first);
+    let _pinned = pinned.build().unwrap();
+    assert_eq!(fixed(1).unwrap_err().kind(), ErrorKind::NoFreeNode);
 }
 
 #[test]
@@ -105,13 +116,10 @@ fn generators_on_a_clock_that_tells_real_time_share_a_word() {
         fn monotonic(&self) -> Duration {
             SystemClock.monotonic()
         }
-
-        fn is_real_time(&self) -> bool {
-            true
-        }
     }
 
-    let builder = Generator::builder(layout("time:41,node:10,seq:12", 6)).node(1);
+    let layout = OwnEpoch::new(FIELDS);
+    let builder = Generator::builder(*layout).node(1);
     let [one, other, built_in] = [builder.clone().clock(Own), builder.clone().clock(Own), builder]
         .map(|builder| builder.build().unwrap());
     assert_no_repeats(&one, &other);
@@ -120,32 +128,32 @@ fn generators_on_a_clock_that_tells_real_time_share_a_word() {
 
 #[test]
 fn a_lease_does_not_move_to_another_fixed_node() {
-    let (site, layout) = (Site::file(), layout("time:41,node:10,seq:12", 7));
-    let _fixed = Generator::new(layout, 1).unwrap();
-    let leased = Generator::builder(layout).store(&site.url).nodes(0..=1).build().unwrap();
-    assert_eq!(Generator::new(layout, 0).unwrap_err().kind(), ErrorKind::InvalidConfig);
+    let (site, layout) = (Site::file(), OwnEpoch::new(FIELDS));
+    let _fixed = Generator::new(*layout, 1).unwrap();
+    let leased = leasing(*layout, &site).build().unwrap();
+    assert_eq!(Generator::new(*layout, 0).unwrap_err().kind(), ErrorKind::NoFreeNode);
     assert_eq!(layout.decode(eventually("an ID", || leased.next_id().ok())).unwrap().node(), 0);
 }
 
 #[test]
 fn a_lease_that_is_closed_while_it_moves_leaves_its_node_usable() {
-    let (site, layout) = (Site::file(), layout("time:41,node:10,seq:12", 8));
+    let (site, layout) = (Site::file(), OwnEpoch::new(FIELDS));
     let (store, switches) = switched(&site, ms(30_000));
-    let leased = Generator::builder(layout).store(store).build().unwrap();
+    let leased = leasing(*layout, &site).store(store).build().unwrap();
     *switches.before_write.lock().unwrap() = Some(Box::new(move || leased.close().unwrap()));
-    assert!(Generator::new(layout, 0).unwrap().next_id().is_ok());
+    assert!(Generator::new(*layout, 0).unwrap().next_id().is_ok());
 }
 
 #[test]
 fn a_lease_that_loses_the_race_for_another_node_keeps_its_own() {
-    let (site, layout) = (Site::file(), layout("time:41,node:10,seq:12", 9));
+    let (site, layout) = (Site::file(), OwnEpoch::new(FIELDS));
     let (store, switches) = switched(&site, ms(30_000));
-    let builder = Generator::builder(layout).nodes(0..=1);
+    let builder = leasing(*layout, &site);
     let leased = builder.clone().store(store).build().unwrap();
-    let rival = builder.store(&site.url).clock(ManualClock::new(now_ms()));
+    let rival = builder.clock(ManualClock::new(now_ms()));
     let claim_first = move || std::mem::forget(rival.horizon(ms(600_000)).build().unwrap());
     *switches.before_write.lock().unwrap() = Some(Box::new(claim_first));
-    assert!(Generator::new(layout, 0).is_err());
+    assert!(Generator::new(*layout, 0).is_err());
     leased.close().unwrap();
     assert!(site.open().leases("default").unwrap()[0].released);
 }

@@ -92,6 +92,16 @@ mod opaque {
     }
 
     #[test]
+    fn debug_and_errors_do_not_show_the_number() {
+        assert_eq!(
+            format!("{:?}", Hidden::new(0x3b72_6574_7475_432d)),
+            "Hidden(ord_8c6fa548454e028b)"
+        );
+        let error = i64::try_from(Hidden::new(u64::MAX - 1)).unwrap_err();
+        assert!(!format!("{error} {error:?}").contains(&(u64::MAX - 1).to_string()));
+    }
+
+    #[test]
     fn a_bad_key_is_never_shown() {
         let expected = "expected a key of 32 hex digits, as from `openssl rand -hex 16`";
         for bad in [&HEX[1..], &format!("{HEX}0"), &HEX.replace('a', "z"), &"é".repeat(16), ""] {

@@ -1,4 +1,4 @@
-//! Tables, printed and, if `RIMEID_PUBLISH` is set, written into `docs/benchmarks.md`.
+//! Tables, printed and, if `RIMEID_TEST_PUBLISH` is set, written into `docs/benchmarks.md`.
 
 use std::{
     fs,
@@ -7,7 +7,7 @@ use std::{
 
 /// The folder to write into, if results are to be published.
 pub fn docs() -> Option<PathBuf> {
-    std::env::var_os("RIMEID_PUBLISH")
+    std::env::var_os("RIMEID_TEST_PUBLISH")
         .map(|_| Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs"))
 }
 

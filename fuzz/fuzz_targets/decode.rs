@@ -35,7 +35,7 @@ libfuzzer_sys::fuzz_target!(|input: (Spec, u64, u8)| {
 
     let end_of_tick = parts.unix_ms() + (tick_ms - 1);
     let plain = layout.compose(end_of_tick, node, parts.seq()).unwrap();
-    assert_eq!(layout.tags(&tags).unwrap().apply(plain).get(), id);
+    assert_eq!(layout.apply_tags(layout.tags(&tags).unwrap(), plain).unwrap().get(), id);
     assert!(
         layout.first_id_at(end_of_tick).unwrap().get() <= id
             && id <= layout.last_id_at(end_of_tick).unwrap().get()

@@ -1,13 +1,13 @@
 //! Testing what the promise of uniqueness needs from a store.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use super::Namespace;
 use crate::{
     clock::{Clock, SystemClock, millis, unix_ms},
     error::{Error, ErrorKind},
     lease::{
-        namespace::{TermsRecord, describe_overlap, is_in_use},
+        record::Lease,
         skew,
         terms::{MAX_SKEW, Terms},
     },
@@ -30,11 +30,10 @@ impl Store {
     ///
     /// # let folder = tempfile::tempdir().unwrap();
     /// # let store = Store::open(&format!("file:{}", folder.path().display()))?;
-    /// let build = |name| Generator::builder(Layout::JS).store(&store).namespace(name).build();
-    /// let _both_on_node_0 = (build("orders")?, build("refunds")?);
+    /// let _ids = Generator::builder(Layout::DEFAULT).store(&store).build()?;
     ///
     /// let findings = store.check()?;
-    /// assert!(findings.iter().any(|it| it.topic == "namespaces" && it.severity == Severity::Danger));
+    /// assert!(findings.iter().any(|it| it.topic == "namespaces" && it.severity == Severity::Ok));
     /// # Ok::<(), rimeid::Error>(())
     /// ```
     pub fn check(&self) -> Result<Vec<Finding>, Error> {
@@ -77,26 +76,17 @@ fn check_clock(store: &Store) -> Result<Option<Finding>, Error> {
 }
 
 fn check_namespaces(namespaces: &[Namespace], now_ms: u64) -> Vec<Finding> {
-    let terms = |it: &Namespace| TermsRecord { layout: it.layout, nodes: it.nodes.clone() };
-    let held = |it: &Namespace| -> Vec<u64> {
-        let live =
-            it.leases.iter().filter(|lease| !lease.released && lease.until_unix_ms >= now_ms);
-        live.map(|lease| lease.node).collect()
-    };
     let mut findings = Vec::new();
     for (at, one) in namespaces.iter().enumerate() {
-        for other in namespaces[at + 1..].iter().filter(|other| {
-            terms(one).overlaps(&terms(other))
-                && [one, other].iter().all(|it| is_in_use(&it.leases, now_ms))
-        }) {
-            let (message, theirs) = (describe_overlap(&one.name, &other.name), held(other));
-            findings.push(match held(one).iter().find(|node| theirs.contains(node)) {
-                Some(node) => Finding::danger(
-                    "namespaces",
-                    format_args!("node {node} is held twice: {message}"),
-                ),
-                None => Finding::warning("namespaces", message),
-            });
+        for other in &namespaces[at + 1..] {
+            findings.extend(shared_node(one, other, now_ms).map(|node| {
+                let message = format_args!(
+                    "node {node} of {:?} is held in {:?} too, and they make the same IDs; upgrade and \
+                     restart both holders, which then take nodes of their own",
+                    one.name, other.name
+                );
+                Finding::danger("namespaces", message)
+            }));
         }
         let (name, latest_ms) =
             (&one.name, now_ms.saturating_add(millis(Terms::LONGEST_HORIZON * 2)));
@@ -123,10 +113,19 @@ fn check_namespaces(namespaces: &[Namespace], now_ms: u64) -> Vec<Finding> {
         }
     }
     if findings.is_empty() {
-        findings.push(Finding::ok(
-            "namespaces",
-            "no two that are in use share a layout and nodes; IDs are unique within each only",
-        ));
+        findings.push(Finding::ok("namespaces", "no node is held in two of them, or blocked"));
     }
     findings
+}
+
+/// A node that `one` holds now, on which a holder in `other` can make the same IDs.
+fn shared_node(one: &Namespace, other: &Namespace, now_ms: u64) -> Option<u64> {
+    let mask = one.layout.shape.bits_that_separate(&other.layout.shape)?;
+    let held = |it: &Namespace| -> BTreeMap<u64, u64> {
+        let is_live = |it: &&Lease| !it.released && !it.is_isolated && it.until_unix_ms >= now_ms;
+        let live = it.leases.iter().filter(is_live);
+        live.map(|lease| (it.layout.shape.node_bits(lease.node) & mask, lease.node)).collect()
+    };
+    let theirs = held(other);
+    held(one).into_iter().find(|(bits, _)| theirs.contains_key(bits)).map(|(_, node)| node)
 }

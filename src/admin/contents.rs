@@ -59,6 +59,7 @@ impl Store {
     pub fn namespaces(&self) -> Result<Vec<Namespace>, Error> {
         let mut names: Vec<_> = self
             .in_time(2, |store| store.find_in_all(KEY))?
+            .ok_or_else(|| Error::config("a back end of your own cannot list its namespaces"))?
             .into_iter()
             .map(|(name, _)| name)
             .collect();
@@ -115,6 +116,6 @@ impl Store {
     }
 }
 
-pub(super) fn leases(store: &Store, namespace: &str) -> Result<Vec<Lease>, Error> {
+fn leases(store: &Store, namespace: &str) -> Result<Vec<Lease>, Error> {
     Ok(record::list(store, namespace)?.into_iter().map(|stored| stored.lease).collect())
 }

@@ -2,15 +2,14 @@
 
 use std::ops::RangeInclusive;
 
-use super::contents::leases;
 use crate::{
     error::{Error, ErrorKind},
     lease::{
         fence::FenceRecord,
         namespace::{KEY, TermsRecord},
-        record::{self, Lease},
+        record::{self, Lease, Stored},
     },
-    store::{Backend, Reservation, Store},
+    store::{Backend, Reservation, Store, names},
 };
 
 /// A lease that ends within this time is not freed, since its holder may well be running.
@@ -39,6 +38,7 @@ impl Store {
     /// # Ok::<(), rimeid::Error>(())
     /// ```
     pub fn raise_counter(&self, key: &str, next: u64) -> Result<u64, Error> {
+        names::check("key", key)?;
         let key = key.to_owned();
         self.in_time(4, move |store| {
             let found = store.list_counters()?.into_iter().find(|(name, _)| *name == key);
@@ -58,7 +58,8 @@ impl Store {
     /// Changes the nodes that a namespace can lease.
     ///
     /// Running generators keep their nodes, but every new claim must give the new range. Make sure
-    /// that no fixed generator uses a node that you add. If no node is held, this also cuts the
+    /// that no fixed generator uses a node that you add. Other namespaces can then lease the nodes that
+    /// you leave out. If no node is held, this also cuts the
     /// length of a quiet period back to the default, if a long horizon had raised it.
     ///
     /// # Errors
@@ -73,10 +74,10 @@ impl Store {
     /// # let folder = tempfile::tempdir().unwrap();
     /// # let store = Store::open(&format!("file:{}", folder.path().display()))?;
     /// let builder = Generator::builder(Layout::DEFAULT).store(&store);
-    /// let _on_node_0 = builder.clone().build()?;
+    /// let _on_node_0 = builder.clone().node(0).build()?;
     /// assert!(store.set_nodes("default", 512..=1023).is_err());
-    /// store.set_nodes("default", 0..=511)?;
-    /// assert_eq!(builder.nodes(0..=511).build()?.status().node, 1);
+    /// store.set_nodes("default", 0..=1)?;
+    /// assert_eq!(builder.nodes(0..=1).build()?.status().node, 1);
     /// # Ok::<(), rimeid::Error>(())
     /// ```
     pub fn set_nodes(&self, namespace: &str, nodes: RangeInclusive<u64>) -> Result<(), Error> {
@@ -89,9 +90,10 @@ impl Store {
                 return Err(Error::config(format_args!("the range of nodes, {nodes:?}, is empty")));
             }
             let now_ms = store.now_ms()?;
-            let mut in_use = leases(store, &name)?;
-            in_use.retain(|lease| lease.until_unix_ms > now_ms);
-            if let Some(lease) = in_use.iter().find(|lease| !nodes.contains(&lease.node)) {
+            let (in_use, ended): (Vec<_>, Vec<_>) = record::list(store, &name)?
+                .into_iter()
+                .partition(|stored| stored.lease.until_unix_ms > now_ms);
+            if let Some(lease) = in_use.iter().map(|stored| &stored.lease).find(|lease| !nodes.contains(&lease.node)) {
                 let Lease { node, host, pid, .. } = lease;
                 let left_ms = lease.until_unix_ms - now_ms;
                 let wait = match left_ms {
@@ -103,6 +105,10 @@ impl Store {
                     false => format!("is in use by process {pid} on {host}; stop that, or, if it has crashed, {wait}"),
                 };
                 return Err(Error::config(format_args!("node {node} is outside {nodes:?}, and {why}")));
+            }
+            // A holder that was only paused must not renew on a node that is given up.
+            for stored in ended.iter().filter(|it| !it.lease.released && !nodes.contains(&it.lease.node)) {
+                take_away(store, &name, stored, stored.lease.until_unix_ms)?;
             }
             if !(TermsRecord { layout, nodes }).put(store, &name, Some(record.version))? {
                 return Err(changed_meanwhile());
@@ -143,7 +149,7 @@ impl Store {
             let Some(stored) = record::get(store, &name, node)? else {
                 return refuse("has never been leased");
             };
-            let (lease, now_ms) = (stored.lease, store.now_ms()?);
+            let (lease, now_ms) = (&stored.lease, store.now_ms()?);
             if lease.until_unix_ms <= now_ms + SOON_MS {
                 return refuse(
                     "is not blocked by a wrong clock: it is free, or has an ordinary lease",
@@ -162,19 +168,20 @@ impl Store {
                     lease.pid
                 ));
             }
-            // A new token, so that a holder which is still running finds that it has lost the node.
-            let freed = Lease {
-                until_unix_ms: now_ms,
-                released: true,
-                token: !lease.token,
-                ..lease.clone()
-            };
-            store
-                .replace(&name, &node.to_string(), Some(&stored.record), &freed.encode())?
-                .ok_or_else(changed_meanwhile)?;
-            Ok(lease)
+            take_away(store, &name, &stored, now_ms).map(|()| stored.lease)
         })
     }
+}
+
+/// Releases another's lease. It gets a new token, so that a holder which is still running finds that
+/// it has lost the node.
+fn take_away(store: &Store, namespace: &str, stored: &Stored, until_ms: u64) -> Result<(), Error> {
+    let Stored { lease, record } = stored;
+    let freed =
+        Lease { until_unix_ms: until_ms, released: true, token: !lease.token, ..lease.clone() };
+    let written =
+        store.replace(namespace, &lease.node.to_string(), Some(record), &freed.encode())?;
+    written.map(drop).ok_or_else(changed_meanwhile)
 }
 
 fn no_namespace(name: &str) -> Error {
@@ -182,8 +189,5 @@ fn no_namespace(name: &str) -> Error {
 }
 
 fn changed_meanwhile() -> Error {
-    Error::new(
-        ErrorKind::Store,
-        "another process changed the record meanwhile; nothing was written",
-    )
+    Error::new(ErrorKind::Store, "another process changed a record meanwhile; try again")
 }

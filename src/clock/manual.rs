@@ -73,4 +73,8 @@ impl Clock for ManualClock {
     fn sleep(&self, duration: Duration) {
         self.advance(duration);
     }
+
+    fn is_real_time(&self) -> bool {
+        false
+    }
 }

@@ -13,9 +13,7 @@ pub use self::{manual::ManualClock, system::SystemClock};
 
 /// A source of time, for [`Builder::clock`](crate::Builder::clock).
 ///
-/// A generator reads it on every call, and repeats none of its own IDs whatever it says. Two
-/// generators on the same node repeat each other's IDs, unless their clocks say that they tell
-/// [real time](Self::is_real_time).
+/// A generator reads it on every call, and repeats none of its own IDs whatever it says.
 ///
 /// ```
 /// use rimeid::{Clock, Generator, Layout, SystemClock};
@@ -31,10 +29,6 @@ pub use self::{manual::ManualClock, system::SystemClock};
 ///
 ///     fn monotonic(&self) -> Duration {
 ///         SystemClock.monotonic()
-///     }
-///
-///     fn is_real_time(&self) -> bool {
-///         true
 ///     }
 /// }
 ///
@@ -64,13 +58,14 @@ pub trait Clock: Send + Sync + 'static {
         let _ = (0..100_000).find(|_| self.monotonic() >= end);
     }
 
-    /// Whether this clock follows real time, and not a test's or a simulation's. By default it
-    /// does not.
+    /// Whether this clock follows real time, and not a test's or a simulation's. It is asked once,
+    /// at `build`. By default it does if it is within a day of the system's clock, or there is none.
     ///
-    /// Generators on real time that have the same layout and fixed node share their state, with
-    /// each other and with those on the built-in clocks, and so never repeat each other's IDs.
+    /// Generators on real time are kept from repeating each other's IDs, in the process and on the
+    /// host. A generator on any other clock shares nothing, and guards no node.
     fn is_real_time(&self) -> bool {
-        false
+        const DAY_MS: u64 = 86_400_000;
+        !crate::sys::HAS_OS || unix_ms(self.now()).abs_diff(unix_ms(SystemTime::now())) < DAY_MS
     }
 }
 

@@ -31,6 +31,7 @@ pub(crate) struct Source<C> {
     ticker: Option<&'static Ticker>,
     process: Process,
     is_manual: bool,
+    is_real_time: bool,
 }
 
 impl<C: Counter> Source<C> {
@@ -41,7 +42,8 @@ impl<C: Counter> Source<C> {
         counter: Option<C>,
         ticker: Option<&'static Ticker>,
     ) -> Result<Self, Error> {
-        Ok(Self { clock, counter, ticker, process: Process::current()?, is_manual })
+        let (process, is_real_time) = (Process::current()?, clock.is_real_time());
+        Ok(Self { clock, counter, ticker, process, is_manual, is_real_time })
     }
 
     /// Whether the reading that came with `window` still holds. In a forked child none does.
@@ -99,7 +101,7 @@ impl<C: Counter> Source<C> {
     }
 
     pub(crate) fn is_real_time(&self) -> bool {
-        self.clock.is_real_time()
+        self.is_real_time
     }
 
     /// Whether this process is a child of the one that made the source.

@@ -2,23 +2,28 @@
 
 use std::env;
 
-use super::{Config, settings::VARIABLE_PREFIX};
+use super::{
+    Config,
+    settings::{Setting, VARIABLE_PREFIX, edit_distance},
+};
 use crate::error::Error;
 
 /// Variables with these prefixes are not settings. They are for tests, opaque keys and the service.
 const RESERVED: [&str; 3] = ["TEST_", "OPAQUE_KEY", "SERVE_"];
+const STORE: &str = "RIMEID_STORE";
 
 impl Config {
     /// The settings in the environment: `RIMEID_STORE`, `RIMEID_NODE` and so on.
     ///
-    /// An empty variable counts as unset.
+    /// An empty `RIMEID_STORE` is an error, since that is how a missing secret looks. Any other empty
+    /// variable counts as unset.
     ///
     /// # Errors
     ///
     /// [`InvalidConfig`](crate::ErrorKind::InvalidConfig) for a bad value, or for a variable that
-    /// starts with `RIMEID_` and is not known. `RIMEID_TEST_*`, `RIMEID_OPAQUE_KEY*` and
-    /// `RIMEID_SERVE_*` are left alone, and so are those that Kubernetes sets for a Service named
-    /// `rimeid`.
+    /// starts with `RIMEID_` and is not known, or is a slip for `RIMEID_STORE`. `RIMEID_TEST_*`,
+    /// `RIMEID_OPAQUE_KEY*` and `RIMEID_SERVE_*` are left alone, and so are those that Kubernetes
+    /// sets for a Service named `rimeid`.
     pub fn from_env() -> Result<Self, Error> {
         Self::default().with_env()
     }
@@ -29,15 +34,58 @@ impl Config {
     ///
     /// As for [`from_env`](Self::from_env).
     pub fn with_env(mut self) -> Result<Self, Error> {
-        for (name, value) in env::vars_os() {
-            let name = name.to_string_lossy();
-            if name.strip_prefix(VARIABLE_PREFIX).is_some_and(is_setting) && !value.is_empty() {
-                let not_text = || Error::config(format_args!("{name} is not valid UTF-8"));
-                self.set(&name, value.to_str().ok_or_else(not_text)?)?;
-            }
+        for name in variables()? {
+            self.set_from(&name)?;
         }
         self.check().map(|()| self)
     }
+
+    fn set_from(&mut self, variable: &str) -> Result<(), Error> {
+        match env::var(variable) {
+            Ok(value) if !value.is_empty() || variable == STORE => {
+                self.set(variable, &value).map(drop)
+            }
+            Err(env::VarError::NotUnicode(_)) => {
+                Err(Error::config(format_args!("{variable} is not valid UTF-8")))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Whether `RIMEID_ISOLATED` is on. Every builder asks, so that it also covers tests of code that
+/// reads no settings.
+pub(crate) fn isolated_by_env() -> Result<bool, Error> {
+    let mut config = Config::default();
+    config.set_from("RIMEID_ISOLATED").and_then(|()| config.is_on("isolated"))
+}
+
+/// The names of the variables that are settings. It is an error if one of them is misspelt.
+fn variables() -> Result<Vec<String>, Error> {
+    let mut variables = Vec::new();
+    for (name, value) in env::vars_os() {
+        let (name, value) = (name.to_string_lossy(), value.to_string_lossy().into_owned());
+        let upper = name.to_ascii_uppercase();
+        let is_ours = name.strip_prefix(VARIABLE_PREFIX).is_some_and(is_setting);
+        if is_ours && (!value.is_empty() || upper == STORE) {
+            Setting { spelling: name.to_string(), value }.find()?;
+            // On Windows, a variable's name may have any case.
+            if env::var_os(&upper).is_none() {
+                return Err(slip(&name, &upper));
+            }
+            variables.push(upper);
+        } else if value.contains(':')
+            && edit_distance(&upper, STORE) <= 2
+            && env::var_os(STORE).is_none()
+        {
+            return Err(slip(&name, STORE));
+        }
+    }
+    Ok(variables)
+}
+
+fn slip(name: &str, meant: &str) -> Error {
+    Error::config(format_args!("unknown setting {}; did you mean {meant}?", name.escape_debug()))
 }
 
 fn is_setting(name: &str) -> bool {

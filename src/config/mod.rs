@@ -6,6 +6,7 @@ mod settings;
 
 use std::{collections::BTreeMap, fmt};
 
+pub(crate) use self::env::isolated_by_env;
 use self::settings::{Setting, plain_name};
 use crate::{
     clock::SystemClock,
@@ -26,7 +27,7 @@ const OF_THE_URL: [&str; 3] = ["store_timeout", "no_setup", "no_fence"];
 /// | Setting | Example | See |
 /// |---|---|---|
 /// | `layout` | `twitter` | [`Layout`] |
-/// | `epoch` | `1704067200000` | [`Layout::with_epoch`] |
+/// | `epoch` | `1704067200000` or `2024-01-01` | [`Layout::with_epoch`] |
 /// | `node` | `7`, or `datacenter=1,worker=2` | [`Builder::node`] |
 /// | `store` | `postgres://db.internal/shop` | [`Store`] |
 /// | `namespace` | `orders` | [`Builder::namespace`] |
@@ -34,6 +35,7 @@ const OF_THE_URL: [&str; 3] = ["store_timeout", "no_setup", "no_fence"];
 /// | `horizon`, `claim_timeout`, `max_skew` | `90s` | [`Builder::horizon`] and the next two |
 /// | `store_timeout` | `2s` | [`StoreOptions::timeout`] |
 /// | `no_setup`, `no_fence` | `true` | [`StoreOptions::set_up`], [`StoreOptions::fence`] |
+/// | `isolated` | `true` | [`Builder::isolated`] |
 /// | `rollback` | `extend:10s`, `wait:5ms` or `reject` | [`Rollback`](crate::Rollback) |
 /// | `borrow` | `20ms` | [`Builder::borrow`] |
 /// | `spread`, `per_thread`, `ticker` | `true` | [`Builder::spread`] and the others |
@@ -87,7 +89,7 @@ impl Config {
             }
             Some(given) => given.explain(Layout::parse(&given.value))?,
         };
-        epoch.map_or(Ok(layout), |epoch| epoch.explain(layout.with_epoch(epoch.number()?)))
+        epoch.map_or(Ok(layout), |epoch| epoch.explain(layout.with_epoch_text(&epoch.value)))
     }
 
     /// Opens the store, for segments or to look into it.
@@ -123,6 +125,7 @@ impl Config {
                 "horizon" => builder.horizon(given.duration()?),
                 "claim_timeout" => builder.claim_timeout(given.duration()?),
                 "max_skew" => builder.max_skew(given.duration()?),
+                "isolated" if given.switch()? => builder.isolated(),
                 "rollback" => builder.rollback(given.rollback()?),
                 "borrow" => builder.borrow(given.duration()?),
                 "spread" if given.switch()? => builder.spread(),

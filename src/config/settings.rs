@@ -9,9 +9,9 @@ pub(super) const VARIABLE_PREFIX: &str = "RIMEID_";
 /// The checks that a value can be given by itself, without the other settings.
 type Check = fn(&Setting) -> Result<(), Error>;
 
-const SETTINGS: [(&str, Check); 19] = [
+const SETTINGS: [(&str, Check); 20] = [
     ("layout", |_| Ok(())),
-    ("epoch", |given| given.number().map(drop)),
+    ("epoch", |given| given.explain(Layout::DEFAULT.with_epoch_text(&given.value)).map(drop)),
     ("node", |_| Ok(())),
     ("store", |given| given.url().map(drop)),
     ("namespace", |given| given.explain(names::check("namespace", &given.value))),
@@ -22,6 +22,7 @@ const SETTINGS: [(&str, Check); 19] = [
     ("store_timeout", |given| given.duration().map(drop)),
     ("no_setup", |given| given.switch().map(drop)),
     ("no_fence", |given| given.switch().map(drop)),
+    ("isolated", |given| given.switch().map(drop)),
     ("rollback", |given| given.rollback().map(drop)),
     ("borrow", |given| given.duration().map(drop)),
     ("spread", |given| given.switch().map(drop)),
@@ -86,9 +87,16 @@ impl Setting {
     }
 
     pub(super) fn url(&self) -> Result<&str, Error> {
-        // A line end would become part of the folder's name, and so choose another store.
-        let has_line_end = self.value.starts_with("file:") && self.value.ends_with(['\r', '\n']);
-        self.explain(if has_line_end { Err("the path has a line end") } else { Ok(&self.value) })
+        self.explain(match &*self.value {
+            "" => Err(
+                "it is empty, as when a secret is missing; give it the store's URL, or unset it",
+            ),
+            // A line end would become part of the folder's name, and so choose another store.
+            url if url.starts_with("file:") && url.ends_with(['\r', '\n']) => {
+                Err("the path has a line end")
+            }
+            url => Ok(url),
+        })
     }
 
     /// A number, or fields such as `datacenter=1,worker=2`.
@@ -147,7 +155,7 @@ impl Setting {
 }
 
 /// How many bytes must be added, removed or changed to turn one name into the other.
-fn edit_distance(from: &str, to: &str) -> usize {
+pub(super) fn edit_distance(from: &str, to: &str) -> usize {
     let mut row: Vec<_> = (0..=to.len()).collect();
     for from_byte in from.bytes() {
         let mut diagonal = row[0];

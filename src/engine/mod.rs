@@ -5,7 +5,6 @@
 
 mod block;
 mod per_thread;
-pub(crate) mod registry;
 mod report;
 pub(crate) mod wait;
 
@@ -43,6 +42,9 @@ pub(crate) fn share(state: State) -> SharedState {
     Arc::new(CachePadded::new(state))
 }
 
+/// Is given the first reading of each new millisecond, and whether the clock has gone back.
+pub(crate) type ClockWatcher = Box<dyn Fn(Time, bool) + Send + Sync>;
+
 /// One generator: a state, which it may share with others, and its own clock and rules.
 pub(crate) struct Engine<C = CpuCounter> {
     state: SharedState,
@@ -64,6 +66,7 @@ pub(crate) struct Engine<C = CpuCounter> {
     /// The wall clock at the latest reading, to report each step back once.
     seen_ms: AtomicI64,
     closed: AtomicBool,
+    watcher: Option<ClockWatcher>,
 }
 
 impl<C: Counter> Engine<C> {
@@ -89,7 +92,12 @@ impl<C: Counter> Engine<C> {
             observer,
             seen_ms,
             closed,
+            watcher: None,
         }
+    }
+
+    pub(crate) fn with_watcher(self, watcher: Option<ClockWatcher>) -> Self {
+        Self { watcher, ..self }
     }
 
     /// The fast path: one attempt at an ID, without reading the clock. If it fails, pass the
@@ -195,10 +203,15 @@ impl<C: Counter> Engine<C> {
         let now_ms = time.unix_ms();
         if now_ms != seen_ms
             && self.seen_ms.compare_exchange(seen_ms, now_ms, Release, Relaxed).is_ok()
-            && now_ms < seen_ms
         {
-            self.observer.add(Count::Rollbacks);
-            self.raise(&Event::Rollback { by: Duration::from_millis(seen_ms.abs_diff(now_ms)) });
+            if let Some(watcher) = &self.watcher {
+                watcher(time, now_ms < seen_ms);
+            }
+            if now_ms < seen_ms {
+                let by = Duration::from_millis(seen_ms.abs_diff(now_ms));
+                self.observer.add(Count::Rollbacks);
+                self.raise(&Event::Rollback { by });
+            }
         }
         Ok(time)
     }
@@ -240,6 +253,10 @@ impl<C: Counter> Engine<C> {
 
     pub(crate) fn source(&self) -> &Source<C> {
         &self.source
+    }
+
+    pub(crate) fn rules(&self) -> &Rules {
+        &self.rules
     }
 
     pub(crate) fn layout(&self) -> &Layout {

@@ -34,7 +34,7 @@ pub enum ErrorKind {
     System,
     /// The lease does not cover the current tick. It is being renewed in the background.
     LeaseExpired,
-    /// Every node that could be leased is held.
+    /// The fixed node, or every node that could be leased, is in use.
     NoFreeNode,
     /// This host's clock is too far from the store's.
     ClockSkew,

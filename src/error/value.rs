@@ -1,7 +1,7 @@
 use core::fmt;
 
 use super::kind::ErrorKind;
-use crate::name::Name;
+use crate::{layout::epoch::DateIn1970, name::Name};
 
 /// A layout, a text or a number that is not valid. It needs neither `std` nor an allocator.
 ///
@@ -32,6 +32,9 @@ pub(crate) enum Invalid {
         len: usize,
         max: usize,
     },
+    EpochInSeconds {
+        epoch: u64,
+    },
     Field {
         name: Name,
         rule: &'static str,
@@ -39,6 +42,7 @@ pub(crate) enum Invalid {
     ForeignTags {
         bit: u32,
     },
+    Tagged,
     TooWide {
         name: Name,
         value: u64,
@@ -59,9 +63,8 @@ pub(crate) enum Invalid {
     Negative {
         value: i64,
     },
-    AboveI64 {
-        id: u64,
-    },
+    /// It does not hold the ID, which may be an opaque one.
+    AboveI64,
     Length {
         form: &'static str,
         len: usize,
@@ -118,8 +121,11 @@ impl ValueError {
             Invalid::Layout { .. }
             | Invalid::LayoutPart { .. }
             | Invalid::LayoutWidth { .. }
+            | Invalid::EpochInSeconds { .. }
             | Invalid::LayoutLength { .. } => ErrorKind::InvalidLayout,
-            Invalid::Field { .. } | Invalid::ForeignTags { .. } => ErrorKind::InvalidField,
+            Invalid::Field { .. } | Invalid::ForeignTags { .. } | Invalid::Tagged => {
+                ErrorKind::InvalidField
+            }
             Invalid::Length { .. } | Invalid::Character { .. } | Invalid::Prefix { .. } => {
                 ErrorKind::InvalidText
             }
@@ -131,7 +137,7 @@ impl ValueError {
             | Invalid::BeforeEpoch { .. }
             | Invalid::PastEnd { .. }
             | Invalid::Negative { .. }
-            | Invalid::AboveI64 { .. }
+            | Invalid::AboveI64
             | Invalid::Overflow { .. } => ErrorKind::OutOfRange,
         }
     }
@@ -175,6 +181,15 @@ impl fmt::Display for ValueError {
             Invalid::LayoutLength { len, max } => {
                 write!(f, "bad layout: the text is {len} bytes long (at most {max})")
             }
+            Invalid::EpochInSeconds { epoch } => write!(
+                f,
+                "the epoch {epoch} is in seconds, and a layout counts milliseconds; write {epoch}000, \
+                 or, if you already have IDs on this epoch, write it as {}",
+                DateIn1970(epoch)
+            ),
+            Invalid::Tagged => f.write_str(
+                "the ID's tag bits are not 0, so it has tags already or comes from another layout",
+            ),
             Invalid::Field { name, rule } => write!(f, "field {name:?} {rule}"),
             Invalid::ForeignTags { bit } => {
                 write!(
@@ -199,8 +214,8 @@ impl fmt::Display for ValueError {
                 write!(f, "Unix ms {unix_ms} is past the end date (at most {})", end_ms - 1)
             }
             Invalid::Negative { value } => write!(f, "{value} is not an ID (at least 0)"),
-            Invalid::AboveI64 { id } => {
-                write!(f, "ID {id} does not fit in a signed 64-bit integer (at most {})", i64::MAX)
+            Invalid::AboveI64 => {
+                write!(f, "the ID does not fit in a signed 64-bit integer (at most {})", i64::MAX)
             }
             Invalid::Length { form, len, min, max } if min == max => {
                 write!(f, "a {form} ID has {max} characters, but this ends at position {len}")

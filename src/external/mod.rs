@@ -87,7 +87,7 @@ pub mod private {
     #[cfg(feature = "std")]
     pub use crate::__with_generate as with_generate;
 
-    pub use crate::typed::form::{Digits, Form, TEXT_LEN};
+    pub use crate::typed::form::{Digits, Form, NotOpaque, TEXT_LEN};
 
     /// The calling crate may be `no_std`.
     #[cfg(feature = "std")]

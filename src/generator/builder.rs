@@ -6,11 +6,13 @@ use crate::{
         Clock, ManualClock, SystemClock, counter::CpuCounter, millis, source::Source,
         ticker::Ticker,
     },
-    engine::{Engine, SharedState, Slot, registry, share},
+    config::isolated_by_env,
+    engine::{Engine, SharedState, Slot, share},
     error::{Error, ErrorKind, GenerateError},
     event::Event,
+    host::{FixedNode, Joined},
     layout::Layout,
-    lease::{keeper::Keeper, shared_node_warning, terms::LeaseOptions},
+    lease::{keeper::Keeper, terms::LeaseOptions},
     observer::{Handler, Observer},
     state::{Grant, Rollback, Rules, State, Word},
     store::Store,
@@ -41,6 +43,7 @@ pub struct Builder {
     shards: Option<u64>,
     per_thread: bool,
     ticker: bool,
+    isolated: bool,
     clock: Arc<dyn Clock>,
     clock_kind: ClockKind,
     handler: Option<Handler>,
@@ -66,6 +69,7 @@ impl Generator {
             shards: None,
             per_thread: false,
             ticker: false,
+            isolated: false,
             clock: Arc::new(SystemClock),
             clock_kind: ClockKind::Counter,
             handler: None,
@@ -84,6 +88,25 @@ impl Builder {
         self
     }
 
+    /// Says that these IDs need not differ from any other generator's, as in a test.
+    ///
+    /// The generator then neither guards its node on this host nor heeds others' guards, and its
+    /// namespace may lease the same nodes as another. Leases within one namespace still never repeat.
+    /// `RIMEID_ISOLATED=true` in the environment does this for every generator of the process.
+    ///
+    /// ```
+    /// use rimeid::{Generator, Layout};
+    ///
+    /// // Tests that run as parallel processes can all use node 1.
+    /// let ids = Generator::builder(Layout::DEFAULT).node(1).isolated().build()?;
+    /// assert_eq!(ids.status().node, 1);
+    /// # Ok::<(), rimeid::Error>(())
+    /// ```
+    pub fn isolated(mut self) -> Self {
+        self.isolated = true;
+        self
+    }
+
     /// Says what to do when the wall clock goes back. The default is to extend by up to 10 s.
     pub fn rollback(mut self, rollback: Rollback) -> Self {
         self.rules.rollback = rollback;
@@ -92,9 +115,8 @@ impl Builder {
 
     /// Lets a burst run ahead of the clock by up to `max`, in whole ticks, before it waits.
     ///
-    /// Without a store, a process that restarts within that lead can repeat IDs. Generators
-    /// with the same layout and fixed node share the lead, so give them the same `max`: one with
-    /// less finds its ticks full, and can time out.
+    /// Generators with the same layout and fixed node share the lead, so give them the same `max`:
+    /// one with less finds its ticks full, and can time out.
     ///
     /// ```
     /// use rimeid::{Generator, Id, Layout, ManualClock};
@@ -118,8 +140,7 @@ impl Builder {
     ///
     /// The start lies in the lowest quarter of the seqs, and is 0 after a tick that was more than
     /// half used, so no capacity is lost under load. For powers of two this works up to that
-    /// quarter (1,024 by default), and needs seq to be the lowest field. Nothing checks that here;
-    /// [`spread_over`](Self::spread_over) does.
+    /// quarter (1,024 by default). `build` fails if the layout's seq cannot vary even the lowest bit.
     pub fn spread(mut self) -> Self {
         self.rules.spread = true;
         self
@@ -189,7 +210,8 @@ impl Builder {
         self
     }
 
-    /// Calls `handler` with each [`Event`].
+    /// Calls `handler` with each [`Event`]. With neither a handler nor a `tracing` subscriber, alarms
+    /// and warnings are printed on standard error.
     ///
     /// A rollback is reported inside the call that noticed it, and the other events on the lease's
     /// thread. Both wait for the handler, so keep it short. A panic in it is caught.
@@ -200,27 +222,34 @@ impl Builder {
 
     /// Builds the generator.
     ///
-    /// The first generator on a fixed node leaves out the current tick, which a process before it
-    /// may have used. If ticks are 10 ms or shorter, this waits for the next one. If a lease in
-    /// this process has picked that node, this waits about a second for it to move to another.
+    /// A generator on a fixed node starts above the current tick, and above the last ID that the node
+    /// has made on this host. If ticks are 10 ms or shorter, this waits for the next one. If a lease
+    /// in this process has picked that node, this waits about a second for it to move to another.
     ///
     /// # Errors
     ///
-    /// If there is neither a node nor a store, an option is out of bounds, or the clock is before
-    /// the layout's epoch or past its end. If a lease in this process holds the fixed node, and
-    /// cannot move within 10 s. On `wasm32-unknown-unknown`, unless it has a
-    /// [`clock`](Self::clock) of yours and no store. With a store, also:
+    /// If there is neither a node nor a store, an option is out of bounds, the epoch is in seconds,
+    /// or the clock is before the epoch or past the layout's end. On `wasm32-unknown-unknown`, unless
+    /// it has a [`clock`](Self::clock) of yours and no store. On a fixed node, also:
+    ///
+    /// | Kind | When |
+    /// |---|---|
+    /// | [`NoFreeNode`](crate::ErrorKind::NoFreeNode) | Another process on this host is using the node, or a lease in this one that cannot move |
+    /// | [`ClockBehind`](crate::ErrorKind::ClockBehind) | The node's last ID on this host is further ahead of the clock than the rollback policy allows |
+    ///
+    /// With a store:
     ///
     /// | Kind | When |
     /// |---|---|
     /// | [`Store`](crate::ErrorKind::Store) | The store is down, hung or refusing |
-    /// | [`NoFreeNode`](crate::ErrorKind::NoFreeNode) | No node came free, or a quiet period did not end, within the claim time-out |
+    /// | [`NoFreeNode`](crate::ErrorKind::NoFreeNode) | No node came free, or a quiet period did not end, within the claim time-out. Or the nodes belong to other namespaces |
     /// | [`ClockSkew`](crate::ErrorKind::ClockSkew) | This host's clock is far from the store's |
     /// | [`NamespaceMismatch`](crate::ErrorKind::NamespaceMismatch) | The namespace has another layout or other nodes |
     /// | [`BadRecord`](crate::ErrorKind::BadRecord) | A record is damaged, or from a newer format |
     pub fn build(mut self) -> Result<Generator, Error> {
         let node_bits = self.node.map(|node| self.layout.node_bits(node)).transpose()?;
         self.check_shards()?;
+        self.isolated |= isolated_by_env()?;
         let generator = match (self.store.take().transpose()?, node_bits) {
             (Some(store), _) => self.leased(store),
             (None, _) if self.lease != LeaseOptions::default() => {
@@ -236,22 +265,22 @@ impl Builder {
     }
 
     fn fixed(mut self, node_bits: u64) -> Result<Generator, Error> {
+        self.layout.check_epoch()?;
         let (shape, (source, tick)) = (self.layout.shape, self.source()?);
-        let private = |word| share(State::new(&shape, word, Grant::UNLIMITED));
-        let (state, is_also_leased) = if source.is_real_time() {
-            let joined = registry::join(&shape, node_bits, tick)?;
-            self.rules.overflow_mask = joined.overflow_mask;
-            (joined.state, joined.is_also_leased)
-        } else if source.is_manual() {
-            (private(Word(node_bits)), false)
+        let Joined { state, overflow_mask, node } = if source.is_real_time() {
+            FixedNode::join(&self.rules, node_bits, &source, self.isolated)?
         } else {
-            (private(Word::used_up(&shape, node_bits, tick)), false)
+            let word = match source.is_manual() {
+                true => Word(node_bits),
+                false => Word::used_up(&shape, node_bits, tick),
+            };
+            let state = share(State::new(&shape, word, Grant::UNLIMITED));
+            Joined { state, overflow_mask: 0, node: None }
         };
-        let engine = self.engine(state, source);
-        if is_also_leased {
-            engine.raise(&shared_node_warning(shape.node(node_bits)));
-        }
-        Ok(Generator { engine, keeper: None })
+        self.rules.overflow_mask = overflow_mask;
+        let watcher = node.as_ref().map(|it| it.clock_watcher(shape, state.clone(), source.time()));
+        let engine = Arc::new(self.engine(state, source).with_watcher(watcher));
+        Ok(Generator { engine, keeper: None, fixed: node.map(Arc::new) })
     }
 
     fn leased(self, store: Store) -> Result<Generator, Error> {
@@ -259,17 +288,17 @@ impl Builder {
             let message = "this target has no threads, so it cannot keep a lease; use .node(n)";
             return Err(Error::new(ErrorKind::System, message));
         }
-        let shape = &self.layout.shape;
-        let terms = self.lease.clone().into_terms(store, &self.layout, self.node, &self.rules)?;
-        let engine = self.engine(share(State::unclaimed(shape)), self.source()?.0);
+        let (lease, state) = (self.lease.clone(), State::unclaimed(&self.layout.shape));
+        let terms = lease.into_terms(store, self.layout, self.node, &self.rules, self.isolated)?;
+        let engine = Arc::new(self.engine(share(state), self.source()?.0));
         let keeper = Keeper::start(terms, engine.clone())?;
-        Ok(Generator { engine, keeper: Some(Arc::new(keeper)) })
+        Ok(Generator { engine, keeper: Some(Arc::new(keeper)), fixed: None })
     }
 
-    fn engine(&self, state: SharedState, source: Source<CpuCounter>) -> Arc<Engine> {
+    fn engine(&self, state: SharedState, source: Source<CpuCounter>) -> Engine {
         let (slot, observer) =
             (self.per_thread.then(Slot::new), Observer::new(self.handler.clone()));
-        Arc::new(Engine::new(self.layout, self.rules, state, source, slot, observer))
+        Engine::new(self.layout, self.rules, state, source, slot, observer)
     }
 
     /// The source of time, and the tick that it shows now.
@@ -299,13 +328,14 @@ impl Builder {
     /// number, because their time keeps changing. Modulo a power of two only their lowest bits
     /// count, so spreading has to vary those.
     fn check_shards(&self) -> Result<(), Error> {
-        let (Some(shards), shape) = (self.shards, &self.layout.shape) else { return Ok(()) };
+        let Some(shards) = self.shards.or(self.rules.spread.then_some(2)) else { return Ok(()) };
+        let shape = &self.layout.shape;
         let power_of_two = shards & shards.wrapping_neg();
         let varied = shape.max_seq() / 4 + 1;
         let problem = if shards == 0 {
             "there must be at least one".to_owned()
         } else if power_of_two > 1 && shape.stride() != 1 {
-            "seq is not the lowest field; move it there, or use an odd number".to_owned()
+            "seq is not the lowest field; move it there, or spread over an odd number".to_owned()
         } else if power_of_two > varied {
             format!("that is a multiple of {power_of_two}, and the seq covers at most {varied}")
         } else {
@@ -325,6 +355,7 @@ impl fmt::Debug for Builder {
             .field("spread", &self.rules.spread)
             .field("per_thread", &self.per_thread)
             .field("ticker", &self.ticker)
+            .field("isolated", &self.isolated)
             .field("clock", &self.clock_kind)
             .field("store", &self.store)
             .field("lease", &self.lease)

@@ -8,7 +8,7 @@ use crate::{error::Error, store::Store};
 impl Builder {
     /// Leases a node from this [`Store`], or from the one at this URL.
     ///
-    /// Generators that share a store and a namespace never repeat an ID, whatever happens to
+    /// Generators that share a store never repeat an ID, whatever happens to
     /// processes, clocks or the network, as long as the store loses no write that it acknowledged.
     /// On PostgreSQL, MySQL, MariaDB and Redis a [fence](crate::store::StoreOptions::fence) also covers the
     /// writes that a fail-over loses.
@@ -20,7 +20,7 @@ impl Builder {
     /// # let folder = tempfile::tempdir().unwrap();
     /// # let url = format!("file:{}", folder.path().display());
     /// let ids = Generator::builder(Layout::TWITTER).store(url).nodes(512..=1023).build()?;
-    /// assert_eq!(Layout::TWITTER.decode(ids.next_id()?)?.node(), 512);
+    /// assert!(Layout::TWITTER.decode(ids.next_id()?)?.node() >= 512);
     /// ids.close()?;
     /// # Ok::<(), rimeid::Error>(())
     /// ```
@@ -29,8 +29,10 @@ impl Builder {
         self
     }
 
-    /// Leases within this namespace; the default is `default`. IDs are unique within one
-    /// namespace, not between two.
+    /// Leases within this namespace; the default is `default`.
+    ///
+    /// A node belongs to the first namespace of the store that leases it. So two namespaces do not
+    /// make the same IDs, unless one is [`isolated`](Self::isolated).
     ///
     /// A name is 1 to 128 characters, and does not start with `_`.
     pub fn namespace(mut self, namespace: impl Into<String>) -> Self {

@@ -14,6 +14,7 @@ use crate::{
     batch,
     engine::Engine,
     error::{Error, GenerateError, Refusal},
+    host::FixedNode,
     id::Id,
     layout::Layout,
     lease::keeper::Keeper,
@@ -39,14 +40,16 @@ use crate::{
 pub struct Generator {
     pub(crate) engine: Arc<Engine>,
     keeper: Option<Arc<Keeper>>,
+    fixed: Option<Arc<FixedNode>>,
 }
 
 impl Generator {
-    /// A generator on a fixed node, with the default options. No other process may use that node.
+    /// A generator on a fixed node, with the default options. No other machine may use that node.
     ///
     /// # Errors
     ///
-    /// If the node does not fit the layout, or the clock is before its epoch or past its end.
+    /// If the node does not fit the layout, or another process on this host is using it.
+    /// [`Builder::build`] lists the rest.
     pub fn new(layout: Layout, node: u64) -> Result<Self, Error> {
         Self::builder(layout).node(node).build()
     }
@@ -75,7 +78,8 @@ impl Generator {
     /// The next ID. This never waits for another thread, sleeps, allocates or does I/O.
     ///
     /// The one call that notices a rollback also runs your event handler and your `tracing`
-    /// subscriber, which may do any of those. A panic in them is caught.
+    /// subscriber, which may do any of those. A panic in them is caught. On a fixed node, a call that
+    /// notices a step of the clock, or the end of a rollback, notes it in the host guard's files.
     ///
     /// # Errors
     ///
@@ -167,9 +171,9 @@ impl Generator {
         *self.engine.layout()
     }
 
-    /// Stops this generator, its clones and its `Local`s for good, and releases its lease.
+    /// Stops this generator, its clones and its `Local`s for good, and releases its node.
     ///
-    /// Dropping the last handle releases the lease too, but cannot report a failure. Both wait for
+    /// Dropping the last handle releases the node too, but cannot report a failure. Both wait for
     /// at most the store's time-out.
     ///
     /// # Errors
@@ -189,6 +193,7 @@ impl Generator {
         self.engine.close();
         let released = self.keeper.as_ref().map_or(Ok(()), |keeper| keeper.close());
         self.engine.source().wait_for_windows_to_shut();
+        self.fixed.iter().for_each(|node| node.close());
         released
     }
 

@@ -1,5 +1,6 @@
 //! Which bits of an ID mean what.
 
+pub(crate) mod epoch;
 mod field;
 mod parse;
 mod parts;
@@ -37,7 +38,7 @@ const MAX_FIELDS: usize = 8;
 /// | `time:BITS`, `seq:BITS` | Once each. Time stands before seq; any other order is free |
 /// | `NAME:BITS` | Part of the node. The node number is these fields joined, high to low |
 /// | `NAME:BITS:tag` | A value set for each ID; see [`Tags`] |
-/// | `epoch=UNIX_MS` | Required |
+/// | `epoch=UNIX_MS`, `epoch=2024-01-01`, `epoch=2024-01-01T12:00:00.000Z` | Required. A generator refuses a number of 9 or 10 digits, which is in seconds |
 /// | `tick=10ms`, `tick=1s` | From 1 ms, the default, to a day |
 /// | `twitter`, `twitter,epoch=UNIX_MS` | A preset, alone or with another epoch |
 ///
@@ -58,6 +59,8 @@ pub struct Layout {
     pub(crate) shape: Shape,
     fields: [Field; MAX_FIELDS],
     len: usize,
+    /// Whether the epoch looks like seconds, but was written as a date and so is meant.
+    has_dated_epoch: bool,
 }
 
 impl Layout {
@@ -120,7 +123,7 @@ impl Layout {
         }
     }
 
-    /// Values for tag fields, to [apply](Tags::apply) to IDs. Tags not named stay as they are.
+    /// Values for tag fields, to [apply](Self::apply_tags) to IDs. Tags not named stay 0.
     ///
     /// # Errors
     ///
@@ -193,7 +196,8 @@ impl Layout {
     /// ```
     #[must_use]
     pub fn canonical(&self) -> Self {
-        let mut canonical = Self { fields: [Field::UNUSED; MAX_FIELDS], len: 0, ..*self };
+        let fields = [Field::UNUSED; MAX_FIELDS];
+        let mut canonical = Self { shape: self.shape, fields, len: 0, has_dated_epoch: false };
         for (run, digit) in self.fields().chunk_by(|a, b| a.role == b.role).zip(b'0'..) {
             let mut field = run[run.len() - 1];
             field.bits = run.iter().map(|field| field.bits).sum();

@@ -3,7 +3,12 @@
 
 use core::{fmt, str::FromStr};
 
-use super::{Field, Layout, MAX_FIELDS, Role, presets::PRESETS, shape::Shape};
+use super::{
+    Field, Layout, MAX_FIELDS, Role,
+    epoch::{DateIn1970, looks_like_seconds, read_date},
+    presets::PRESETS,
+    shape::Shape,
+};
 use crate::{
     error::{Invalid, ValueError},
     name::Name,
@@ -95,7 +100,7 @@ impl Layout {
     /// # Ok::<(), rimeid::ValueError>(())
     /// ```
     pub const fn with_epoch(mut self, unix_ms: u64) -> Result<Self, ValueError> {
-        self.shape.epoch_ms = unix_ms;
+        (self.shape.epoch_ms, self.has_dated_epoch) = (unix_ms, false);
         let span_ms = (self.shape.max_tick() as u128 + 1) * self.shape.tick_ms as u128;
         if unix_ms as u128 + span_ms > u64::MAX as u128 {
             return Err(bad("the end date must be below 2^64 Unix ms; use fewer time bits"));
@@ -111,6 +116,7 @@ struct Draft {
     len: usize,
     bits: u32,
     epoch_ms: Option<u64>,
+    has_dated_epoch: bool,
     tick_ms: Option<u64>,
 }
 
@@ -120,6 +126,7 @@ impl Draft {
         len: 0,
         bits: 0,
         epoch_ms: None,
+        has_dated_epoch: false,
         tick_ms: None,
     };
 
@@ -140,10 +147,16 @@ impl Draft {
 
     const fn set(&mut self, key: &[u8], value: &[u8]) -> Result<(), &'static str> {
         let (slot, value) = match key {
-            b"epoch" => match number(value) {
-                Some(epoch_ms) => (&mut self.epoch_ms, epoch_ms),
-                None => return Err("the epoch is a whole number of Unix milliseconds, 0 or more"),
-            },
+            b"epoch" => {
+                let Some((epoch_ms, has_dated_epoch)) = epoch(value) else {
+                    return Err(
+                        "the epoch is a whole number of Unix milliseconds, 0 or more, or a \
+                                date such as 2024-01-01",
+                    );
+                };
+                self.has_dated_epoch = has_dated_epoch;
+                (&mut self.epoch_ms, epoch_ms)
+            }
             b"tick" => (&mut self.tick_ms, attempt!(tick_ms(value))),
             _ => return Err("the settings are epoch=UNIX_MS and tick=DURATION"),
         };
@@ -216,12 +229,12 @@ impl Draft {
         if shape.time_mask < shape.seq_mask {
             return Err(bad("time must stand before seq"));
         }
-        match self.epoch_ms {
-            Some(epoch_ms) => {
-                Layout { shape, fields: self.fields, len: self.len }.with_epoch(epoch_ms)
-            }
-            None => Err(bad("epoch=UNIX_MS is required")),
-        }
+        let Some(epoch_ms) = self.epoch_ms else { return Err(bad("epoch=UNIX_MS is required")) };
+        let layout = Layout { shape, fields: self.fields, len: self.len, has_dated_epoch: false };
+        Ok(Layout {
+            has_dated_epoch: self.has_dated_epoch,
+            ..attempt!(layout.with_epoch(epoch_ms))
+        })
     }
 }
 
@@ -242,6 +255,15 @@ const fn preset(name: &[u8]) -> Option<&'static [u8]> {
         at += 1;
     }
     None
+}
+
+/// The Unix milliseconds, and the value for `Layout::has_dated_epoch`.
+pub(super) const fn epoch(text: &[u8]) -> Option<(u64, bool)> {
+    match (number(text), read_date(text)) {
+        (Some(unix_ms), _) => Some((unix_ms, false)),
+        (None, Some(unix_ms)) => Some((unix_ms, looks_like_seconds(unix_ms))),
+        (None, None) => None,
+    }
 }
 
 const fn tick_ms(text: &[u8]) -> Result<u64, &'static str> {
@@ -313,7 +335,10 @@ impl fmt::Display for Layout {
             let suffix = if field.role == Role::Tag { ":tag" } else { "" };
             write!(f, "{}:{}{suffix},", field.name, field.bits)?;
         }
-        write!(f, "epoch={}", self.shape.epoch_ms)?;
+        match self.has_dated_epoch {
+            true => write!(f, "epoch={}", DateIn1970(self.shape.epoch_ms))?,
+            false => write!(f, "epoch={}", self.shape.epoch_ms)?,
+        }
         match self.shape.tick_ms {
             1 => Ok(()),
             ms if ms.is_multiple_of(1000) => write!(f, ",tick={}s", ms / 1000),

@@ -39,14 +39,6 @@ impl Shape {
         self.node_mask > self.time_mask
     }
 
-    /// Whether equal node numbers give equal IDs in the two shapes. Only the width of a time that
-    /// stands at the top may differ.
-    #[cfg(feature = "std")]
-    pub(crate) fn makes_the_same_ids_as(&self, other: &Self) -> bool {
-        self.time_mask.trailing_zeros() == other.time_mask.trailing_zeros()
-            && *self == Self { time_mask: self.time_mask, ..*other }
-    }
-
     pub(crate) const fn max_tick(&self) -> u64 {
         self.tick(u64::MAX)
     }
@@ -106,6 +98,55 @@ impl Shape {
     pub(crate) const fn nearest_tick(&self, unix_ms: u64) -> u64 {
         let tick = unix_ms.saturating_sub(self.epoch_ms) / self.tick_ms;
         if tick > self.max_tick() { self.max_tick() } else { tick }
+    }
+}
+
+/// What decides which IDs a node makes. Layouts that differ only in what they call the other bits,
+/// or in how many time bits they have, make the same IDs and so have the same key.
+#[cfg(feature = "std")]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct NodeKey {
+    epoch_ms: u64,
+    tick_ms: u64,
+    time_shift: u32,
+    seq_mask: u64,
+    node_bits: u64,
+}
+
+/// This text names files and records that every later version must find.
+#[cfg(feature = "std")]
+impl core::fmt::Display for NodeKey {
+    fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+        let Self { epoch_ms, tick_ms, time_shift, seq_mask, node_bits } = self;
+        write!(f, "{epoch_ms}-{tick_ms}-{time_shift}-{seq_mask:x}-{node_bits:x}")
+    }
+}
+
+/// Which nodes of which layouts can make the same IDs.
+#[cfg(feature = "std")]
+impl Shape {
+    pub(crate) fn key(&self, node_bits: u64) -> NodeKey {
+        let (Self { epoch_ms, tick_ms, seq_mask, .. }, time_shift) =
+            (*self, self.time_mask.trailing_zeros());
+        NodeKey { epoch_ms, tick_ms, time_shift, seq_mask, node_bits }
+    }
+
+    /// The shape with the most time bits that has this node's key. Its time reaches up to the first
+    /// node bit that is set, or to the top.
+    pub(crate) fn widest(&self, node_bits: u64) -> Self {
+        let from_time_up = u64::MAX << self.time_mask.trailing_zeros();
+        let above = node_bits & from_time_up;
+        Self { time_mask: from_time_up & above.wrapping_sub(1) & !above, ..*self }
+    }
+
+    /// If IDs that the two shapes make at the same moment can be equal, gives the bits that tell a
+    /// node of one from a node of the other. Two nodes that agree in those bits can make the same IDs.
+    pub(crate) fn bits_that_separate(&self, other: &Self) -> Option<u64> {
+        let scaled = |a: &Self, b: &Self| u128::from(a.tick_ms) << b.time_mask.trailing_zeros();
+        let keep_the_same_time = scaled(self, other) == scaled(other, self)
+            && self.epoch_ms.abs_diff(other.epoch_ms) < self.tick_ms.max(other.tick_ms);
+        let varying = |shape: &Self| shape.time_mask | shape.seq_mask | shape.tag_mask;
+        keep_the_same_time.then(|| !(varying(self) | varying(other)))
     }
 }
 

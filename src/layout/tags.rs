@@ -13,7 +13,7 @@ use crate::{
 /// let layout = rimeid::layout!("time:41,node:6,seq:12,line:4:tag,epoch=1577836800000");
 /// let refunds = layout.tags(&[("line", 3)])?;
 ///
-/// let id = refunds.apply(layout.compose(1_700_000_000_000, 1, 0)?);
+/// let id = layout.apply_tags(refunds, layout.compose(1_700_000_000_000, 1, 0)?)?;
 /// assert_eq!(layout.decode(id)?.field("line"), Some(3));
 /// # Ok::<(), rimeid::ValueError>(())
 /// ```
@@ -23,26 +23,13 @@ pub struct Tags {
     pub(super) mask: u64,
 }
 
-impl Tags {
-    /// The ID with these tags set.
-    ///
-    /// It must be an ID of the layout that made the tags. In another layout they may overwrite its
-    /// time, node or seq, and so turn distinct IDs into the same one. [`Layout::apply_tags`] checks
-    /// that they do not.
-    #[inline]
-    #[must_use]
-    pub const fn apply(self, id: Id) -> Id {
-        Id::new(id.get() & !self.mask | self.bits)
-    }
-}
-
 impl Layout {
-    /// [`Tags::apply`] for an ID of this layout, with a check that the tags belong to it.
+    /// The ID with these tags set. Give all of an ID's tags in one call.
     ///
     /// # Errors
     ///
-    /// [`InvalidField`](crate::ErrorKind::InvalidField) if the tags would set a bit that is not part
-    /// of a tag in this layout.
+    /// [`InvalidField`](crate::ErrorKind::InvalidField) if the tags were made for another layout, or
+    /// the ID's tag bits are not 0. Either could turn distinct IDs into the same one.
     ///
     /// ```
     /// use rimeid::Layout;
@@ -50,16 +37,19 @@ impl Layout {
     /// let tagged = rimeid::layout!("time:41,node:6,seq:12,line:4:tag,epoch=1577836800000");
     /// let refunds = tagged.tags(&[("line", 3)])?;
     ///
-    /// let id = tagged.compose(1_700_000_000_000, 1, 0)?;
-    /// assert_eq!(tagged.apply_tags(refunds, id)?, refunds.apply(id));
+    /// let id = Layout::DEFAULT.compose(1_700_000_000_000, 1, 5)?;
+    /// assert!(tagged.apply_tags(refunds, id).is_err());
     /// assert!(Layout::DEFAULT.apply_tags(refunds, id).is_err());
     /// # Ok::<(), rimeid::ValueError>(())
     /// ```
     #[inline]
     pub const fn apply_tags(&self, tags: Tags, id: Id) -> Result<Id, ValueError> {
-        match tags.mask & !self.shape.tag_mask {
-            0 => Ok(tags.apply(id)),
-            stray => Err(ValueError::new(Invalid::ForeignTags { bit: stray.trailing_zeros() })),
+        match (tags.mask & !self.shape.tag_mask, id.get() & self.shape.tag_mask) {
+            (0, 0) => Ok(Id::new(id.get() | tags.bits)),
+            (0, _) => Err(ValueError::new(Invalid::Tagged)),
+            (stray, _) => {
+                Err(ValueError::new(Invalid::ForeignTags { bit: stray.trailing_zeros() }))
+            }
         }
     }
 }

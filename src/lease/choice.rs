@@ -1,19 +1,31 @@
 //! Choosing a node to claim.
 
-use std::{collections::BTreeSet, ops::RangeInclusive, time::Duration};
+use std::{collections::BTreeMap, ops::RangeInclusive, time::Duration};
 
 use super::{
     fence::View,
-    record::{self, Lease, Stored},
+    owners::Owners,
+    record::{self, Stored},
     terms::Terms,
 };
-use crate::{engine::registry::Tenure, error::Error, layout::shape::Shape};
+use crate::{
+    error::Error,
+    host::LeasedNode,
+    state::{Rules, mix},
+};
+
+/// In a longer range of nodes, this many are tried.
+const MAX_TRIES: u64 = 1 << 16;
 
 /// Why no node can be claimed just now, with how long that may last.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Blocked {
     /// Every node is held.
     Held(Duration),
+    /// A fixed generator on this host has the only node that is free in the store. The text says how.
+    OnHost(String),
+    /// The nodes belong to other namespaces, such as this one. Waiting does not help.
+    Owned(String),
     /// The store has failed over, and the namespace is in its quiet period.
     Quiet(Duration),
     /// The same, on a store that can come back empty, where a first use waits too.
@@ -23,37 +35,41 @@ pub(crate) enum Blocked {
 }
 
 pub(super) enum Choice {
-    /// This node is free. It has this record, if it has ever been leased.
-    Free {
-        node: u64,
-        previous: Option<Stored>,
-        tenure: Tenure,
-    },
+    Free(Box<Free>),
+    /// Another writer came first. Choose again.
+    Conflict,
     Blocked(Blocked),
 }
+
+/// A node that is free, and belongs to our namespace.
+pub(super) struct Free {
+    pub(super) node: u64,
+    /// Its record, if it has ever been leased.
+    pub(super) previous: Option<Stored>,
+    /// Only the ticks after this time can be claimed.
+    pub(super) floor_ms: u64,
+    pub(super) on_host: Option<LeasedNode>,
+}
+
+type OnHost = Result<(u64, Option<LeasedNode>), Option<String>>;
 
 /// What a choice depends on, besides the store's records.
 pub(super) struct Chooser<'a> {
     pub(super) terms: &'a Terms,
-    pub(super) shape: &'a Shape,
+    pub(super) rules: &'a Rules,
     pub(super) fence: Option<&'a View>,
     pub(super) now_ms: u64,
     /// The one node that will do, if not any.
     pub(super) only: Option<u64>,
-    /// The nodes of this process's fixed generators.
-    pub(super) fixed: Vec<u64>,
-    /// The tenure of the node that the generator is on, if it has had one.
-    pub(super) tenure: Option<Tenure>,
-    /// How many of the lowest free nodes to choose among.
-    ///
-    /// Taking low nodes keeps the records few. The breadth grows with each conflict, so that a
-    /// crowd of claimants spreads out.
-    pub(super) breadth: u64,
+    /// Whether the host's other generators count.
+    pub(super) is_guarded: bool,
     pub(super) random: u64,
 }
 
 impl Chooser<'_> {
-    pub(super) fn choose(mut self) -> Result<Choice, Error> {
+    /// Reuses a free node that has a record, which keeps the records few. Otherwise it takes a random
+    /// one, so that two stores seldom give out the same.
+    pub(super) fn choose(&self) -> Result<Choice, Error> {
         let quiet_ms = self.fence.map_or(0, |fence| self.wait_ms(fence.floor_ms, true));
         if quiet_ms > 0 {
             let may_be_empty = self.fence.is_some_and(|fence| fence.incarnation.age.is_some());
@@ -61,35 +77,60 @@ impl Chooser<'_> {
             return Ok(Choice::Blocked(blocked(Duration::from_millis(quiet_ms))));
         }
         let Terms { store, namespace, .. } = self.terms;
-        let (nodes, mut all) = match self.only {
+        let (nodes, all) = match self.only {
             Some(node) => (node..=node, Vec::from_iter(record::get(store, namespace, node)?)),
             None => (self.terms.nodes.clone(), record::list(store, namespace)?),
         };
-        all.retain(|stored| nodes.contains(&stored.lease.node));
+        let all = all.into_iter().map(|stored| (stored.lease.node, stored));
+        let mut records: BTreeMap<_, _> = all.filter(|(node, _)| nodes.contains(node)).collect();
+        let owners = Owners::read(self.terms)?;
 
-        let has_choice = nodes.start() != nodes.end()
-            && nth_free(&nodes, self.fixed.iter().copied(), 1, 0).is_some();
-        let tenure = self.tenure.unwrap_or(match () {
-            () if !has_choice => Tenure::Pinned,
-            () if self.shape.has_node_above_time() => Tenure::ForLife,
-            () => Tenure::Movable,
-        });
-        // A lease avoids the nodes of fixed generators, unless it was given no other.
-        if tenure == Tenure::Pinned {
-            self.fixed.clear();
+        let wait_ms = |it: &Stored| self.wait_ms(it.lease.until_unix_ms, !it.lease.released);
+        let ours = records.iter().filter(|(node, _)| owners.rival(**node).is_none());
+        let (free, held): (Vec<_>, Vec<_>) = ours.partition(|(_, stored)| wait_ms(stored) == 0);
+        let mut used_before: Vec<u64> = free.into_iter().map(|(node, _)| *node).collect();
+        used_before.sort_by_key(|node| mix(node ^ self.random));
+        let unused = shuffled(&nodes, self.random)
+            .filter(|node| !records.contains_key(node) && owners.rival(*node).is_none());
+
+        let (node, on_host) = match self.first_on_host(used_before.into_iter().chain(unused))? {
+            Ok(found) => found,
+            Err(obstacle) => {
+                let wait = held.iter().map(|(_, stored)| wait_ms(stored)).min();
+                let rival = || owners.rival(*nodes.start()).unwrap_or_default().to_owned();
+                let held = wait.map(|wait_ms| Blocked::Held(Duration::from_millis(wait_ms)));
+                let blocked = held.or(obstacle.map(Blocked::OnHost));
+                return Ok(Choice::Blocked(blocked.unwrap_or_else(|| Blocked::Owned(rival()))));
+            }
+        };
+        let previous = records.remove(&node);
+        if !owners.acquire(self.terms, node, previous.is_some())? {
+            return Ok(Choice::Conflict);
         }
+        let floor_ms = previous.as_ref().map_or(0, |previous| previous.lease.until_unix_ms);
+        let floor_ms = floor_ms.max(self.fence.map_or(0, |fence| fence.floor_ms));
+        let floor_ms = floor_ms.max(owners.given_up_ms);
+        Ok(Choice::Free(Box::new(Free { node, previous, floor_ms, on_host })))
+    }
 
-        let wait = |Stored { lease: Lease { node, until_unix_ms, released, .. }, .. }: &Stored| {
-            (*node, self.wait_ms(*until_unix_ms, !released))
-        };
-        let held = all.iter().map(wait).filter(|&(_, wait_ms)| wait_ms > 0);
-        let taken = held.clone().map(|(node, _)| node).chain(self.fixed.iter().copied());
-        let Some(node) = nth_free(&nodes, taken, self.breadth, self.random) else {
-            let wait_ms = held.map(|(_, wait_ms)| wait_ms).min().unwrap_or(0);
-            return Ok(Choice::Blocked(Blocked::Held(Duration::from_millis(wait_ms))));
-        };
-        let previous = all.into_iter().find(|stored| stored.lease.node == node);
-        Ok(Choice::Free { node, previous, tenure })
+    /// The first of these nodes that nothing else on this host uses, or else the first that only
+    /// other leases do. If there is none, says what stood in the way, if anything did.
+    fn first_on_host(&self, mut nodes: impl Iterator<Item = u64>) -> Result<OnHost, Error> {
+        if !self.is_guarded {
+            return Ok(nodes.next().map(|node| (node, None)).ok_or(None));
+        }
+        let Terms { pinned, nodes: all, layout, .. } = self.terms;
+        let can_move =
+            pinned.is_none() && all.start() != all.end() && !layout.shape.has_node_above_time();
+        let mut best = Err(None);
+        for node in nodes {
+            match LeasedNode::take(self.rules, node, can_move, self.now_ms)? {
+                Ok(taken) if !taken.is_busy => return Ok(Ok((node, Some(taken)))),
+                Ok(taken) => best = best.or(Ok((node, Some(taken)))),
+                Err(obstacle) => best = best.or(Err(Some(obstacle))),
+            }
+        }
+        Ok(best)
     }
 
     /// How long it is until the ticks after `until_ms` begin.
@@ -98,9 +139,10 @@ impl Chooser<'_> {
     /// has passed that time too. So after a fail-over, a holder whose lease has not ended knows
     /// that the node is still its own.
     fn wait_ms(&self, until_ms: u64, may_be_running: bool) -> u64 {
+        let shape = &self.rules.shape;
         let free_ms = match until_ms {
             0 => 0,
-            _ => self.shape.start_ms(self.shape.nearest_tick(until_ms) + 1),
+            _ => shape.start_ms(shape.nearest_tick(until_ms) + 1),
         };
         let by_store = self
             .fence
@@ -110,37 +152,40 @@ impl Chooser<'_> {
     }
 }
 
-/// One of the lowest `breadth` free nodes. `taken` has those that are not free, in any order.
-fn nth_free(
-    nodes: &RangeInclusive<u64>,
-    taken: impl Iterator<Item = u64>,
-    breadth: u64,
-    random: u64,
-) -> Option<u64> {
-    let taken: BTreeSet<u64> = taken.filter(|node| nodes.contains(node)).collect();
-    let free = nodes.end() - nodes.start() + 1 - taken.len() as u64;
-    let nth = random.checked_rem(free.min(breadth))?;
-    // Each taken node at or below the candidate pushes it up by one.
-    Some(taken.iter().fold(nodes.start() + nth, |node, &taken| node + u64::from(taken <= node)))
+/// The nodes, each once, in an order that `random` decides.
+fn shuffled(nodes: &RangeInclusive<u64>, random: u64) -> impl Iterator<Item = u64> {
+    /// It is a prime, and greater than any range's length, so steps of this size visit every node.
+    const STEP: u64 = 11_400_714_819_323_198_549;
+    let (first, len) = (*nodes.start(), nodes.end() - nodes.start() + 1);
+    let offsets =
+        std::iter::successors(Some(random % len), move |at| Some((at + STEP % len) % len));
+    (0..len.min(MAX_TRIES)).zip(offsets).map(move |(_, offset)| first + offset)
 }
 
 impl Blocked {
-    pub(super) fn left(self) -> Duration {
-        let (Self::Held(left)
-        | Self::Quiet(left)
-        | Self::MaybeEmptied(left)
-        | Self::LostWrite(left)) = self;
-        left
+    /// How long it is expected to last, or zero if that is not known.
+    pub(super) fn left(&self) -> Duration {
+        match self {
+            Self::Held(left) | Self::Quiet(left) | Self::MaybeEmptied(left) => *left,
+            Self::LostWrite(left) => *left,
+            Self::OnHost(_) | Self::Owned(_) => Duration::ZERO,
+        }
     }
 
     /// What to tell the user.
-    pub(super) fn describe(self, terms: &Terms) -> String {
+    pub(super) fn describe(&self, terms: &Terms) -> String {
         let (namespace, left) = (&terms.namespace, self.left());
         let which = match terms.pinned {
             Some(node) => format!("node {node} is held"),
             None => format!("all of the nodes {:?} are held", terms.nodes),
         };
         match self {
+            Self::OnHost(obstacle) => obstacle.clone(),
+            Self::Owned(rival) => format!(
+                "{which} by other namespaces, such as {rival:?}, whose IDs {namespace:?} would repeat. \
+                 Use that namespace, or other nodes. If the IDs need not differ, use .isolated() or \
+                 set RIMEID_ISOLATED=true"
+            ),
             Self::Quiet(_) => format!(
                 "the store has failed over and may have lost a claim, so no node of namespace \
                  {namespace:?} is given out for another {left:?}"

@@ -5,7 +5,7 @@
 //! a *floor* that lies beyond every lease that may have been lost. Until then the namespace is in a
 //! *quiet period*, in which no node is claimed. docs/design.md has the rules with their reasons.
 
-use super::{skew, terms::Terms};
+use super::{namespace::TermsRecord, skew, terms::Terms};
 use crate::{
     clock::{millis, unix_ms},
     error::Error,
@@ -37,16 +37,19 @@ impl FenceRecord {
     /// The record with its version.
     pub(crate) fn get(store: &Store, namespace: &str) -> Result<Option<(Self, u64)>, Error> {
         let Some(record) = store.get(NAMESPACE, namespace)? else { return Ok(None) };
+        Ok(Some((Self::decode(namespace, &record.value)?, record.version)))
+    }
+
+    fn decode(namespace: &str, value: &str) -> Result<Self, Error> {
         let place = format_args!("the fence record of namespace {namespace:?}");
-        let fence = envelope::open("fence", &record.value, place, |mut body| {
+        envelope::open("fence", value, place, |mut body| {
             Some(Self {
                 floor_ms: field(&mut body, "floor")?,
                 reach_ms: field(&mut body, "reach")?,
                 allowed_ms: field(&mut body, "allowed")?,
                 incarnation: Incarnation::new(body.strip_prefix("incarnation=")?),
             })
-        })?;
-        Ok(Some((fence, record.version)))
+        })
     }
 
     /// Replaces the record at `version`. `false` means that another writer came first.
@@ -140,11 +143,23 @@ impl Fence {
             .last
             .as_ref()
             .is_some_and(|last| last.incarnation != incarnation && record.floor_ms < last.store_ms);
-        if record.incarnation != incarnation || only_we_know {
-            // The skew is added for a new server whose clock is behind the old one's.
-            let quiet_ms = record.reach_ms.saturating_add(millis(terms.max_skew));
-            record.floor_ms = record.floor_ms.max(store_ms.saturating_add(quiet_ms));
+        let has_failed_over = record.incarnation != incarnation || only_we_know;
+        // The skew is added for a new server whose clock is behind the old one's.
+        let quiet_until_ms = |fence: &FenceRecord| {
+            store_ms.saturating_add(fence.reach_ms).saturating_add(millis(terms.max_skew))
+        };
+        if has_failed_over {
+            record.floor_ms = record.floor_ms.max(quiet_until_ms(&record));
             record.incarnation = incarnation.clone();
+        }
+        if has_failed_over || found.is_none() {
+            // The record that gave a node to another namespace may be lost too, so we wait for
+            // that namespace's leases as well as for our own.
+            for other in fences_of_rivals(terms)? {
+                let is_new = has_failed_over || other.incarnation != incarnation;
+                let new_floor_ms = if is_new { quiet_until_ms(&other) } else { 0 };
+                record.floor_ms = record.floor_ms.max(other.floor_ms).max(new_floor_ms);
+            }
         }
         if record.allowed_ms < needed_ms && self.has_waited_for(&record, found.as_ref(), store_ms) {
             record.allowed_ms = record.reach_ms;
@@ -173,4 +188,17 @@ impl Fence {
         let since_ms = self.waiting_for_reach.as_ref().map_or(now_ms, |(_, since_ms)| *since_ms);
         now_ms.saturating_sub(since_ms) >= record.allowed_ms
     }
+}
+
+/// The fence records of the other namespaces whose layouts can make the same IDs as ours.
+fn fences_of_rivals(terms: &Terms) -> Result<Vec<FenceRecord>, Error> {
+    let Terms { store, namespace, layout, is_isolated, .. } = terms;
+    let is_rival = |it: TermsRecord| layout.shape.bits_that_separate(&it.layout.shape).is_some();
+    let mut fences = Vec::new();
+    for (name, record) in if *is_isolated { Vec::new() } else { store.list(NAMESPACE)? } {
+        if name != *namespace && TermsRecord::of_other(store, &name)?.is_some_and(is_rival) {
+            fences.push(FenceRecord::decode(&name, &record.value)?);
+        }
+    }
+    Ok(fences)
 }

@@ -54,6 +54,9 @@ pub(super) fn run(
                 continue;
             }
             Ok(Outcome::Held | Outcome::Conflict) => break,
+            Ok(Outcome::Blocked(blocked @ Blocked::Owned(_))) => {
+                return Err(Error::new(ErrorKind::NoFreeNode, blocked.describe(&terms)));
+            }
             Ok(Outcome::Blocked(blocked)) => {
                 let is_quiet = matches!(blocked, Blocked::Quiet(_) | Blocked::MaybeEmptied(_));
                 if is_quiet && !has_own_timeout {

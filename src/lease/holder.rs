@@ -8,12 +8,12 @@
 use std::{sync::Arc, time::Duration};
 
 use super::{
-    choice::{Blocked, Choice, Chooser},
+    choice::{Blocked, Choice, Chooser, Free},
     claim::{Claim, Owner},
     fence::{Fence, Look, View},
     namespace,
+    owners::Owners,
     record::{self, Lease},
-    shared_node_warning,
     skew::{Clocks, read_clocks},
     terms::Terms,
 };
@@ -22,12 +22,10 @@ use crate::{
         counter::{Counter, CpuCounter},
         millis,
     },
-    engine::{
-        Engine,
-        registry::{self, LeasedNode},
-    },
+    engine::Engine,
     error::{Error, ErrorKind},
     event::Event,
+    host::LeasedNode,
     state::{Grant, mix},
 };
 
@@ -42,7 +40,7 @@ pub(crate) struct Holder<C = CpuCounter> {
     claim: Option<Claim>,
     /// During a move to another node, the claim to go back to if the new one fails.
     previous_claim: Option<Claim>,
-    /// The registry's entries for the node that the word is on, and for the one being claimed.
+    /// Our holds, on this host, on the node that the word is on and on the one being claimed.
     node_in_use: Option<LeasedNode>,
     node_chosen: Option<LeasedNode>,
     /// The horizon of the latest write. The fence may keep it below the one that was asked for.
@@ -53,8 +51,6 @@ pub(crate) struct Holder<C = CpuCounter> {
     wary_until: Duration,
     /// Whether a failure or a loss has been reported, and no recovery since.
     is_troubled: bool,
-    /// See [`Chooser::breadth`].
-    breadth: u64,
     seeds: [u64; 2],
 }
 
@@ -82,7 +78,6 @@ impl<C: Counter> Holder<C> {
             written_at_ms: 0,
             wary_until: Duration::ZERO,
             is_troubled: false,
-            breadth: 1,
             seeds,
         }
     }
@@ -110,7 +105,7 @@ impl<C: Counter> Holder<C> {
 
     /// One round: renews the lease, or claims a node if there is none.
     pub(crate) fn advance(&mut self) -> Result<Outcome, Error> {
-        if self.claim.is_none() && !namespace::agree(&self.terms, self.engine.layout())? {
+        if self.claim.is_none() && !namespace::agree(&self.terms)? {
             return Ok(Outcome::Conflict);
         }
         let clocks = read_clocks(&self.terms, &self.engine)?;
@@ -119,6 +114,9 @@ impl<C: Counter> Holder<C> {
             Look::Fenced(view) => Some(view),
             Look::Conflict => return Ok(Outcome::Conflict),
         };
+        if !self.keep_ownership()? {
+            return Ok(Outcome::Conflict);
+        }
         let not_chosen = match self.claim.is_none() || self.must_move() {
             true => self.choose_node(clocks.host_ms, fence.as_ref())?,
             false => None,
@@ -132,7 +130,7 @@ impl<C: Counter> Holder<C> {
         self.claim = Some(claim);
         if may_be_lost && matches!(outcome, Ok(Outcome::Held)) {
             // The namespace's own record may be lost too. No ID of ours depends on it.
-            let _ = namespace::agree(&self.terms, self.engine.layout());
+            let _ = namespace::agree(&self.terms);
         }
         outcome
     }
@@ -159,11 +157,10 @@ impl<C: Counter> Holder<C> {
         let (is_new, until_ms) =
             (claim.granted_ms().is_none(), claim.lease.until_unix_ms.max(wanted_ms));
         if !claim.write(&self.terms, until_ms, false)? {
-            self.breadth = self.breadth.saturating_mul(16);
             return Ok(Outcome::Conflict);
         }
         self.horizon = Duration::from_millis(wanted_ms.saturating_sub(in_use_ms));
-        (self.breadth, self.written_at_ms) = (1, now_ms);
+        self.written_at_ms = now_ms;
         if is_new {
             self.start_using(
                 node,
@@ -252,6 +249,21 @@ impl<C: Counter> Holder<C> {
         Ok(look)
     }
 
+    /// A fail-over may have lost the record that gives our node to our namespace. This writes it
+    /// again, or, if another namespace has taken the node, drops the claim. `false` means try again.
+    fn keep_ownership(&mut self) -> Result<bool, Error> {
+        let Some(claim) = self.claim.as_ref().filter(|it| it.may_be_lost()) else {
+            return Ok(true);
+        };
+        let (owners, node) = (Owners::read(&self.terms)?, claim.lease.node);
+        if owners.rival(node).is_some() {
+            // That namespace has waited for our grant to end, so the generator may use it up.
+            (self.claim, self.node_chosen) = (self.previous_claim.take(), None);
+            return Ok(false);
+        }
+        owners.acquire(&self.terms, node, false)
+    }
+
     /// Stops the generator, whose node is no longer ours, and says so.
     fn lose(&mut self, node: u64, floor_ms: u64, is_early: bool) {
         let (shape, source) = (self.engine.shape(), self.engine.source());
@@ -284,40 +296,33 @@ impl<C: Counter> Holder<C> {
     fn choose_node(&mut self, now_ms: u64, fence: Option<&View>) -> Result<Option<Outcome>, Error> {
         let (random, token) =
             (self.random(0), u128::from(self.random(0)) << 64 | u128::from(self.random(1)));
-        let (shape, source) = (self.engine.shape(), self.engine.source());
+        let source = self.engine.source();
         let wary_for = self.wary_until.saturating_sub(source.monotonic());
         let own_node = (!wary_for.is_zero()).then(|| self.engine.node());
         let chooser = Chooser {
             terms: &self.terms,
-            shape,
+            rules: self.engine.rules(),
             fence,
             now_ms,
             only: self.terms.pinned.or(own_node),
-            fixed: if source.is_real_time() { registry::fixed_nodes(shape) } else { Vec::new() },
-            tenure: self.node_in_use.as_ref().map(LeasedNode::tenure),
-            breadth: self.breadth,
+            is_guarded: source.is_real_time() && !self.terms.is_isolated,
             random,
         };
-        let (node, previous, tenure) = match chooser.choose()? {
-            Choice::Free { node, previous, tenure } => (node, previous, tenure),
-            Choice::Blocked(Blocked::Held(_))
+        let free = match chooser.choose()? {
+            Choice::Free(free) => free,
+            Choice::Conflict => return Ok(Some(Outcome::Conflict)),
+            Choice::Blocked(Blocked::Held(_) | Blocked::Owned(_))
                 if own_node.is_some() && self.terms.pinned.is_none() =>
             {
                 return Ok(Some(Outcome::Blocked(Blocked::LostWrite(wary_for))));
             }
             Choice::Blocked(blocked) => return Ok(Some(Outcome::Blocked(blocked))),
         };
-        if source.is_real_time() {
-            self.node_chosen = LeasedNode::new(shape, shape.node_bits(node), tenure);
-            if self.node_chosen.is_none() {
-                return Ok(Some(Outcome::Conflict));
-            }
-        }
-
-        let floor_ms = previous.as_ref().map_or(0, |previous| previous.lease.until_unix_ms);
-        let until_unix_ms = floor_ms.max(fence.map_or(0, |fence| fence.floor_ms));
-        let (host, pid) = (self.host.clone(), std::process::id());
-        let lease = Lease { node, until_unix_ms, released: false, host, pid, token };
+        let Free { node, previous, floor_ms: until_unix_ms, on_host } = *free;
+        let (host, pid, is_isolated) =
+            (self.host.clone(), std::process::id(), self.terms.is_isolated);
+        let lease = Lease { node, until_unix_ms, released: false, is_isolated, host, pid, token };
+        self.node_chosen = on_host;
         self.previous_claim = self.claim.replace(Claim::new(lease, previous, fence));
         Ok(None)
     }
@@ -325,8 +330,8 @@ impl<C: Counter> Holder<C> {
     /// Moves the generator to a node whose claim the store has just acknowledged.
     fn start_using(&mut self, node: u64, floor: u64, last_tick: u64) {
         let shape = self.engine.shape();
-        let fixed = self.node_chosen.as_ref().and_then(|chosen| chosen.fixed_use(shape));
-        let floor = floor.max(fixed.map_or(0, |fixed| fixed.last_tick));
+        let floor = floor.max(self.node_chosen.as_ref().map_or(0, |chosen| chosen.floor));
+        self.node_chosen.iter().for_each(|chosen| chosen.start(self.engine.source().unix_ms()));
         let used = self.engine.state().start_claim(shape, shape.node_bits(node), floor, last_tick);
         self.previous_claim = None;
         // A word that was closed meanwhile no longer shows its last tick. `release` is told that.
@@ -340,9 +345,6 @@ impl<C: Counter> Holder<C> {
             self.terms.pinned = Some(node);
         }
         self.engine.raise(&Event::Claimed { node });
-        if fixed.is_some_and(|fixed| fixed.is_alive) {
-            self.engine.raise(&shared_node_warning(node));
-        }
     }
 
     /// The next number of one of two SplitMix64 streams.

@@ -13,7 +13,6 @@ use std::{
 use super::{
     first_claim::{self, LONGEST_PAUSE},
     holder::{Holder, Outcome},
-    namespace,
     terms::Terms,
 };
 use crate::{
@@ -172,9 +171,7 @@ fn run(mut holder: Holder, engine: &Engine, shared: &Shared, progress: &Sender<P
     let is_held = claimed.is_ok();
     if is_held && go_on() {
         shared.update(|state| state.horizon = holder.horizon());
-        let overlap =
-            namespace::overlap_warning(holder.terms(), engine.layout(), engine.source().unix_ms());
-        for message in holder.terms().store.warnings().into_iter().chain(overlap) {
+        for message in holder.terms().store.warnings() {
             engine.raise(&Event::Warning { message });
         }
     }

@@ -25,15 +25,23 @@ pub struct Lease {
     pub pid: u32,
     /// New for each claim. It alone tells our record from another's.
     pub(crate) token: u128,
+    /// Whether the holder was isolated, so that other namespaces may use the node too.
+    pub(crate) is_isolated: bool,
 }
+
+/// Format 1 has no room for another field, so this follows the host's name.
+const ISOLATED: &str = "/isolated";
+const MAX_HOST_LEN: usize = 64;
 
 impl Lease {
     pub(crate) fn encode(&self) -> String {
-        let Self { node, until_unix_ms: until, released, token, pid, host } = self;
+        let Self { node, until_unix_ms: until, released, token, pid, host, is_isolated } = self;
+        let note = if *is_isolated { ISOLATED } else { "" };
+        let room = MAX_HOST_LEN - note.len();
         envelope::wrap(
             "lease",
             format_args!(
-                "node={node} until={until} released={released} token={token} pid={pid} host={host}"
+                "node={node} until={until} released={released} token={token} pid={pid} host={host:.room$}{note}"
             ),
         )
     }
@@ -44,14 +52,18 @@ impl Lease {
             &record.value,
             format_args!("the record of node {key:?} in {namespace:?}"),
             |mut body| {
-                let lease = Self {
+                let mut lease = Self {
                     node: field(&mut body, "node")?,
                     until_unix_ms: field(&mut body, "until")?,
                     released: field(&mut body, "released")?,
                     token: field(&mut body, "token")?,
                     pid: field(&mut body, "pid")?,
                     host: printable(&field::<String>(&mut body, "host")?),
+                    is_isolated: false,
                 };
+                if let Some(host) = lease.host.strip_suffix(ISOLATED) {
+                    (lease.host, lease.is_isolated) = (host.to_owned(), true);
+                }
                 (lease.node.to_string() == key && lease.encode() == record.value).then_some(lease)
             },
         )
@@ -90,5 +102,5 @@ pub(crate) fn host() -> String {
 }
 
 fn printable(name: &str) -> String {
-    name.chars().take(64).map(|c| if c.is_ascii_graphic() { c } else { '?' }).collect()
+    name.chars().take(MAX_HOST_LEN).map(|c| if c.is_ascii_graphic() { c } else { '?' }).collect()
 }

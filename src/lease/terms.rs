@@ -31,7 +31,10 @@ pub(crate) struct LeaseOptions {
 #[derive(Clone, Debug)]
 pub(crate) struct Terms {
     pub(crate) store: Store,
+    pub(crate) layout: Layout,
     pub(crate) namespace: String,
+    /// Whether other namespaces, and the host's other generators, play no part.
+    pub(crate) is_isolated: bool,
     pub(crate) nodes: RangeInclusive<u64>,
     pub(crate) pinned: Option<u64>,
     pub(crate) horizon: Duration,
@@ -52,11 +55,12 @@ impl LeaseOptions {
     pub(crate) fn into_terms(
         self,
         store: Store,
-        layout: &Layout,
+        layout: Layout,
         pinned: Option<u64>,
         rules: &Rules,
+        is_isolated: bool,
     ) -> Result<Terms, Error> {
-        let borrowed = Duration::from_millis(rules.borrow_ticks * layout.shape.tick_ms);
+        let borrowed = Duration::from_millis(rules.borrow_ms());
         let namespace = self.namespace.unwrap_or_else(|| "default".to_owned());
         names::check("namespace", &namespace)?;
         let nodes = self.nodes.unwrap_or(0..=layout.max_node());
@@ -95,7 +99,9 @@ impl LeaseOptions {
             let has_own_timeout = self.claim_timeout.is_some();
             return Ok(Terms {
                 store,
+                layout,
                 namespace,
+                is_isolated,
                 nodes,
                 pinned,
                 horizon,

@@ -3,6 +3,7 @@
 
 #[cfg(feature = "metrics-0_25")]
 mod metrics;
+mod stderr;
 #[cfg(feature = "tracing")]
 mod tracing;
 
@@ -60,8 +61,11 @@ impl Observer {
         contain(|| metrics::raise(event));
         #[cfg(feature = "tracing")]
         contain(|| tracing::raise(event));
-        if let Some(handler) = &self.handler {
-            contain(|| handler(event));
+        match &self.handler {
+            Some(handler) => contain(|| handler(event)),
+            #[cfg(feature = "tracing")]
+            None if tracing::has_subscriber() => {}
+            None => stderr::raise(event),
         }
     }
 }

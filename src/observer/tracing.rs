@@ -1,8 +1,12 @@
 //! Events as `tracing` events, with the target `rimeid`.
 
-use tracing::{error, info, warn};
+use tracing::{dispatcher, error, info, subscriber::NoSubscriber, warn};
 
 use crate::event::Event;
+
+pub(super) fn has_subscriber() -> bool {
+    dispatcher::get_default(|current| !current.is::<NoSubscriber>())
+}
 
 pub(super) fn raise(event: &Event) {
     let kind = event.name();

@@ -172,13 +172,14 @@ impl State {
     /// Moves to a newly claimed node, whose ticks up to `floor` belong to earlier holders. Gives the
     /// last tick that was used before the move.
     pub(crate) fn start_claim(&self, shape: &Shape, node_bits: u64, floor: u64, last: u64) -> u64 {
-        let used = self.skip_to(shape, node_bits, floor);
+        let used = self.skip_to(shape, node_bits, floor, floor);
         self.extend(Grant::new(shape, node_bits, last));
         used
     }
 
-    /// Marks every tick up to `floor`, and the word's own, as used. Gives the word's own.
-    pub(crate) fn skip_to(&self, shape: &Shape, node_bits: u64, floor: u64) -> u64 {
+    /// Marks every tick up to `floor`, and the word's own, as used. Gives the word's own. The
+    /// ticks after `reached` count as borrowed.
+    pub(crate) fn skip_to(&self, shape: &Shape, node_bits: u64, floor: u64, reached: u64) -> u64 {
         let mut word = self.word();
         loop {
             let used_up = Word::used_up(shape, node_bits, word.tick(shape).max(floor));
@@ -188,7 +189,7 @@ impl State {
                 Err(newer) => word = Word(newer),
             }
         }
-        self.pace.record_jump(floor);
+        self.pace.record_jump(reached);
         word.tick(shape)
     }
 

@@ -27,6 +27,10 @@ impl Rules {
             overflow_mask: 0,
         }
     }
+
+    pub(crate) const fn borrow_ms(&self) -> u64 {
+        self.borrow_ticks * self.shape.tick_ms
+    }
 }
 
 /// What a generator does while the wall clock is behind the last ID. Ticks that it has borrowed do
@@ -78,7 +82,7 @@ impl Rollback {
     const DEFAULT: Self = Self::Extend(Duration::from_secs(10));
 
     /// Whether IDs may be made while the wall clock is this far behind.
-    pub(super) fn check(self, behind_ms: u64) -> Result<(), Refusal> {
+    pub(crate) fn check(self, behind_ms: u64) -> Result<(), Refusal> {
         let allowed_ms = match self {
             Self::Extend(max) | Self::Wait(max) => {
                 u64::try_from(max.as_millis()).unwrap_or(u64::MAX)
@@ -93,7 +97,7 @@ impl Rollback {
     }
 
     /// How far the paced time may run ahead of the wall clock.
-    pub(super) fn max_lead_us(self) -> i64 {
+    pub(crate) fn max_lead_us(self) -> i64 {
         match self {
             Self::Extend(max) => i64::try_from(max.as_millis() * 1000).unwrap_or(i64::MAX),
             Self::Wait(_) | Self::Reject => 0,

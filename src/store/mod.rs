@@ -57,7 +57,7 @@ const MAX_VALUE_BYTES: usize = 1024;
 ///
 /// | URL | Feature |
 /// |---|---|
-/// | `file:PATH`, a folder on a local disk | `std`, the default |
+/// | `file:/PATH` or `file:~/PATH`, a folder on a local disk | `std`, the default |
 /// | `postgres://USER:PASSWORD@HOST/DATABASE?sslmode=verify-full` | `postgres` |
 /// | `mysql://USER:PASSWORD@HOST/DATABASE?ssl-mode=verify_identity`, for MariaDB too | `mysql` |
 /// | `zk://HOST:PORT[,HOST:PORT]/PATH` | `zookeeper` |
@@ -120,11 +120,6 @@ impl Store {
     ///
     /// A generator or a segment raises each as an [`Event::Warning`](crate::Event::Warning) when
     /// it is built.
-    ///
-    /// ```
-    /// assert!(rimeid::Store::open("file:ids")?.warnings()[0].contains("relative"));
-    /// # Ok::<(), rimeid::Error>(())
-    /// ```
     pub fn warnings(&self) -> Vec<String> {
         self.0.live.get().map(|live| live.warnings.all()).unwrap_or_default()
     }
@@ -145,11 +140,9 @@ impl Store {
         })
     }
 
-    /// Each namespace that has this key, with the key's value.
-    pub(crate) fn find_in_all(&self, key: &str) -> Result<Vec<(String, String)>, Error> {
-        self.call(&[], |backend| {
-            backend.find_in_all(key)?.ok_or_else(|| Error::config("it cannot list its namespaces"))
-        })
+    /// Each namespace that has this key, with the key's value. `None` if they cannot be listed.
+    pub(crate) fn find_in_all(&self, key: &str) -> Result<Option<Vec<(String, String)>>, Error> {
+        self.call(&[], |backend| backend.find_in_all(key))
     }
 
     pub(crate) fn list_counters(&self) -> Result<Vec<(String, Counter)>, Error> {

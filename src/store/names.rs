@@ -12,6 +12,11 @@ pub(crate) fn check(what: &str, name: &str) -> Result<(), Error> {
             "a {what} is 1 to {MAX_CHARS} characters long, not {len} bytes"
         )));
     }
+    if holds_password(name) {
+        return Err(Error::config(format_args!(
+            "the {what}, not shown here, looks like a URL with a password"
+        )));
+    }
     // MySQL compares as if trailing spaces were not there.
     if name.contains(char::is_control) || name.trim() != name {
         return Err(Error::config(format_args!(
@@ -19,6 +24,14 @@ pub(crate) fn check(what: &str, name: &str) -> Result<(), Error> {
         )));
     }
     Ok(())
+}
+
+/// Whether this is a store's URL that was given in a name's place, and must not be shown or stored.
+pub(super) fn holds_password(text: &str) -> bool {
+    text.split_once("://").is_some_and(|(_, rest)| {
+        let has_log_in = rest.rsplit_once('@').is_some_and(|(log_in, _)| log_in.contains(':'));
+        has_log_in || rest.to_ascii_lowercase().contains("password=")
+    })
 }
 
 /// Spells all but `a-z`, `0-9`, `_` and `-` as `%XX`, so that no two names meet in one path, even

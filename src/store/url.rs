@@ -29,17 +29,16 @@ impl StoreOptions {
     ///
     /// # Errors
     ///
-    /// [`InvalidConfig`](crate::ErrorKind::InvalidConfig) if the URL is malformed, needs a
-    /// feature that is off, or has a parameter for security that is not supported. The message
+    /// [`InvalidConfig`](crate::ErrorKind::InvalidConfig) if the URL is malformed, is a relative path,
+    /// needs a feature that is off, or has a parameter for security that is not supported. The message
     /// never repeats the URL. Other unknown parameters give [`warnings`](Store::warnings).
     pub fn open(&self, url: &str) -> Result<Store, Error> {
         let (scheme, rest) = url.split_once(':').unwrap_or_default();
         if scheme == "file" {
-            let warnings = Warnings::default();
-            let root = file::location::find(rest, &warnings)?;
+            let root = file::location::find(rest)?;
             let label = format!("file:{}", root.display());
             let files = Files { root, create: self.create };
-            return Ok(Store::new(files, self, label, FILE_HORIZON, warnings));
+            return Ok(Store::new(files, self, label, FILE_HORIZON, Warnings::default()));
         }
         let (feature, rest) = match (scheme, rest.strip_prefix("//")) {
             ("postgres" | "postgresql", Some(rest)) => ("postgres", rest),

@@ -70,10 +70,11 @@ fn watch() -> std::io::Result<()> {
         DELAYS.store(0, Relaxed);
         // The next even beat: no ticker runs, and no window of the parent's is open.
         BEAT.store((BEAT.load(Relaxed) | 1) + 1, Relaxed);
+        super::private_file::close_in_child();
     }
 
-    // SAFETY: the declaration is POSIX's, and the child's handler touches atomics only, which is allowed
-    // in the child of a threaded process.
+    // SAFETY: the declaration is POSIX's. The child's handler only touches atomics and closes files,
+    // which is allowed in the child of a threaded process.
     match unsafe { pthread_atfork(Some(before), Some(in_parent), Some(in_child)) } {
         0 => Ok(()),
         code => Err(std::io::Error::from_raw_os_error(code)),

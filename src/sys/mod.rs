@@ -4,10 +4,11 @@
 pub(crate) mod cpu;
 pub(crate) mod exit;
 pub(crate) mod fork;
+pub(crate) mod private_file;
 pub(crate) mod random;
 pub(crate) mod thread;
 
-use std::{env, fs};
+use std::{env, fs, io};
 
 /// Whether there is an operating system. Without one, `std` panics when it is asked for the time,
 /// for the process's ID or to sleep.
@@ -23,4 +24,17 @@ pub(crate) fn host_name() -> Option<String> {
 /// Whether a process with this ID is seen to be running. Only on Linux can it be seen.
 pub(crate) fn is_running(pid: u32) -> bool {
     cfg!(target_os = "linux") && fs::exists(format!("/proc/{pid}")).unwrap_or(false)
+}
+
+/// How long the host has been up, to within 10 ms. It is 0 where that cannot be seen, which is
+/// everywhere but on Linux.
+pub(crate) fn uptime_ms() -> u64 {
+    let text = fs::read_to_string("/proc/uptime").unwrap_or_default();
+    let hundredths = text.split(' ').next().unwrap_or_default().replace('.', "");
+    hundredths.parse::<u64>().map_or(0, |hundredths| hundredths.saturating_mul(10))
+}
+
+/// Whether the error is `ENFILE` or `EMFILE`, which have these numbers on every Unix.
+pub(crate) fn is_out_of_descriptors(error: &io::Error) -> bool {
+    cfg!(unix) && matches!(error.raw_os_error(), Some(23 | 24))
 }

@@ -43,7 +43,11 @@ macro_rules! __id_type {
 
             impl fmt::Debug for $name {
                 fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                    f.debug_tuple(::core::stringify!($name)).field(&self.get()).finish()
+                    let mut tuple = f.debug_tuple(::core::stringify!($name));
+                    match $form.is_opaque() {
+                        true => tuple.field(&::core::format_args!("{self}")).finish(),
+                        false => tuple.field(&self.get()).finish(),
+                    }
                 }
             }
 

@@ -30,7 +30,18 @@ pub struct Form {
     digits: Digits,
     hide: fn(u64) -> u64,
     reveal: fn(u64) -> u64,
+    is_opaque: bool,
 }
+
+/// An ID whose number is no secret.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be written as a number",
+    note = "`as_number` is for `Id` and the types of `define_id!`, unless they are opaque: it would show what they hide"
+)]
+pub trait NotOpaque {}
+
+impl NotOpaque for Id {}
+impl NotOpaque for u64 {}
 
 #[allow(clippy::missing_errors_doc, missing_docs)]
 impl Form {
@@ -42,6 +53,7 @@ impl Form {
         digits: Digits::base32,
         hide: core::convert::identity,
         reveal: core::convert::identity,
+        is_opaque: false,
     };
 
     /// The macro calls this in a constant, so a bad prefix fails to compile.
@@ -64,7 +76,11 @@ impl Form {
     }
 
     pub const fn permuted(self, hide: fn(u64) -> u64, reveal: fn(u64) -> u64) -> Self {
-        Self { hide, reveal, ..self }
+        Self { hide, reveal, is_opaque: true, ..self }
+    }
+
+    pub const fn is_opaque(&self) -> bool {
+        self.is_opaque
     }
 
     pub fn format(&self, id: Id) -> Text<TEXT_LEN> {

@@ -40,7 +40,7 @@ pub(crate) mod form;
 /// |---|---|
 /// | `prefix = "ord"` | The text starts with `ord_`, and any other start is refused. 1 to 23 letters, digits or underscores |
 /// | `form = base62` | The digits: `base32`, which is the default, `base62`, `hex` or `decimal` |
-/// | `opaque = KEY` | The number is hidden first. `KEY` is a static that dereferences to an `OpaqueKey` |
+/// | `opaque = KEY` | The number is hidden first, also from `Debug`. `KEY` is a static that dereferences to an `OpaqueKey` |
 ///
 /// A type with any option also has `generate()`, which takes an ID from the
 /// [global generator](crate::global), and `to_text()` in place of the other text forms.
@@ -68,6 +68,7 @@ macro_rules! define_id {
         $crate::__id_type!($(#[$attribute])* $visibility $name, $crate::__private::Form::PLAIN);
         $crate::__private::with_generate!(trait only $name);
         $crate::__private::with_serde!($name);
+        $crate::__unless_opaque!($name;);
 
         #[allow(dead_code)]
         impl $name {
@@ -97,6 +98,7 @@ macro_rules! define_id {
     ($(#[$attribute:meta])* $visibility:vis $name:ident, $($options:tt)+) => {
         $crate::__id_type!($(#[$attribute])* $visibility $name, $name::__FORM);
         $crate::__private::with_generate!($name);
+        $crate::__unless_opaque!($name; $($options)+);
         $crate::__private::with_serde_as_text!(
             $name,
             ::core::concat!("the text of a ", ::core::stringify!($name))
@@ -159,6 +161,19 @@ macro_rules! __form {
         ::core::compile_error!(
             "the options are prefix = \"ord\", form = base32 (or base62, hex, decimal) and opaque = KEY"
         )
+    };
+}
+
+/// Lets `as_number` take the type, unless one of its options is `opaque`.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __unless_opaque {
+    ($name:ident; opaque = $($rest:tt)*) => {};
+    ($name:ident; $option:ident = $value:expr, $($rest:tt)*) => {
+        $crate::__unless_opaque!($name; $($rest)*);
+    };
+    ($name:ident; $($last:tt)*) => {
+        impl $crate::__private::NotOpaque for $name {}
     };
 }
 

@@ -59,7 +59,7 @@ fn the_json_agrees_with_a_plain_count_on_any_layout() {
         let mut make = |_| {
             let id =
                 layout.compose(T0 + random.u64(..900), random.u64(..5), random.u64(..9)).unwrap();
-            tags(random.u64(..4)).apply(id).get()
+            layout.apply_tags(tags(random.u64(..4)), id).unwrap().get()
         };
         let ids: Vec<_> = (0..20_000).map(&mut make).collect();
         let mut copies = HashMap::<u64, u64>::new();

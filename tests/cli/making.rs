@@ -44,10 +44,10 @@ fn each_layout_has_a_namespace_of_its_own_whatever_its_names() {
 }
 
 #[test]
-fn no_store_needs_a_node_and_no_disk() {
+fn no_store_needs_a_node_and_no_state_folder() {
     let user = User::new();
     let before = now_ms();
-    let id = Id::new(numbers(&user.out("new --no-store --node 7"))[0]);
+    let id = Id::new(numbers(&user.out("new --no-store --node 7 --isolated"))[0]);
     let parts = Layout::DEFAULT.decode(id).unwrap();
     assert!(parts.node() == 7 && (before..=now_ms()).contains(&parts.unix_ms()));
     assert_eq!(user.0.path().read_dir().unwrap().count(), 0);
@@ -57,8 +57,8 @@ fn no_store_needs_a_node_and_no_disk() {
 #[test]
 fn a_shared_store_keeps_the_command_and_the_library_apart() {
     let (user, site) = (User::new(), Site::file());
-    let _service =
-        Generator::builder(Layout::DEFAULT).store(&site.url).nodes(8..=9).build().unwrap();
+    let service = Generator::builder(Layout::DEFAULT).store(&site.url).nodes(8..=9);
+    let _service = service.node(8).build().unwrap();
     let out = feed(user.command("new --nodes 8-9").env("RIMEID_STORE", &site.url), b"").quiet();
     assert_eq!(Layout::DEFAULT.decode(Id::new(numbers(&out)[0])).unwrap().node(), 9);
     let row = user.out(&format!("nodes --store {}", site.url)).lines().nth(2).unwrap().to_owned();

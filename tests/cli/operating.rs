@@ -1,13 +1,16 @@
-//! `store` and its subcommands, and the warnings of `new`.
+//! `store` and its subcommands, and where a store is.
 
-use std::{fs, path::Path};
+use std::fs;
 
-use rimeid::{Generator, Layout, ManualClock};
+use rimeid::{Generator, Layout, ManualClock, store::Backend};
 use serde_json::{Value, json};
 
 use crate::{
     User, feed,
-    support::{stores::Site, *},
+    support::{
+        stores::{Site, overwrite},
+        *,
+    },
 };
 
 #[test]
@@ -25,7 +28,8 @@ fn reading_creates_nothing_and_a_missing_namespace_is_named() {
 #[test]
 fn store_shows_namespaces_holders_and_counters_as_a_table_or_json() {
     let (user, site) = (User::new(), Site::file());
-    let _held = Generator::builder(Layout::TWITTER).store(&site.url).nodes(8..=9).build().unwrap();
+    let _held =
+        Generator::builder(Layout::TWITTER).store(&site.url).nodes(8..=9).node(8).build().unwrap();
     user.out(&format!("segment orders --create -n 5 --store {}", site.url));
     let table = user.out(&format!("store --store {}", site.url));
     for part in [
@@ -46,32 +50,26 @@ fn store_shows_namespaces_holders_and_counters_as_a_table_or_json() {
 }
 
 #[test]
-fn two_namespaces_with_one_layout_get_a_warning_and_fail_the_check_while_both_run() {
+fn a_node_that_two_namespaces_hold_fails_the_check() {
     let (user, site) = (User::new(), Site::file());
-    let builder = Generator::builder(Layout::DEFAULT).store(&site.url);
+    let builder = Generator::builder(Layout::DEFAULT).store(&site.url).node(0);
     let _first = builder.clone().build().unwrap();
-    let ran = user.run(&format!("new --namespace other --store {}", site.url));
-    assert!(
-        ran.status == 0 && ran.err.contains("\"other\" and \"default\" have the same layout"),
-        "{ran:?}"
-    );
+    let _isolated = builder.namespace("other").isolated().build().unwrap();
     let check = || user.run(&format!("store check --json --store {}", site.url));
-    assert!(check().out.contains(r#""severity":"warning","topic":"namespaces""#));
+    assert!(check().out.contains(r#""severity":"ok","topic":"namespaces""#));
 
-    let _second = builder.namespace("other").build().unwrap();
-    assert!(check().status == 1 && check().out.contains("node 0 is held twice"));
+    // This is what a build that knows of no owners can leave.
+    let lease = site.open().get("default", "0").unwrap().unwrap().value;
+    overwrite(&site.open(), "other", "0", &lease);
+    assert!(check().status == 1 && check().out.contains(r#"node 0 of \"default\" is held in"#));
 }
 
 #[test]
-fn running_with_and_without_a_store_gets_a_warning() {
+fn a_piped_run_says_why_it_waits() {
     let (user, site) = (User::new(), Site::file());
-    user.out("new");
-    assert!(
-        user.run(&format!("new --store {}", site.url))
-            .err
-            .contains("a run without --store used node 0")
-    );
-    user.out(&format!("new --node 1 --store {}", site.url));
+    let _held = Generator::builder(Layout::DEFAULT).store(&site.url).node(0).build().unwrap();
+    let ran = user.run(&format!("new --node 0 --claim-timeout 3s --store {}", site.url));
+    assert!(ran.err.starts_with("note: waiting for up to ") && ran.status == 1, "{ran:?}");
 }
 
 #[test]
@@ -120,7 +118,7 @@ fn the_repairs_work_and_refuse_what_is_unsafe() {
 }
 
 #[test]
-fn a_file_url_names_one_folder_from_anywhere_unless_an_earlier_version_put_the_store_elsewhere() {
+fn a_file_url_names_one_folder_from_anywhere_or_is_refused() {
     let (user, work) = (User::new(), tempfile::tempdir().unwrap());
     let home = user.0.path();
     let take = |url: &str| {
@@ -129,13 +127,18 @@ fn a_file_url_names_one_folder_from_anywhere_unless_an_earlier_version_put_the_s
     let by_host = format!("file://localhost{}/ids", home.display());
     assert_eq!([take("file:~/ids").quiet(), take(&by_host).quiet()], ["1\n", "2\n"]);
     assert!(take("file:~other/ids").err.contains("cannot find that home folder"));
+    for (url, folder) in [("file:ids", "ids"), ("file://ids", "ids"), ("file:./a/ids", "a/ids")] {
+        let (ran, full) = (take(url), work.path().canonicalize().unwrap().join(folder));
+        assert!(ran.err.ends_with(&format!("write file:{}\n", full.display())), "{ran:?}");
+    }
     assert_eq!(work.path().read_dir().unwrap().count(), 0);
 
-    // This is where an earlier version put the store for `file:~/ids`.
-    assert!(take("file:./~/ids").err.contains("the store's path is relative"));
-    let ran = take("file:~/ids");
-    assert!(ran.out == "2\n" && ran.err.contains("an earlier version made this store"), "{ran:?}");
-    assert!(fs::exists(Path::new(home).join("ids/ns-_segments")).unwrap());
+    // This is where the first release put the store for `file:~/old`.
+    let old = format!("file:{}/~/old", work.path().canonicalize().unwrap().display());
+    assert_eq!(take(&old).quiet(), "1\n");
+    let ran = take("file:~/old");
+    assert!(ran.status == 1 && ran.err.ends_with(&format!("write {old}\n")), "{ran:?}");
+    assert!(!fs::exists(home.join("old")).unwrap());
 }
 
 #[test]
@@ -170,7 +173,7 @@ fn a_run_as_root_leaves_the_store_usable_by_its_owner() {
             .output()
             .unwrap()
     };
-    user.out(&format!("new --store {}", site.url));
+    user.out(&format!("new --node 0 --store {}", site.url));
     assert!(as_owner().status.success(), "{:?}", as_owner());
 
     // As an earlier version left it.

@@ -20,12 +20,10 @@ fn variables_stand_in_for_flags_and_flags_win() {
         let id = numbers(&run(&user, args, variables, "").quiet())[0];
         Layout::DEFAULT.decode(Id::new(id)).unwrap().node()
     };
-    assert_eq!(node("new", &variables), 40);
-    assert_eq!(node("new --namespace other --nodes 60-70 --rollback reject", &variables), 60);
-    assert_eq!(node("new --no-store --node 9", &[("RIMEID_HORIZON", "1s")]), 9);
-    let ran = run(&user, "new --no-store", &[("RIMEID_NODE", "9")], "");
-    assert_eq!(Layout::DEFAULT.decode(Id::new(numbers(&ran.out)[0])).unwrap().node(), 9);
-    assert!(ran.err.contains("can repeat its own"), "{ran:?}");
+    assert!((40..=50).contains(&node("new", &variables)));
+    assert_eq!(node("new --namespace other --nodes 60-60 --rollback reject", &variables), 60);
+    assert_eq!(node("new --no-store --node 9 --isolated", &[("RIMEID_HORIZON", "1s")]), 9);
+    assert_eq!(node("new --no-store", &[("RIMEID_NODE", "9"), ("RIMEID_ISOLATED", "1")]), 9);
     let inspect = "inspect --layout discord 175928847299117063";
     assert_eq!(run(&user, inspect, &[("RIMEID_EPOCH", "0")], "").quiet(), user.out(inspect));
     assert!(run(&user, "nodes", &variables, "").quiet().starts_with("namespace: orders\n"));
@@ -33,15 +31,78 @@ fn variables_stand_in_for_flags_and_flags_win() {
 }
 
 #[test]
-fn a_bad_variable_is_an_error_and_an_unknown_one_a_warning() {
+fn a_bad_variable_is_an_error_where_it_is_used() {
     let (user, bad) = (User::new(), [("RIMEID_HORIZON", "60")]);
     let ran = run(&user, "new", &bad, "");
     assert!(ran.status == 1 && ran.err.contains("RIMEID_HORIZON=\"60\": expected a"), "{ran:?}");
     run(&user, "inspect 738529527931269425", &bad, "").quiet();
+}
 
-    let ran = run(&user, "new", &[("RIMEID_NAMSPACE", "orders")], "");
-    assert_eq!((ran.status, numbers(&ran.out).len()), (0, 1));
-    assert!(ran.err.contains("did you mean namespace?"), "{ran:?}");
+#[test]
+fn an_empty_or_misspelt_variable_stops_every_command() {
+    let user = User::new();
+    let url = format!("file:{}/ids", user.0.path().display());
+    for args in
+        ["new", "nodes", "store", "store check", "segment k --create", "inspect 7", "layout"]
+    {
+        for (variable, message) in [
+            (("RIMEID_STORE", ""), "RIMEID_STORE"),
+            (("RIMEID_STROE", &*url), "RIMEID_STROE"),
+            (("RIMID_STORE", &*url), "RIMID_STORE; did you mean RIMEID_STORE?"),
+            (("RIMEID_NAMSPACE", "orders"), "did you mean namespace?"),
+        ] {
+            let ran = run(&user, args, &[variable], "");
+            assert!(ran.status == 1 && ran.out.is_empty() && ran.err.contains(message), "{ran:?}");
+        }
+    }
+    assert_eq!(user.0.path().read_dir().unwrap().count(), 0);
+    run(&user, &format!("new --store {url}"), &[("RIMEID_STORE", "")], "").quiet();
+}
+
+#[test]
+fn a_url_in_the_wrong_place_never_comes_back_with_its_password() {
+    let user = User::new();
+    for url in ["postgres://app:hunter2@127.0.0.1:1/db", "mysql://127.0.0.1:1/db?password=hunter2"]
+    {
+        let commands = [
+            "",
+            "nodes",
+            "new",
+            "new -n",
+            "new --namespace",
+            "new --layout",
+            "new --node",
+            "segment",
+            "store",
+            "store raise-counter",
+            "inspect",
+            "audit",
+            "range",
+            "layout",
+            "hide",
+            "reveal",
+        ];
+        let by_argument = commands.map(|args| run(&user, &format!("{args} {url}"), &[KEY], ""));
+        let by_input = ["inspect", "audit -", "inspect --column id", "hide", "reveal"]
+            .map(|args| run(&user, args, &[KEY], &format!("{url}\n")));
+        let by_variable = ["RIMEID_NAMESPACE", "RIMEID_LAYOUT", "RIMEID_NODE", "RIMEID_URL"]
+            .map(|name| run(&user, "new", &[(name, url)], ""));
+        for ran in by_argument.iter().chain(&by_input).chain(&by_variable) {
+            assert!(ran.status != 0 && !format!("{ran:?}").contains("hunter2"), "{ran:?}");
+        }
+    }
+}
+
+#[test]
+fn an_epoch_in_seconds_makes_no_ids_unless_it_is_written_as_a_date() {
+    let user = User::new();
+    for args in ["new", "new --no-store --node 1"] {
+        let ran = user.run(&format!("{args} --epoch 1704067200"));
+        assert!(ran.status == 1 && ran.err.contains("write 1704067200000, or"), "{ran:?}");
+    }
+    user.out("new --epoch 1970-01-20T17:21:07.200Z");
+    // The namespace has that epoch now.
+    user.out("new --epoch 1704067200");
 }
 
 #[test]

@@ -15,7 +15,7 @@ fn beyond_loopback_it_refuses_to_start_without_a_token() {
     // These are refused before anything is bound.
     for address in ["0.0.0.0:0", "[::]:0"] {
         let log = Server::try_start(&format!("--listen {address}"), &[]).err().unwrap();
-        assert!(log.contains("is beyond loopback"), "{log}");
+        assert!(log.contains("is beyond loopback") && log.contains("token"), "{log}");
     }
     for bad in ["", "two words"] {
         let log = Server::try_start("", &[("RIMEID_SERVE_TOKEN", bad)]).err().unwrap();
@@ -24,6 +24,27 @@ fn beyond_loopback_it_refuses_to_start_without_a_token() {
             "{log}"
         );
     }
+}
+
+#[test]
+fn beyond_loopback_it_refuses_to_start_without_a_store() {
+    // No machine has this address, which is kept for documentation.
+    for (args, token) in [("--no-auth", None), ("", Some(("RIMEID_SERVE_TOKEN", "s3cret")))] {
+        let log = Server::try_start(&format!("--listen 192.0.2.1:0 {args}"), token.as_slice());
+        assert!(log.as_ref().err().unwrap().contains("no store is given"), "{:?}", log.err());
+    }
+    let log = Server::try_start("", &[("RIMEID_STORE", "")]).err().unwrap();
+    assert!(log.contains("RIMEID_STORE"), "{log}");
+}
+
+#[test]
+fn a_url_in_a_request_does_not_come_back_with_its_password() {
+    let (server, url) = (Server::start("--leaf", &[]), "mysql:%2F%2Fapp:s3cret@db%2Fshop");
+    for route in ["/v1/decode/", "/v1/segments/", "/api/segment/get/", "/v1/ids?count=", "/"] {
+        let reply = server.get(&format!("{route}{url}"));
+        assert!(reply.status == 400 && !reply.body.contains("s3cret"), "{reply:?}");
+    }
+    assert!(!server.log().contains("s3cret"));
 }
 
 #[test]

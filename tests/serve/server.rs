@@ -20,9 +20,12 @@ pub struct Server {
 }
 
 impl Server {
-    /// A server on this site's store and namespace.
+    /// A server on this site's store and namespace. It is isolated, since tests share the servers.
     pub fn on(site: &Site, args: &str) -> Self {
-        Self::start(&format!("--store {} --namespace {} {args}", site.url, site.name), &[])
+        Self::start(
+            &format!("--store {} --namespace {} --isolated {args}", site.url, site.name),
+            &[],
+        )
     }
 
     #[track_caller]

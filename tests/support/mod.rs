@@ -4,6 +4,9 @@
 pub mod stores;
 
 use std::{
+    fs,
+    ops::Deref,
+    path::PathBuf,
     sync::{
         Arc, Mutex,
         atomic::{AtomicU64, Ordering::SeqCst},
@@ -22,6 +25,42 @@ pub fn ms(ms: u64) -> Duration {
 
 pub fn now_ms() -> u64 {
     UNIX_EPOCH.elapsed().unwrap().as_millis().try_into().unwrap()
+}
+
+/// A layout with an epoch that nothing else on this host has, so that its nodes are the test's own.
+/// Dropping it removes the host guard's files.
+pub struct OwnEpoch(Layout);
+
+impl OwnEpoch {
+    pub fn new(fields: &str) -> Self {
+        Self::at(fields, T0 - fastrand::u64(..T0 / 10))
+    }
+
+    pub fn at(fields: &str, epoch_ms: u64) -> Self {
+        Self(Layout::parse(&format!("{fields},epoch={epoch_ms}")).unwrap())
+    }
+
+    pub fn guard_files(&self) -> Vec<PathBuf> {
+        let prefix = format!("rimeid-{}-", self.0.epoch_unix_ms());
+        let entries = ["/var/tmp", "/dev/shm"].into_iter().flat_map(fs::read_dir).flatten();
+        let ours =
+            entries.flatten().filter(|it| it.file_name().to_string_lossy().starts_with(&prefix));
+        ours.map(|entry| entry.path()).collect()
+    }
+}
+
+impl Deref for OwnEpoch {
+    type Target = Layout;
+
+    fn deref(&self) -> &Layout {
+        &self.0
+    }
+}
+
+impl Drop for OwnEpoch {
+    fn drop(&mut self) {
+        self.guard_files().iter().for_each(|file| drop(fs::remove_file(file)));
+    }
 }
 
 /// A generator on node 1 and a manual clock at [`T0`].
@@ -134,7 +173,7 @@ pub fn random_layout(random: &mut fastrand::Rng) -> (Layout, String) {
         let tag = if name.len() == 1 && random.u8(..3) == 0 { ":tag" } else { "" };
         text += &format!("{name}:{width}{tag},");
     }
-    text += &format!("epoch={}", random.u64(..T0));
+    text += &format!("epoch={}", random.u64(T0 / 100..T0));
     text += random.choice(["", ",tick=7ms", ",tick=10ms", ",tick=1s"]).unwrap();
     (text.parse().unwrap(), text)
 }

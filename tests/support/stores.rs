@@ -13,7 +13,7 @@ use std::{
 };
 
 use rimeid::{
-    Error, ErrorKind, Store,
+    Builder, Error, ErrorKind, Store,
     store::{Backend, Incarnation, Record, Reservation, StoreOptions},
 };
 
@@ -263,6 +263,12 @@ impl Backend for Switched {
         let number = self.0.incarnation.load(SeqCst);
         Ok((number > 0).then(|| Incarnation::new(number.to_string())))
     }
+}
+
+/// Leases these nodes and gives them back unused. A free node that has a record is taken before any
+/// other, so the test knows which ones its generators get.
+pub fn prefer(builder: &Builder, nodes: impl IntoIterator<Item = u64>) {
+    nodes.into_iter().for_each(|node| drop(builder.clone().node(node).build().unwrap()));
 }
 
 /// Replaces a record, whatever it holds.

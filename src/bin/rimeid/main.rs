@@ -12,6 +12,7 @@ mod new;
 mod nodes;
 mod opaque;
 mod range;
+mod secret;
 mod segment;
 #[cfg(feature = "serve")]
 mod serve;
@@ -55,6 +56,7 @@ fn main() -> ExitCode {
 }
 
 fn run(command: Command, out: &mut Out) -> Result {
+    settings::check_variables(command.names_its_store())?;
     match command {
         Command::New(args) => new::run(&args, out),
         Command::Inspect(args) => inspect::run(&args, out),

@@ -1,26 +1,26 @@
 //! `rimeid new`
 
-use std::{
-    io::{IsTerminal, Write, stderr},
-    thread,
-    time::Duration,
-};
+use std::{io::Write, thread, time::Duration};
 
-use rimeid::{Config, ErrorKind, Event, Generator, Id, Layout, SystemClock};
+use rimeid::{ErrorKind, Event, Id, SystemClock};
 
-use crate::{Out, Result, args::New, format::Codec, say, settings, store};
+use crate::{Out, Result, args::New, format::Codec, say, store};
 
 const BATCH: u64 = 4096;
 /// A process that was suspended finds its lease expired. This is how long it waits for a new one.
 const LEASE_WAIT: Duration = Duration::from_secs(10);
 
 pub fn run(args: &New, out: &mut Out) -> Result {
-    let config = args.generator.config()?;
-    let layout = settings::layout(&config)?;
+    let mut config = args.generator.config()?;
+    let layout = config.layout()?;
     let codec = Codec::new(args.text.format, layout, &args.text.zone.tz)?;
     let tags: Vec<_> = args.tag.iter().map(|(name, value)| (name.as_str(), *value)).collect();
     let tags = layout.tags(&tags)?;
-    let ids = build(args, config, layout)?;
+    if !args.generator.no_store {
+        store::default_to_state_folder(&mut config, Some(&layout))?;
+    }
+    // Batches read the clock rarely, so calibrating the CPU's counter would not pay.
+    let ids = config.builder()?.clock(SystemClock).on_event(report).build()?;
 
     let (mut left, mut waited, mut batch) = (args.count, Duration::ZERO, Vec::new());
     while left > 0 {
@@ -28,7 +28,7 @@ pub fn run(args: &New, out: &mut Out) -> Result {
         let error = ids.fill(&mut batch).err();
         let written = error.map_or(batch.len(), |error| error.written());
         for &id in &batch[..written] {
-            codec.write(tags.apply(id), out)?;
+            codec.write(layout.apply_tags(tags, id)?, out)?;
             out.write_all(b"\n")?;
         }
         left -= written as u64;
@@ -52,30 +52,9 @@ pub fn run(args: &New, out: &mut Out) -> Result {
     Ok(())
 }
 
-fn build(args: &New, mut config: Config, layout: Layout) -> Result<Generator> {
-    // A program may have a RIMEID_ variable for its own use, so one that is unknown does not stop us.
-    if let Err(error) = settings::check_names() {
-        say("warning", error);
-    }
-    let has_own_store =
-        !args.generator.no_store && !store::default_to_state_folder(&mut config, Some(&layout))?;
-    if !has_own_store && args.generator.node.is_none() && config.get("node").is_some() {
-        say(
-            "warning",
-            "RIMEID_NODE is set and no store is; if a program is using that node now, these IDs can repeat its own",
-        );
-    }
-    // Batches read the clock rarely, so calibrating the CPU's counter would not pay.
-    let ids = config.builder()?.clock(SystemClock).on_event(report).build()?;
-    if has_own_store {
-        store::warn_of_state_folder(&layout, ids.status().node);
-    }
-    Ok(ids)
-}
-
 fn report(event: &Event) {
     match event {
-        Event::Waiting { .. } if stderr().is_terminal() => say("note", event),
+        Event::Waiting { .. } => say("note", event),
         Event::Warning { .. } | Event::LostWrite { .. } => say("warning", event),
         _ => {}
     }

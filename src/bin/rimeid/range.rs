@@ -9,7 +9,7 @@ use crate::{
     args::Range,
     format::Codec,
     json::{self, InOrder},
-    say, time,
+    time,
 };
 
 pub fn run(args: &Range, out: &mut Out) -> Result {
@@ -21,12 +21,10 @@ pub fn run(args: &Range, out: &mut Out) -> Result {
         )
         .into());
     }
-    for unix_ms in [Some(&args.from), args.to.as_ref()]
-        .into_iter()
-        .flatten()
-        .filter_map(|time| time.parse().ok())
-    {
-        time::doubt_seconds("the time", unix_ms).inspect(|doubt| say("warning", doubt));
+    for time in [Some(&args.from), args.to.as_ref()].into_iter().flatten() {
+        if matches!(time.parse::<u64>(), Ok(100_000_000..10_000_000_000)) {
+            return Err(format!("{time} is in seconds; write {time}000, or a date").into());
+        }
     }
     let from = time::span(&args.from, zone)?;
     let to = args.to.as_ref().map(|to| time::span(to, zone)).transpose()?;

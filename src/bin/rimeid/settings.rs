@@ -2,12 +2,12 @@
 
 use std::{env, time::Duration};
 
-use rimeid::{Config, Layout};
+use rimeid::{BareGenerator, Config, Layout};
 
 use crate::{
     Result,
     args::{GeneratorArgs, LayoutArgs, StoreArgs},
-    say, time,
+    say,
 };
 
 /// Each setting's name, with its flag's value if the flag was given.
@@ -31,10 +31,13 @@ fn read(flags: Flags) -> Result<Config> {
     Ok(config)
 }
 
-/// The layout, with a warning if its epoch is doubtful.
+/// The layout, for reading IDs. If a generator would refuse its epoch, this warns: the IDs may have
+/// been made with that very epoch.
 pub fn layout(config: &Config) -> Result<Layout> {
     let layout = config.layout()?;
-    time::doubt_seconds("the epoch", layout.epoch_unix_ms()).inspect(|doubt| say("warning", doubt));
+    if let Err(doubt) = BareGenerator::new(layout, 0) {
+        say("warning", doubt);
+    }
     Ok(layout)
 }
 
@@ -59,7 +62,7 @@ impl LayoutArgs {
         let mut flags = vec![("layout", self.layout.clone())];
         // RIMEID_EPOCH belongs to RIMEID_LAYOUT, and must not move a layout that a flag names.
         if self.layout.is_none() || self.epoch.is_some() {
-            flags.push(("epoch", self.epoch.map(|epoch| epoch.to_string())));
+            flags.push(("epoch", self.epoch.clone()));
         }
         flags
     }
@@ -90,6 +93,7 @@ impl GeneratorArgs {
         let mut flags = self.layout.flags();
         flags.extend([
             ("node", self.node.clone()),
+            ("isolated", switch(self.isolated)),
             ("rollback", self.rollback.clone()),
             ("borrow", duration(self.borrow)),
             ("spread", switch(self.spread)),
@@ -118,11 +122,16 @@ impl GeneratorArgs {
     }
 }
 
-/// Fails if a `RIMEID_*` variable is no setting. Bad values are for [`read`] to find, since a flag
-/// may take their place.
-pub fn check_names() -> Result {
-    match Config::from_env() {
-        Err(error) if error.to_string().starts_with("unknown setting") => Err(error.into()),
-        _ => Ok(()),
+/// Fails if a variable is misspelt, or `RIMEID_STORE` is empty and no flag takes its place. Other bad
+/// values are for [`read`] to find, in the commands that use them.
+pub fn check_variables(has_store_flag: bool) -> Result {
+    if let Err(error) = Config::from_env()
+        && error.to_string().starts_with("unknown setting")
+    {
+        return Err(error.into());
     }
+    if !has_store_flag && env::var_os("RIMEID_STORE").is_some_and(|url| url.is_empty()) {
+        Config::default().set("RIMEID_STORE", "")?;
+    }
+    Ok(())
 }

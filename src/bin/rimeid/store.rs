@@ -2,10 +2,7 @@
 
 use rimeid::{Config, Layout, Store};
 
-use crate::{Result, say, time};
-
-/// How long after its last use the state folder still counts as being in use.
-const RECENT_MS: u64 = 3_600_000;
+use crate::{Result, say};
 
 /// Gives the settings the state folder if they have no store, and says whether it did.
 ///
@@ -50,22 +47,4 @@ fn state_folder_namespace(layout: &Layout) -> String {
 
 pub fn say_warnings(store: &Store) {
     store.warnings().iter().for_each(|message| say("warning", message));
-}
-
-/// Warns if runs without `--store` have lately used the node that this run has from another store.
-pub fn warn_of_state_folder(layout: &Layout, node: u64) {
-    let leases = state_folder_url()
-        .and_then(|url| Store::open(&url).ok()?.leases(&state_folder_namespace(layout)).ok());
-    let is_recent = |until_ms: u64| until_ms.saturating_add(RECENT_MS) > time::now_ms();
-    if leases
-        .unwrap_or_default()
-        .iter()
-        .any(|lease| lease.node == node && is_recent(lease.until_unix_ms))
-    {
-        let message = format_args!(
-            "a run without --store used node {node} of this layout within the last hour; runs with \
-             and without it can make the same IDs"
-        );
-        say("warning", message);
-    }
 }

@@ -25,14 +25,6 @@ pub fn future_ms() -> u64 {
     now_ms() + 60_000
 }
 
-/// A warning if these milliseconds are in the first months of 1970, and as seconds would be later.
-pub fn doubt_seconds(what: &str, unix_ms: u64) -> Option<String> {
-    (100_000_000..10_000_000_000).contains(&unix_ms).then(|| {
-        let meant = show_always(unix_ms * 1000, &TimeZone::UTC);
-        format!("{what}, {unix_ms}, looks like seconds, but is read as milliseconds; for {meant}, write {unix_ms}000")
-    })
-}
-
 pub fn zone(text: &str) -> Result<TimeZone, jiff::Error> {
     match text {
         "local" => TimeZone::try_system(),
@@ -45,12 +37,15 @@ pub fn duration(text: &str) -> Result<Duration, jiff::Error> {
     text.parse::<SignedDuration>()?.try_into()
 }
 
-/// An epoch is part of a layout, so neither `TZ` nor `--tz` may move it.
-pub fn epoch(text: &str) -> Result<u64, String> {
+/// The text for the setting `epoch`. It is part of a layout, so neither `TZ` nor `--tz` may move it.
+pub fn epoch(text: &str) -> Result<String, String> {
     if text == "now" {
         return Err("an epoch that moves would repeat IDs; give a date".to_owned());
     }
-    span(text, &TimeZone::UTC).map(|span| *span.start())
+    let unix_ms = *span(text, &TimeZone::UTC)?.start();
+    // A date stays one, since the library takes a number of 9 or 10 digits for seconds.
+    let date = show(unix_ms, &TimeZone::UTC).filter(|_| text.parse::<u64>().is_err());
+    Ok(date.map_or_else(|| unix_ms.to_string(), |date| date.to_string()))
 }
 
 /// The Unix milliseconds that a text covers: a whole day or month for a date, and otherwise just one.

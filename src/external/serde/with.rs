@@ -82,7 +82,7 @@ pub mod as_string {
 ///
 /// JavaScript rounds numbers above 2^53, so use this for readers that keep all 64 bits, or with
 /// [`Layout::JS`](crate::Layout::JS). It reads strings too, and works for the types of
-/// [`define_id!`](crate::define_id).
+/// [`define_id!`](crate::define_id), except opaque ones.
 ///
 /// ```
 /// #[derive(serde::Serialize, serde::Deserialize)]
@@ -98,18 +98,37 @@ pub mod as_string {
 /// assert_eq!(serde_json::to_string(&row)?, r#"{"id":"1","owner":2,"parent":3}"#);
 /// # Ok::<(), serde_json::Error>(())
 /// ```
+///
+/// On an opaque ID it does not compile:
+///
+/// ```compile_fail,E0277
+/// # use std::sync::LazyLock;
+/// static KEY: LazyLock<rimeid::OpaqueKey> = LazyLock::new(|| rimeid::OpaqueKey::new([7; 16]));
+/// rimeid::define_id!(OrderId, prefix = "ord", opaque = KEY);
+///
+/// #[derive(serde::Serialize)]
+/// struct Row {
+///     #[serde(with = "rimeid::as_number")]
+///     id: OrderId,
+/// }
+/// ```
 pub mod as_number {
     use serde::{Deserialize, Deserializer, Serializer};
 
-    use crate::id::Id;
+    use crate::{id::Id, typed::form::NotOpaque};
 
     /// Writes the number.
-    pub fn serialize<T: Copy + Into<Id>, S: Serializer>(id: &T, to: S) -> Result<S::Ok, S::Error> {
+    pub fn serialize<T: NotOpaque + Copy + Into<Id>, S: Serializer>(
+        id: &T,
+        to: S,
+    ) -> Result<S::Ok, S::Error> {
         to.serialize_u64((*id).into().get())
     }
 
     /// Reads a number or a string.
-    pub fn deserialize<'de, T: From<Id>, D: Deserializer<'de>>(from: D) -> Result<T, D::Error> {
+    pub fn deserialize<'de, T: NotOpaque + From<Id>, D: Deserializer<'de>>(
+        from: D,
+    ) -> Result<T, D::Error> {
         Id::deserialize(from).map(T::from)
     }
 
@@ -117,10 +136,10 @@ pub mod as_number {
     pub mod option {
         use serde::Serialize;
 
-        use super::{Deserialize, Deserializer, Id, Serializer};
+        use super::{Deserialize, Deserializer, Id, NotOpaque, Serializer};
 
         /// Writes the number, or none.
-        pub fn serialize<T: Copy + Into<Id>, S: Serializer>(
+        pub fn serialize<T: NotOpaque + Copy + Into<Id>, S: Serializer>(
             id: &Option<T>,
             to: S,
         ) -> Result<S::Ok, S::Error> {
@@ -128,7 +147,7 @@ pub mod as_number {
         }
 
         /// Reads a number, a string or none.
-        pub fn deserialize<'de, T: From<Id>, D: Deserializer<'de>>(
+        pub fn deserialize<'de, T: NotOpaque + From<Id>, D: Deserializer<'de>>(
             from: D,
         ) -> Result<Option<T>, D::Error> {
             Ok(Option::<Id>::deserialize(from)?.map(T::from))

@@ -14,13 +14,15 @@ cases!(
     a_pinned_node_waits_for_its_holder,
     a_lease_is_renewed_in_the_background,
     a_namespace_refuses_other_terms,
+    namespaces_that_start_together_get_different_nodes,
     a_damaged_or_newer_record_is_never_a_fresh_start
 );
 
 const EIGHT_NODES: Layout = crate::layout!("time:41,node:3,seq:12,epoch=1577836800000");
 
+/// The cases share a store, and would use up each other's nodes if they were not isolated.
 fn leased(site: &Site, layout: Layout) -> Builder {
-    Generator::builder(layout).store(site.open()).namespace(&site.name)
+    Generator::builder(layout).store(site.open()).namespace(&site.name).isolated()
 }
 
 fn batch(ids: &Generator, len: usize) -> Vec<Id> {
@@ -90,7 +92,8 @@ fn a_lease_is_renewed_in_the_background(site: &Site) {
     let ids = leased(site, EIGHT_NODES).horizon(ms(300)).build().unwrap();
     let lease = || site.open().leases(&site.name).unwrap().remove(0);
     let first = lease();
-    assert_eq!((first.node, first.pid, first.released), (0, std::process::id(), false));
+    assert_eq!(first.node, ids.status().node);
+    assert_eq!((first.pid, first.released), (std::process::id(), false));
     eventually("renewals", || (lease().until_unix_ms > first.until_unix_ms + 600).then_some(()));
     assert!(lease().until_unix_ms <= now_ms() + 300);
 
@@ -109,9 +112,21 @@ fn a_namespace_refuses_other_terms(site: &Site) {
     }
 }
 
+fn namespaces_that_start_together_get_different_nodes(site: &Site) {
+    // Nodes stay owned, so each run needs an epoch of its own. The manual clocks keep the host's
+    // guard, which would also part the namespaces, out of it.
+    let layout = EIGHT_NODES.with_epoch(now_ms() - 1000).unwrap();
+    let crowd = on_threads(8, || {
+        let name = format!("{}-{:?}", site.name, std::thread::current().id());
+        let builder = Generator::builder(layout).store(site.open()).namespace(name);
+        builder.clock(ManualClock::new(now_ms())).claim_timeout(ms(600_000)).build().unwrap()
+    });
+    assert_distinct(crowd.iter().map(|ids| ids.status().node).collect());
+}
+
 fn a_damaged_or_newer_record_is_never_a_fresh_start(site: &Site) {
     let (store, builder) = (site.open(), leased(site, EIGHT_NODES));
-    drop(builder.clone().build().unwrap());
+    drop(builder.clone().node(0).build().unwrap());
     for key in ["0", "terms"] {
         let good = store.get(&site.name, key).unwrap().unwrap().value;
         for (bad, message) in [

@@ -7,57 +7,63 @@ use std::{
 
 use crate::{
     error::{Error, ErrorKind},
-    store::builtin::Warnings,
+    store::names::holds_password,
 };
 
-/// The folder that `rest`, the part after `file:`, names.
-pub(in crate::store) fn find(rest: &str, warnings: &Warnings) -> Result<PathBuf, Error> {
+/// The folder that `rest`, the part after `file:`, names. It must be the same from every working
+/// folder, or each would have a store of its own.
+pub(in crate::store) fn find(rest: &str) -> Result<PathBuf, Error> {
+    if holds_password(rest) {
+        return Err(Error::config("file: is followed by another URL; give that URL alone"));
+    }
     let written = rest.strip_prefix("//").unwrap_or(rest);
     let as_written = path::absolute(written).map_err(|error| {
         Error::config(format_args!("file: needs the path of a folder: {error}"))
     })?;
     let shown = as_written.display();
 
-    if written.contains(['%', '?']) {
-        warnings.add(format!(
-            "% and ? have no special meaning after file:, so the store is in {shown}"
-        ));
-    }
-    let meant = match written.split_once('/').unwrap_or((written, "")) {
+    let folder = match written.split_once('/').unwrap_or((written, "")) {
         (host, path) if rest.starts_with("//") && host.eq_ignore_ascii_case("localhost") => {
             Some(Path::new("/").join(path))
         }
         ("~", path) => std::env::home_dir().map(|home| home.join(path)),
         (first, _) if first.starts_with('~') => None,
+        _ if Path::new(written).is_absolute() => Some(as_written.clone()),
         _ => {
-            if Path::new(written).is_relative() {
-                let typo = if rest.starts_with("//") {
-                    " (a path from the root starts with file:///)"
-                } else {
-                    ""
-                };
-                warnings.add(format!(
-                    "the store's path is relative{typo}, so each working folder has a store of its \
-                     own; to keep this one, write it as file:{shown}"
-                ));
-            }
-            return Ok(as_written);
+            let typo =
+                if rest.starts_with("//") { " (a full one starts with file:///)" } else { "" };
+            return Err(Error::config(format_args!(
+                "the store's path is relative{typo}, so each working folder would have a store of \
+                 its own; for the one that it names here, write file:{shown}"
+            )));
         }
     };
-    // Earlier versions took these forms as relative paths. A store must never move.
+    // The first release took `~` and `localhost` for names of folders, and its stores must not be
+    // passed over for an empty one.
     let cannot_read =
         |error| Error::new(ErrorKind::Store, format_args!("cannot list {shown}: {error}"));
-    if as_written.is_dir() && holds_a_store(&as_written).map_err(cannot_read)? {
-        warnings.add(format!(
-            "an earlier version made this store in the working folder, and it is still used from \
-             here; so that every folder uses it, write its URL as file:{shown}"
-        ));
-        return Ok(as_written);
+    if Path::new(written).is_relative() && holds_a_store(&as_written).map_err(cannot_read)? {
+        return Err(Error::config(format_args!(
+            "this URL once made a store in the working folder; to go on using it, write file:{shown}"
+        )));
     }
-    meant.ok_or_else(|| Error::config("file: cannot find that home folder; give the whole path"))
+    let folder = folder.filter(|folder| folder.is_absolute());
+    let folder = folder
+        .ok_or_else(|| Error::config("file: cannot find that home folder; give the whole path"))?;
+    if written.contains(['%', '?']) && !folder.is_dir() {
+        return Err(Error::config(format_args!(
+            "% and ? have no special meaning after file:, and there is no folder {}; write the path \
+             as it is, or create that folder first",
+            folder.display()
+        )));
+    }
+    Ok(folder)
 }
 
 fn holds_a_store(folder: &Path) -> io::Result<bool> {
+    if !folder.is_dir() {
+        return Ok(false);
+    }
     let entries = fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()?;
     Ok(entries.iter().any(|entry| entry.file_name().as_encoded_bytes().starts_with(b"ns-")))
 }

@@ -24,7 +24,7 @@ use crate::{
 pub(super) struct Api {
     kubeconfig: Option<PathBuf>,
     context: Option<String>,
-    /// It is read once, so that `kubectl config use-context` cannot move a running store.
+    /// The one that was read first. `kubectl config use-context` must not move a running store.
     config: OnceLock<Config>,
     client: Arc<Mutex<Option<Client>>>,
     connecting: Arc<tokio::sync::Mutex<()>>,
@@ -92,12 +92,13 @@ impl Api {
         if let Some(client) = lock(&self.client).clone() {
             return Ok(client);
         }
-        let config = match self.config.get() {
-            Some(config) => config,
-            None => self.load_config().await.map(|config| self.config.get_or_init(|| config))?,
+        // It is read again, since its certificates may have been rotated.
+        let mut config = match (self.load_config().await, self.config.get()) {
+            (Ok(now), Some(first)) if now.cluster_url == first.cluster_url => now,
+            (_, Some(first)) => first.clone(),
+            (now, None) => now.map(|now| self.config.get_or_init(|| now).clone())?,
         };
         // kube's own retries would send a write again after an unknown outcome.
-        let mut config = config.clone();
         config.default_retry = false;
         // This may run a slow log-in program. If the call times out, the next one gets the client.
         let slot = self.client.clone();

@@ -13,9 +13,9 @@ use std::{
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
-use redis::{AsyncConnectionConfig, Client, Cmd, FromRedisValue, aio::MultiplexedConnection, cmd};
+use redis::{AsyncConnectionConfig, Cmd, FromRedisValue, aio::MultiplexedConnection, cmd};
 
-use self::info::Info;
+use self::{info::Info, url::Address};
 use super::{
     Finding, Store, StoreOptions,
     backend::{Backend, Incarnation, Record, Reservation},
@@ -41,19 +41,19 @@ redis.call('HSET', KEYS[1], key, new)
 return 1";
 
 struct Redis {
-    client: Client,
+    address: Address,
     connection: Mutex<Option<MultiplexedConnection>>,
     connecting: tokio::sync::Mutex<()>,
     io: Io,
 }
 
 pub(super) fn open(options: &StoreOptions, url: &str) -> Result<Store, Error> {
-    let ((client, label), warnings) = (url::read(url)?, Warnings::default());
+    let ((address, label), warnings) = (url::read(url)?, Warnings::default());
     if !options.fence {
         warnings.add(UNFENCED);
     }
     let (connection, connecting) = Default::default();
-    let backend = Redis { client, connection, connecting, io: Io::with_thread(options.timeout)? };
+    let backend = Redis { address, connection, connecting, io: Io::with_thread(options.timeout)? };
     Ok(options.server(backend, label, warnings))
 }
 
@@ -87,7 +87,8 @@ impl Redis {
         // The store's own time-out is the only one.
         let config =
             AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
-        let connection = self.client.get_multiplexed_async_connection_with_config(&config).await;
+        let client = self.address.client().map_err(failed)?;
+        let connection = client.get_multiplexed_async_connection_with_config(&config).await;
         let mut connection =
             connection.map_err(|error| failed(format_args!("cannot connect: {error}")))?;
         Info(cmd("INFO").query_async(&mut connection).await.map_err(failed)?).check_mode()?;

@@ -7,8 +7,17 @@ use url::Url;
 
 use crate::error::Error;
 
-/// The client, and what to call the store in messages.
-pub(super) fn read(url: &str) -> Result<(Client, String), Error> {
+/// Where a server is, and how to log in. It holds the password, so it has no `Debug`.
+pub(super) struct Address {
+    url: Url,
+    /// The paths in `ssl-ca`, `ssl-cert` and `ssl-key`.
+    files: [Option<String>; 3],
+}
+
+const FILES: [&str; 3] = ["ssl-ca", "ssl-cert", "ssl-key"];
+
+/// The address, and what to call the store in messages.
+pub(super) fn read(url: &str) -> Result<(Address, String), Error> {
     let expected = || {
         Error::config(
             "expected redis://[USER:PASSWORD@]HOST[:PORT][/NUMBER], with one host; Sentinel and \
@@ -31,27 +40,37 @@ pub(super) fn read(url: &str) -> Result<(Client, String), Error> {
         )
     };
     for (name, path) in url.query_pairs() {
-        let at =
-            ["ssl-ca", "ssl-cert", "ssl-key"].iter().position(|known| is_tls && *known == name);
-        let file = &mut files[at.ok_or_else(unsupported)?];
-        let unreadable =
-            |error| Error::config(format_args!("cannot read the file in {name}: {error}"));
-        *file = Some(fs::read(&*path).map_err(unreadable)?);
+        let at = FILES.iter().position(|known| is_tls && *known == name);
+        files[at.ok_or_else(unsupported)?] = Some(path.into_owned());
     }
     if url.fragment().is_some() {
         return Err(unsupported());
     }
     url.set_query(None);
+    let address = Address { url, files };
+    address.client().map_err(|error| Error::config(format_args!("{label}: {error}")))?;
+    Ok((address, label))
+}
 
-    let [root_cert, client_cert, client_key] = files;
-    let client_tls = match (client_cert, client_key) {
-        (Some(client_cert), Some(client_key)) => Some(ClientTlsConfig { client_cert, client_key }),
-        (None, None) => None,
-        _ => return Err(Error::config("ssl-cert and ssl-key must be given together")),
-    };
-    let client = match is_tls {
-        true => Client::build_with_tls(url.as_str(), TlsCertificates { client_tls, root_cert }),
-        false => Client::open(url.as_str()),
-    };
-    Ok((client.map_err(|error| Error::config(format_args!("{label}: {error}")))?, label))
+impl Address {
+    /// A client with the certificates as they are now, since they may have been rotated.
+    pub(super) fn client(&self) -> Result<Client, String> {
+        let read = |at: usize| {
+            let bytes = self.files[at].as_ref().map(fs::read).transpose();
+            bytes.map_err(|error| format!("cannot read the file in {}: {error}", FILES[at]))
+        };
+        let (url, root_cert) = (self.url.as_str(), read(0)?);
+        let client_tls = match (read(1)?, read(2)?) {
+            (Some(client_cert), Some(client_key)) => {
+                Some(ClientTlsConfig { client_cert, client_key })
+            }
+            (None, None) => None,
+            _ => return Err("ssl-cert and ssl-key must be given together".to_owned()),
+        };
+        let client = match self.url.scheme() {
+            "rediss" => Client::build_with_tls(url, TlsCertificates { client_tls, root_cert }),
+            _ => Client::open(url),
+        };
+        client.map_err(|error| error.to_string())
+    }
 }

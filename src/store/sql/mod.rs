@@ -3,6 +3,7 @@
 //! Every write is sent whole, and commits without another word from us. So a process that is
 //! stopped holds no row lock on the server.
 
+mod authority;
 mod check;
 #[cfg(feature = "mysql-own-tls")]
 pub(super) mod mysql;
@@ -15,12 +16,13 @@ mod url;
 use std::{
     fmt::Display,
     ops::Range,
+    path::PathBuf,
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
 use sqlx::Connection;
 
-use self::{pool::Pool, resend::while_rolled_back};
+use self::{pool::Pool, resend::while_rolled_back, url::Checked};
 use super::{
     Finding, Store, StoreOptions,
     backend::{Backend, Counter, Incarnation, Record, Reservation},
@@ -42,6 +44,10 @@ struct Settings {
     timeout: Duration,
     /// The schema or database that the URL's parameters say the tables are in.
     schema: Option<String>,
+    /// The file of the only CAs to trust.
+    ca: Option<PathBuf>,
+    /// What the URL gives in place of the host: its address, or the name in its certificate.
+    other_host: Option<String>,
     #[cfg_attr(not(feature = "postgres-own-tls"), expect(dead_code, reason = "MySQL has none"))]
     warnings: Warnings,
 }
@@ -122,11 +128,17 @@ struct Sql<D: Dialect> {
 fn store<D: Dialect>(
     options: &StoreOptions,
     label: String,
-    schema: Option<String>,
+    url: Option<Checked>,
     warnings: Warnings,
     connect: impl Fn() -> <D::Connection as Connection>::Options + Send + Sync + 'static,
 ) -> Result<Store, Error> {
-    let settings = Settings { timeout: options.timeout, schema, warnings: warnings.clone() };
+    let mut parameters = url.iter().flat_map(|checked| checked.url.query_pairs());
+    let other_host =
+        parameters.find(|(name, _)| name == "hostaddr" || name == "tls-sni-servername");
+    let other_host = other_host.map(|(_, host)| host.into_owned());
+    let (schema, ca) = url.map(|url| (url.schema, url.ca)).unwrap_or_default();
+    let (timeout, theirs) = (options.timeout, warnings.clone());
+    let settings = Settings { timeout, schema, ca, other_host, warnings: theirs };
     let pool = Pool::<D>::new(settings, connect)?;
     Ok(options.server(Sql { pool, create: options.create }, label, warnings))
 }

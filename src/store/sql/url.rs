@@ -3,6 +3,8 @@
 //! sqlx drops the parameters that it does not know. Those that bear on security, or on where the
 //! tables are, must be honoured or refused. No message here repeats a value from the URL.
 
+use std::path::PathBuf;
+
 use url::Url;
 
 use crate::{error::Error, store::builtin::Warnings};
@@ -14,6 +16,8 @@ pub(super) struct Spelling {
     pub(super) modes: [&'static str; 5],
     /// What JDBC's `ssl=true` means on this database.
     pub(super) ssl_true: Tls,
+    /// The variables that stand in for `ssl-mode` and `ssl-ca`, if there are any.
+    pub(super) variables: Option<[&'static str; 2]>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,6 +34,8 @@ pub(super) struct Checked {
     pub(super) url: Url,
     /// The schema or database in which the user expects the tables.
     pub(super) schema: Option<String>,
+    /// The file of the only CAs to trust, if the mode checks certificates.
+    pub(super) ca: Option<PathBuf>,
 }
 
 /// Parts of the names of parameters that bear on security.
@@ -46,7 +52,7 @@ pub(super) fn check(url: &str, spelling: &Spelling, warnings: &Warnings) -> Resu
     }
     let given: Vec<(String, String)> = url.query_pairs().into_owned().collect();
     let (mut kept, mut schema, mut mode, mut least_mode) = (Vec::new(), None, None, None);
-    let mut is_after_password = false;
+    let (mut ca, mut is_after_password) = (None, false);
     for (name, value) in given {
         let plain = normalise(&name);
         // After a password with a raw & in it, a "name" is the rest of that password.
@@ -84,7 +90,7 @@ pub(super) fn check(url: &str, spelling: &Spelling, warnings: &Warnings) -> Resu
                     _ => Tls::Required,
                 }));
             }
-            "sslrootcert" | "sslca" => kept.push(("ssl-ca".to_owned(), value)),
+            "sslrootcert" | "sslca" => ca = Some(value),
             _ if name.starts_with("options[") && spelling.parameters.contains(&"options") => {
                 kept.push((name, value))
             }
@@ -110,12 +116,37 @@ pub(super) fn check(url: &str, spelling: &Spelling, warnings: &Warnings) -> Resu
         }
     }
     // As in JDBC, a mode that is named overrides the older switches.
-    kept.extend(
-        mode.or(least_mode)
-            .map(|mode| ("ssl-mode".to_owned(), spelling.modes[mode as usize].to_owned())),
-    );
+    let (mode, ca) = choose_tls(mode.or(least_mode), ca, spelling)?;
+    kept.extend(mode.map(|mode| ("ssl-mode".to_owned(), spelling.modes[mode as usize].to_owned())));
+    kept.extend(ca.clone().map(|ca| ("ssl-ca".to_owned(), ca)));
     url.query_pairs_mut().clear().extend_pairs(kept);
-    Ok(Checked { url, schema })
+    Ok(Checked { url, schema, ca: ca.map(PathBuf::from) })
+}
+
+/// The mode and the CA file. As in the servers' own clients, a file that is given is checked against,
+/// unless a mode that does without TLS is named.
+fn choose_tls(
+    mode: Option<Tls>,
+    ca: Option<String>,
+    spelling: &Spelling,
+) -> Result<(Option<Tls>, Option<String>), Error> {
+    let [mode_variable, ca_variable] =
+        spelling.variables.map_or([None, None], |names| names.map(|it| std::env::var(it).ok()));
+    let mode = mode.or(mode_variable.as_deref().and_then(read_mode));
+    // A variable may be meant for other servers, so alone it does not make TLS a must.
+    let ca = ca.or(ca_variable.filter(|ca| mode >= Some(Tls::Required) || ca == "system"));
+    match (mode, ca.as_deref()) {
+        (None | Some(Tls::VerifyHost), Some("system")) => Ok((Some(Tls::VerifyHost), None)),
+        (_, Some("system")) => Err(Error::config(format_args!(
+            "anyone can get a certificate from the system's roots, so those need ssl-mode={}",
+            spelling.modes[Tls::VerifyHost as usize]
+        ))),
+        // sqlx takes the variable's value for the certificates themselves, if it looks like them.
+        (_, Some(pem)) if pem.contains("-----BEGIN") => Ok((mode.max(Some(Tls::VerifyCa)), None)),
+        (None | Some(Tls::Required), Some(_)) => Ok((Some(Tls::VerifyCa), ca)),
+        (Some(Tls::Off | Tls::IfOffered), _) | (_, None) => Ok((mode, None)),
+        (Some(Tls::VerifyCa | Tls::VerifyHost), Some(_)) => Ok((mode, ca)),
+    }
 }
 
 /// Drivers differ in case and in the marks between words.

@@ -2,7 +2,7 @@
 //!
 //! Each store call lets other actors run before it reaches the store and before its reply comes
 //! back, which is how actors are paused. It may also fail, lose its reply, or land much later.
-//! `RIMEID_SEEDS` sets the number of seeds.
+//! `RIMEID_TEST_SEEDS` sets the number of seeds.
 
 mod leases;
 mod process;
@@ -11,5 +11,5 @@ mod segments;
 mod world;
 
 fn seeds() -> std::ops::Range<u64> {
-    0..std::env::var("RIMEID_SEEDS").map_or(300, |seeds| seeds.parse().unwrap())
+    0..std::env::var("RIMEID_TEST_SEEDS").map_or(300, |seeds| seeds.parse().unwrap())
 }

@@ -63,7 +63,8 @@ impl Process {
         options: LeaseOptions,
         pinned: Option<u64>,
     ) -> Holder<FakeCounter> {
-        let terms = options.into_terms(world.store(), self.engine.layout(), pinned, &self.rules);
+        let terms =
+            options.into_terms(world.store(), *self.engine.layout(), pinned, &self.rules, false);
         let seeds = [world.below(u64::MAX), world.below(u64::MAX)];
         Holder::new(terms.unwrap(), self.engine.clone(), seeds)
     }

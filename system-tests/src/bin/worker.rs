@@ -45,7 +45,8 @@ fn answer(policy: &str, ticker: bool) -> Outcome {
         "reject" => Rollback::Reject,
         _ => Rollback::default(),
     };
-    let builder = Generator::builder(rimeid::Layout::DEFAULT).node(1).rollback(rollback);
+    // Its clock is wrong on purpose, so it must leave no mark on the host.
+    let builder = Generator::builder(rimeid::Layout::DEFAULT).node(1).isolated().rollback(rollback);
     let ids = if ticker { builder.ticker() } else { builder }.build()?;
     for _ in stdin().lines() {
         let answer = ids.next_id().map_or_else(|error| error.to_string(), |id| id.to_string());

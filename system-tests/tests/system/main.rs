@@ -17,6 +17,7 @@ mod redis;
 mod sql_stores;
 mod sqlx_columns;
 mod stored_formats;
+mod tls;
 mod zookeeper;
 
 rimeid::define_id!(pub OrderId);

@@ -10,6 +10,7 @@ use rimeid::{
 use crate::{
     cluster::Server,
     support::{stores::Site, *},
+    tls::CaFile,
 };
 
 crate::on_servers!([redis]
@@ -36,17 +37,17 @@ fn dangers(url: &str) -> String {
 fn holders_go_on_and_newcomers_wait_after_a_restart_that_is_empty_or_old(_: &Site) {
     on_threads(2, |has_snapshot| {
         let (mut server, events) = (Server::primary("redis"), Events::default());
-        let builder = leased(&server.url(), 6000).on_event(events.handler());
-        let first = builder.clone().build().unwrap();
+        let builder = leased(&server.url(), 6000).nodes(0..=2).on_event(events.handler());
+        let first = builder.clone().node(0).build().unwrap();
         if has_snapshot == 1 {
             // The snapshot has a holder of node 1 who is not even the next one's predecessor.
-            let earlier = builder.clone().build().unwrap();
+            let earlier = builder.clone().node(1).build().unwrap();
             server.sql("SAVE");
             drop(earlier);
             drop(builder.clone().node(1).build().unwrap());
             std::thread::sleep(ms(5));
         }
-        let second = builder.clone().build().unwrap();
+        let second = builder.clone().node(1).build().unwrap();
         server.kill();
         server.start(&[]);
 
@@ -76,7 +77,9 @@ fn holders_go_on_and_newcomers_wait_after_a_restart_that_is_empty_or_old(_: &Sit
 fn a_first_claim_waits_only_while_the_server_may_have_lost_its_data(_: &Site) {
     let (server, events) = (Server::primary("redis"), Events::default());
     let at_once = |namespace, horizon_ms| {
-        leased(&server.url(), horizon_ms).namespace(namespace).claim_timeout(ms(0)).build()
+        // Namespaces that are not isolated wait for each other's leases too.
+        let builder = leased(&server.url(), horizon_ms).isolated();
+        builder.namespace(namespace).claim_timeout(ms(0)).build()
     };
     let error = at_once("long", 60_000).unwrap_err().to_string();
     assert!(error.contains("has just started") && error.contains("--no-fence"), "{error}");
@@ -84,12 +87,22 @@ fn a_first_claim_waits_only_while_the_server_may_have_lost_its_data(_: &Site) {
     Generator::builder(Layout::JS).store(&unfenced).claim_timeout(ms(0)).build().unwrap();
     assert!(unfenced.warnings()[0].contains("the fence is off"));
 
-    leased(&server.url(), 3000).namespace("a").on_event(events.handler()).build().unwrap();
+    leased(&server.url(), 3000)
+        .isolated()
+        .namespace("a")
+        .on_event(events.handler())
+        .build()
+        .unwrap();
     assert!(events.texts()[0].starts_with("waiting for up to"), "{:?}", events.texts());
     at_once("b", 500).unwrap();
 
     // Each generator can allow only for its own horizon, so a mix is a risk.
-    leased(&server.url(), 600).namespace("b").on_event(events.handler()).build().unwrap();
+    leased(&server.url(), 600)
+        .isolated()
+        .namespace("b")
+        .on_event(events.handler())
+        .build()
+        .unwrap();
     assert!(events.texts().concat().contains("different values of horizon"));
 
     // This replica has been up for long enough, but lacks every write. With a replica of its own it
@@ -101,8 +114,12 @@ fn a_first_claim_waits_only_while_the_server_may_have_lost_its_data(_: &Site) {
     let _held = eventually("a claim", || at_once("c", 500).ok());
     replica.promote();
     let _its_own = replica.replica();
-    let error =
-        leased(&replica.url(), 500).namespace("c").claim_timeout(ms(0)).build().unwrap_err();
+    let error = leased(&replica.url(), 500)
+        .isolated()
+        .namespace("c")
+        .claim_timeout(ms(0))
+        .build()
+        .unwrap_err();
     assert_eq!(error.kind(), ErrorKind::NoFreeNode);
 }
 
@@ -197,6 +214,10 @@ fn tls_is_used_and_checked(_: &Site) {
     assert!(now(&format!("ssl-ca={cert}")).is_err());
     let error = now(&format!("ssl-cert={cert}&ssl-key={key}")).unwrap_err().to_string();
     assert!(error.contains("certificate"), "{error}");
+
+    let ca = CaFile::wrong();
+    let url = format!("rediss://127.0.0.1:{port}?ssl-ca={ca}&ssl-cert={cert}&ssl-key={key}");
+    ca.assert_rotates(&Store::open(&url).unwrap());
 }
 
 fn the_stored_format_opens(_: &Site) {

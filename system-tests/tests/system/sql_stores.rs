@@ -14,7 +14,6 @@ use crate::support::{stores::Site, *};
 crate::on_servers!([postgres mysql]
     many_at_once_create_the_tables,
     without_create_the_documented_tables_are_needed_and_enough,
-    tls_is_used_and_checked,
     a_wrong_password_is_named_but_not_shown,
     the_application_s_pool_works_even_when_full_on_one_thread,
     leaf_s_own_sql_runs_alongside_with_no_overlap,
@@ -101,26 +100,6 @@ fn without_create_the_documented_tables_are_needed_and_enough(site: &Site) {
         database.run(&ddl);
     }
     assert_eq!(use_both(&store).unwrap().1, 1);
-}
-
-fn tls_is_used_and_checked(site: &Site) {
-    let (verify, root) = match site.kind {
-        "postgres" => ("sslmode=verify-full", "sslrootcert"),
-        _ => ("ssl-mode=verify_identity", "ssl-ca"),
-    };
-    for spelling in [
-        verify,
-        "sslMode=VERIFY_IDENTITY",
-        "ssl_mode=verify-full",
-        "useSSL=true&verifyServerCertificate=true",
-    ] {
-        let error = Store::open(&format!("{}?{spelling}", site.url)).unwrap().now().unwrap_err();
-        assert!(error.to_string().contains("certificate"), "{spelling}: {error}");
-    }
-    let untrusted = format!("{}?{verify}", site.url);
-    let trusted =
-        format!("{untrusted}&{root}={}/cert.pem", std::env::var("RIMEID_TEST_SERVERS").unwrap());
-    assert!(Store::open(&trusted).unwrap().now().unwrap().is_some());
 }
 
 fn a_wrong_password_is_named_but_not_shown(site: &Site) {
@@ -249,7 +228,7 @@ fn reading_creates_no_table(site: &Site) {
 fn a_renewal_overwrites_nothing_after_the_table_was_emptied(site: &Site) {
     let (mut database, events) = (Database::new(site), Events::default());
     let (store, clock) = (Store::open(&database.url).unwrap(), rimeid::ManualClock::new(now_ms()));
-    let builder = Generator::builder(Layout::JS).store(&store).max_skew(ms(60_000));
+    let builder = Generator::builder(Layout::JS).store(&store).node(0).max_skew(ms(60_000));
     let first = builder.clone().clock(clock.clone()).on_event(events.handler()).build().unwrap();
     database.run("DELETE FROM rimeid_records");
     let _second = builder.build().unwrap();

@@ -2,13 +2,13 @@
 
 mod shared;
 
-use std::ops::RangeInclusive;
+use std::{env, ops::RangeInclusive};
 
 use clap::{Args, Parser, Subcommand, error::ErrorKind};
 
 use self::shared::node_range;
 pub use self::shared::{GeneratorArgs, InputArgs, LayoutArgs, StoreArgs, TextArgs, ZoneArgs};
-use crate::{format::Format, time};
+use crate::{format::Format, secret, time};
 
 /// Make and take apart Snowflake IDs: unique, time-ordered 64-bit numbers.
 #[derive(Parser)]
@@ -21,6 +21,15 @@ pub struct Cli {
 impl Cli {
     /// The process's arguments. If they are wrong, this exits.
     pub fn read() -> Self {
+        // Any other argument may come back in a message, or be written to a store.
+        let args: Vec<_> = env::args_os().map(|arg| arg.to_string_lossy().into_owned()).collect();
+        for (number, pair) in (1..).zip(args.windows(2)) {
+            if pair[0] != "--store" && !pair[1].starts_with("--store=") && secret::is_in(&pair[1]) {
+                let advice = "give it as RIMEID_STORE, or after --store";
+                let message = format!("argument {number} {}; {advice}\n", secret::NOT_SHOWN);
+                clap::Error::raw(ErrorKind::InvalidValue, message).exit();
+            }
+        }
         Self::try_parse().unwrap_or_else(|error| {
             // This is nearly always a file's name after --column or the like.
             let is_about_ids = error.context().any(|(_, value)| value.to_string() == "[ID]...");
@@ -71,7 +80,7 @@ pub enum Command {
     ///
     /// GET /v1/ids?count=N gives IDs, /v1/segments/KEY values of a counter, / a status page and
     /// /openapi.json the rest. With no --store, the node is leased from your state folder, which
-    /// covers one machine. For several instances, give them all one --store.
+    /// covers one machine, so it then listens on loopback only. Give all instances one --store.
     ///
     /// The generator's flags can also be variables, such as RIMEID_MAX_SKEW for --max-skew.
     #[cfg(feature = "serve")]
@@ -84,6 +93,22 @@ pub enum Command {
     Reveal(Opaque),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
+}
+
+impl Command {
+    /// Whether a flag says which store to use, so that `RIMEID_STORE` does not count.
+    pub fn names_its_store(&self) -> bool {
+        let of_generator = |args: &GeneratorArgs| args.no_store || args.store.store.is_some();
+        match self {
+            Self::New(args) => of_generator(&args.generator),
+            #[cfg(feature = "serve")]
+            Self::Serve(args) => of_generator(&args.generator),
+            Self::Nodes(Nodes { store, .. })
+            | Self::Store(Admin { store, .. })
+            | Self::Segment(Segment { store, .. }) => store.store.is_some(),
+            _ => false,
+        }
+    }
 }
 
 #[derive(Args)]
@@ -157,7 +182,7 @@ pub struct Describe {
     pub layout: Option<String>,
     /// Use this epoch instead: Unix ms, or a date in UTC
     #[arg(long, requires = "layout", value_parser = time::epoch)]
-    pub epoch: Option<u64>,
+    pub epoch: Option<String>,
 }
 
 #[derive(Args)]

@@ -17,7 +17,7 @@ pub struct GeneratorArgs {
     pub layout: LayoutArgs,
     #[command(flatten)]
     pub store: StoreArgs,
-    /// Lease in this namespace. IDs are unique within one namespace only [default: "default", or one for each layout in the state folder]
+    /// Lease in this namespace [default: "default", or one for each layout in the state folder]
     #[arg(long)]
     pub namespace: Option<String>,
     /// The namespace's leasable nodes, if not all
@@ -32,9 +32,12 @@ pub struct GeneratorArgs {
     /// How far this host's clock may be from the store's [default: 15s]
     #[arg(long, value_name = "DURATION", value_parser = time::duration)]
     pub max_skew: Option<Duration>,
-    /// Touch no store and no disk. Nothing else may use the --node at the same time
+    /// Use the --node as a fixed one, with no lease. No other machine may use it
     #[arg(long, conflicts_with_all = ["store", "namespace", "nodes", "claim_timeout", "horizon", "max_skew", "store_timeout", "no_fence"])]
     pub no_store: bool,
+    /// These IDs need not differ from other generators' on this host, or from other namespaces'
+    #[arg(long)]
+    pub isolated: bool,
     /// What to do if the clock goes back: extend:DURATION, wait:DURATION or reject [default: extend:10s]
     #[arg(long, value_name = "POLICY")]
     pub rollback: Option<String>,
@@ -85,7 +88,7 @@ pub struct LayoutArgs {
     pub layout: Option<String>,
     /// Use this epoch instead: Unix ms, or a date in UTC
     #[arg(long, value_parser = time::epoch)]
-    pub epoch: Option<u64>,
+    pub epoch: Option<String>,
 }
 
 #[derive(Args)]

@@ -6,6 +6,7 @@ use hyper::{Method, Request, StatusCode, body::Incoming, http::request::Parts};
 use percent_encoding::percent_decode_str;
 
 use super::{Service, api, failure::Failure, leaf, metrics, page, reply::Reply};
+use crate::secret;
 
 /// A route, with the part of the path that varies.
 #[derive(Clone, Copy)]
@@ -30,6 +31,9 @@ pub async fn answer(service: &Service, request: Request<Incoming>) -> Reply {
     let route = Route::find(request.uri.path(), service.has_leaf_routes);
     let reply = match dispatch(service, route, &request).await {
         Ok(reply) => reply,
+        Err(_) if has_secret(&request) => {
+            Failure::bad_request(format_args!("the request {}", secret::NOT_SHOWN)).reply()
+        }
         Err(failure) if route.is_leaf_s() => leaf::failure(failure, request.uri.path()),
         Err(failure) => failure.reply(),
     };
@@ -112,6 +116,12 @@ impl<'a> Route<'a> {
             Self::Unknown => "unknown",
         }
     }
+}
+
+/// Whether a failure's message, which may quote the path or the query, would show a password.
+fn has_secret(request: &Parts) -> bool {
+    let target = request.uri.path_and_query().map_or("", |target| target.as_str());
+    secret::is_in(&percent_decode_str(target).decode_utf8_lossy())
 }
 
 fn unescape(text: &str) -> Result<Cow<'_, str>, Failure> {

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use jiff::tz::TimeZone;
 use rimeid::{Config, Store, SystemClock};
-use tracing::warn;
 
 use super::{
     Args, Service, auth::Token, ids::Ids, metrics::Metrics, properties::Properties,
@@ -27,7 +26,6 @@ pub struct Setup {
 impl Setup {
     pub fn new(args: &Args) -> Result<Self> {
         let mut config = args.generator.config()?;
-        crate::settings::check_names()?;
         let token = Token::read(args)?;
         let has_leaf_routes = args.leaf || args.leaf_properties.is_some();
         let modes = args.leaf_properties.as_deref().map(Properties::read).transpose()?;
@@ -40,13 +38,17 @@ impl Setup {
         }
 
         let layout = config.layout()?;
-        crate::time::doubt_seconds("the epoch", layout.epoch_unix_ms())
-            .inspect(|doubt| warn!("{doubt}"));
         if !args.generator.no_store
             && store::default_to_state_folder(&mut config, Some(&layout))?
-            && !args.listen.ip().is_loopback()
+            && !args.listen.ip().to_canonical().is_loopback()
         {
-            warn!("no --store is given, so an instance on another machine would make the same IDs");
+            return Err(format!(
+                "{} is beyond loopback, and no store is given, so an instance on another machine \
+                 could make the same IDs; give them all one --store or RIMEID_STORE, which can be \
+                 file:/PATH if there will only ever be this machine",
+                args.listen
+            )
+            .into());
         }
         let store = (!args.generator.no_store).then(|| config.store()).transpose()?;
         let usual_zone = if has_leaf_routes { TimeZone::system } else { || TimeZone::UTC };

@@ -3,12 +3,17 @@
 mod check;
 mod session;
 
-use sqlx::{ConnectOptions, mysql::MySqlConnectOptions};
+use sqlx::{
+    ConnectOptions,
+    mysql::{MySqlConnectOptions, MySqlSslMode},
+};
 
 use self::session::Session;
 use super::{
+    Settings,
+    authority::{self, Server},
     bad_url,
-    url::{self, Spelling, Tls},
+    url::{self, Checked, Spelling, Tls},
 };
 use crate::{
     error::Error,
@@ -29,25 +34,46 @@ const SPELLING: Spelling = Spelling {
     ],
     modes: ["disabled", "preferred", "required", "verify_ca", "verify_identity"],
     ssl_true: Tls::Required,
+    variables: None,
 };
 
 pub(in crate::store) fn open(options: &StoreOptions, url: &str) -> Result<Store, Error> {
     let warnings = Warnings::default();
     let checked = url::check(url, &SPELLING, &warnings)?;
     let connect = MySqlConnectOptions::from_url(&checked.url).map_err(bad_url)?;
-    store(options, checked.schema, warnings, move || connect.clone())
+    store(options, Some(checked), warnings, move || connect.clone())
+}
+
+/// The options for one connect, which checks the server against the CA file as that is now.
+async fn with_fresh_tls(
+    to: MySqlConnectOptions,
+    settings: &Settings,
+) -> sqlx::Result<MySqlConnectOptions> {
+    let (mut mode, address) = (to.get_ssl_mode(), (to.get_host(), to.get_port()));
+    if let Some(ca) = settings.ca.as_ref().filter(|_| to.get_socket().is_none()) {
+        let name = settings.other_host.as_deref().unwrap_or(address.0);
+        // An SSLRequest has a packet's header, the flags for protocol 4.1 and TLS, the greatest size
+        // of a packet, the character set and 23 zeros.
+        let request = &[&[32, 0, 0, 1, 0, 0x8a, 0, 0, 0, 0, 0, 1, 45][..], &[0; 23]].concat();
+        let server = Server { name, address, greets: true, request, consent: b"" };
+        if authority::check(ca, server).await? == Tls::VerifyHost {
+            mode = MySqlSslMode::VerifyIdentity;
+        }
+    }
+    // Setting the mode makes sqlx forget the certificates that it has read.
+    Ok(to.ssl_mode(mode))
 }
 
 fn store(
     options: &StoreOptions,
-    schema: Option<String>,
+    url: Option<Checked>,
     warnings: Warnings,
     connect: impl Fn() -> MySqlConnectOptions + Send + Sync + 'static,
 ) -> Result<Store, Error> {
     let to = connect();
     let database = to.get_database().unwrap_or_default();
     let label = format!("mysql://{}:{}/{database}", to.get_host(), to.get_port());
-    super::store::<Session>(options, label, schema, warnings, connect)
+    super::store::<Session>(options, label, url, warnings, connect)
 }
 
 #[cfg(feature = "sqlx-core-0_9")]

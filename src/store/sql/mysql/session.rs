@@ -65,6 +65,7 @@ impl Dialect for Session {
             options.get_database().unwrap_or_default(),
             "name the database in the URL's path",
         )?;
+        let options = super::with_fresh_tls(options, settings).await?;
         let mut connection = MySqlConnection::connect_with(&options).await?;
         // Without a strict mode, a sum that is too great for `max_id` is stored as less.
         let seconds = settings.timeout.as_secs().max(1);

@@ -3,12 +3,19 @@
 mod check;
 mod session;
 
-use sqlx::{ConnectOptions, postgres::PgConnectOptions};
+use std::env;
+
+use sqlx::{
+    ConnectOptions,
+    postgres::{PgConnectOptions, PgSslMode},
+};
 
 use self::session::Session;
 use super::{
+    Settings,
+    authority::{self, Server},
     bad_url,
-    url::{self, Spelling, Tls},
+    url::{self, Checked, Spelling, Tls},
 };
 use crate::{
     error::Error,
@@ -31,25 +38,49 @@ const SPELLING: Spelling = Spelling {
     ],
     modes: ["disable", "prefer", "require", "verify-ca", "verify-full"],
     ssl_true: Tls::VerifyHost,
+    variables: Some(["PGSSLMODE", "PGSSLROOTCERT"]),
 };
 
 pub(in crate::store) fn open(options: &StoreOptions, url: &str) -> Result<Store, Error> {
     let warnings = Warnings::default();
     let checked = url::check(url, &SPELLING, &warnings)?;
-    let connect = PgConnectOptions::from_url(&checked.url).map_err(bad_url)?;
-    store(options, checked.schema, warnings, move || connect.clone())
+    let mut connect = PgConnectOptions::from_url(&checked.url).map_err(bad_url)?;
+    if checked.ca.is_none() && env::var("PGSSLROOTCERT").is_ok_and(|ca| ca == "system") {
+        // sqlx would take `system` in PGSSLROOTCERT for the name of a file.
+        connect = connect.ssl_root_cert_from_pem(Vec::new());
+    }
+    store(options, Some(checked), warnings, move || connect.clone())
+}
+
+/// The options for one connect, which checks the server against the CA file as that is now.
+async fn with_fresh_tls(
+    to: PgConnectOptions,
+    settings: &Settings,
+) -> sqlx::Result<PgConnectOptions> {
+    let (mut mode, name) = (to.get_ssl_mode(), to.get_host());
+    if let Some(ca) = settings.ca.as_ref().filter(|_| to.get_socket().is_none()) {
+        let address = (settings.other_host.as_deref().unwrap_or(name), to.get_port());
+        // An SSLRequest is its length and the number 80877103.
+        let request = &[0, 0, 0, 8, 4, 210, 22, 47];
+        let server = Server { name, address, greets: false, request, consent: b"S" };
+        if authority::check(ca, server).await? == Tls::VerifyHost {
+            mode = PgSslMode::VerifyFull;
+        }
+    }
+    // Setting the mode makes sqlx forget the certificates that it has read.
+    Ok(to.ssl_mode(mode))
 }
 
 fn store(
     options: &StoreOptions,
-    schema: Option<String>,
+    url: Option<Checked>,
     warnings: Warnings,
     connect: impl Fn() -> PgConnectOptions + Send + Sync + 'static,
 ) -> Result<Store, Error> {
     let to = connect();
     let database = to.get_database().unwrap_or_default();
     let label = format!("postgres://{}:{}/{database}", to.get_host(), to.get_port());
-    super::store::<Session>(options, label, schema, warnings, connect)
+    super::store::<Session>(options, label, url, warnings, connect)
 }
 
 #[cfg(feature = "sqlx-core-0_9")]

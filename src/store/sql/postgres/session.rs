@@ -139,6 +139,7 @@ impl Dialect for Session {
     const NO_TABLE: &str = "42P01";
 
     async fn connect(options: PgConnectOptions, settings: &Settings) -> sqlx::Result<Self> {
+        let options = super::with_fresh_tls(options, settings).await?;
         // PgBouncer refuses this start-up parameter, and we read no floats.
         let connected = PgConnection::connect_with(&options.extra_float_digits(None)).await;
         let connection = connected.map_err(|error| match error.to_string() {

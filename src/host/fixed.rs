@@ -1,0 +1,236 @@
+//! A fixed generator's hold on its node.
+
+use std::{
+    sync::{
+        PoisonError,
+        atomic::{AtomicBool, AtomicI64, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use super::{
+    guard::Guard,
+    mark::{Mark, Running},
+    registry::{FixedWord, Node, Registry},
+};
+use crate::{
+    clock::{counter::CpuCounter, source::Source},
+    engine::{ClockWatcher, SharedState, share},
+    error::{Error, ErrorKind, GenerateError, Refusal},
+    layout::shape::{NodeKey, Shape},
+    state::{Grant, Rules, State, Time, Word},
+    sys::{exit::on_exit, fork::Process},
+};
+
+/// How long a fixed generator waits for a lease in this process to move off its node.
+const MOVE_TIMEOUT: Duration = Duration::from_secs(10);
+/// If the wall clock gains this much on the monotonic one, it has been stepped.
+const STEP_US: i64 = 100_000;
+
+/// A fixed generator's share in its node.
+pub(crate) struct Joined {
+    pub(crate) state: SharedState,
+    /// See `Rules::overflow_mask`.
+    pub(crate) overflow_mask: u64,
+    /// `None` if the generator is isolated.
+    pub(crate) node: Option<FixedNode>,
+}
+
+/// While one of these exists, no other process on the host, and no lease, can take the node.
+pub(crate) struct FixedNode {
+    key: NodeKey,
+    process: Process,
+    has_left: AtomicBool,
+}
+
+impl FixedNode {
+    /// Gives the word of a fixed node. It starts above the current tick, and above the node's mark.
+    pub(crate) fn join(
+        rules: &Rules,
+        node_bits: u64,
+        source: &Source<CpuCounter>,
+        is_isolated: bool,
+    ) -> Result<Joined, Error> {
+        let (shape, key, process) = (&rules.shape, rules.shape.key(node_bits), Process::current()?);
+        let mut nodes = Registry::nodes();
+        if !is_isolated {
+            nodes.entry(key).or_default().waiting += 1;
+            let lease_left = &Registry::get().lease_left;
+            let waited = lease_left
+                .wait_timeout_while(nodes, MOVE_TIMEOUT, |all| all[&key].leases.contains(&true));
+            nodes = waited.unwrap_or_else(PoisonError::into_inner).0;
+            nodes.entry(key).or_default().waiting -= 1;
+        }
+        let (node, now_ms) = (nodes.entry(key).or_default(), source.unix_ms());
+        let word = node.word.get_or_insert_with(|| FixedWord::new(shape, node_bits, now_ms));
+        let overflow_mask = word.shape.time_mask & !shape.time_mask;
+        let state = word.state.clone();
+        if is_isolated {
+            return Ok(Joined { state, overflow_mask, node: None });
+        }
+
+        if !node.leases.is_empty() {
+            return Err(in_use(
+                shape.node(node_bits),
+                "a lease in this process that cannot move; keep fixed nodes out of its .nodes(..)",
+            ));
+        }
+        if node.guard.is_none() {
+            node.guard = Some(word.take_guard(rules, node_bits, now_ms)?);
+        }
+        if let Some(tick) = node.leased_until.take() {
+            state.skip_to(&word.shape, node_bits, tick, tick);
+        }
+        word.borrow_ms = word.borrow_ms.max(rules.borrow_ms());
+        word.extend_ms = word.extend_ms.max(rules.rollback.max_lead_us().unsigned_abs() / 1000);
+        node.fixed += 1;
+        node.mark_as_running(source.unix_ms());
+        watch_for_exit();
+        let node = Self { key, process, has_left: AtomicBool::new(false) };
+        Ok(Joined { state, overflow_mask, node: Some(node) })
+    }
+
+    /// Rewrites the mark when the clock has been stepped, and when it has caught up after that.
+    ///
+    /// Its atomics only say whether a write is due, so they are `Relaxed`.
+    pub(crate) fn clock_watcher(&self, shape: Shape, state: SharedState, at: Time) -> ClockWatcher {
+        let offset_us = |time: Time| time.unix_us.saturating_sub(time.monotonic_us);
+        let is_behind = move |time: Time| shape.start_us(state.reached()) > time.unix_us;
+        let (key, last_offset_us) = (self.key, AtomicI64::new(offset_us(at)));
+        let was_behind = AtomicBool::new(is_behind(at));
+        Box::new(move |time, went_back| {
+            let gained_us = offset_us(time).saturating_sub(last_offset_us.load(Relaxed));
+            let has_caught_up = was_behind.load(Relaxed) && !is_behind(time);
+            if went_back || has_caught_up || gained_us.saturating_abs() > STEP_US {
+                last_offset_us.store(offset_us(time), Relaxed);
+                was_behind.store(is_behind(time), Relaxed);
+                let now_ms = time.unix_ms().max(0).unsigned_abs();
+                Registry::nodes().entry(key).or_default().mark_as_running(now_ms);
+            }
+        })
+    }
+
+    /// Leaves the node of a generator that was closed. A call that was under way just then can
+    /// still start one tick more.
+    pub(crate) fn close(&self) {
+        self.leave(1);
+    }
+
+    fn leave(&self, ticks_to_come: u64) {
+        // In a forked child the node is still the parent's.
+        if !self.process.is_current() || self.has_left.swap(true, Relaxed) {
+            return;
+        }
+        let mut nodes = Registry::nodes();
+        let node = nodes.entry(self.key).or_default();
+        node.fixed -= 1;
+        if node.fixed == 0 {
+            // Without a lead, that tick is one that the clock has reached, which the next
+            // generator leaves out anyway.
+            node.mark_as_stopped(if node.may_lead() { ticks_to_come } else { 0 });
+            node.guard = None;
+        }
+    }
+}
+
+impl Drop for FixedNode {
+    fn drop(&mut self) {
+        self.leave(0);
+    }
+}
+
+impl FixedWord {
+    fn new(shape: &Shape, node_bits: u64, now_ms: u64) -> Self {
+        let word = Word::used_up(shape, node_bits, shape.nearest_tick(now_ms));
+        let state = share(State::new(shape, word, Grant::UNLIMITED));
+        Self { state, shape: shape.widest(node_bits), borrow_ms: 0, extend_ms: 0, mark: None }
+    }
+
+    /// Locks the node, and moves the word above whatever others have used of it.
+    fn take_guard(&self, rules: &Rules, node_bits: u64, now_ms: u64) -> Result<Guard, Error> {
+        let (shape, node) = (&rules.shape, rules.shape.node(node_bits));
+        let guard = Guard::open(shape.key(node_bits))?;
+        let marks = guard.lock_alone(now_ms).ok_or_else(|| in_use(node, &guard.holder()))?;
+        let of_others = marks.into_iter().filter(|&mark| Some(mark) != self.mark);
+        let Some(last_ms) = of_others.map(|mark| mark.last_ms).max() else { return Ok(guard) };
+
+        // What this generator could have borrowed itself is no rollback, and one tick more is
+        // simply waited for.
+        let (now, floor) = (shape.nearest_tick(now_ms), shape.nearest_tick(last_ms.max(now_ms)));
+        let unborrowed = floor.saturating_sub(rules.borrow_ticks);
+        let reached = if unborrowed > now + 1 { unborrowed } else { now };
+        let behind_ms = shape.start_ms(reached).saturating_sub(now_ms);
+        if let Err(refusal @ Refusal::Behind { allowed_ms, .. }) = rules.rollback.check(behind_ms) {
+            let message = format_args!(
+                "node {node} may have been used on this host up to {behind_ms} ms ahead of the clock \
+                 (the rollback policy allows {allowed_ms} ms); {}",
+                guard.advice_on_mark()
+            );
+            let retry_after = GenerateError::new(refusal).retry_after();
+            return Err(Error::new(ErrorKind::ClockBehind, message).with_retry_after(retry_after));
+        }
+        self.state.skip_to(&self.shape, node_bits, floor, reached);
+        Ok(guard)
+    }
+
+    /// When the word's tick starts, or the tick that is this many later.
+    fn last_ms(&self, ticks_to_come: u64) -> u64 {
+        let tick = self.state.word().tick(&self.shape).saturating_add(ticks_to_come);
+        self.shape.start_us(tick).unsigned_abs() / 1000
+    }
+}
+
+impl Node {
+    fn mark_as_running(&mut self, now_ms: u64) {
+        self.write_mark(|word| {
+            let reached = word.state.reached();
+            let start_ms = |tick| word.shape.start_us(tick).unsigned_abs() / 1000;
+            // Under a rollback, a burst can start two more ticks at once.
+            let ahead_ms =
+                if start_ms(reached) > now_ms { start_ms(reached + 2) - now_ms } else { 0 };
+            let lead_ms = ahead_ms.min(word.extend_ms).saturating_add(word.borrow_ms);
+            Mark::new(true, word.last_ms(0), Some(Running::new(now_ms, lead_ms)))
+        });
+    }
+
+    fn mark_as_stopped(&mut self, ticks_to_come: u64) {
+        self.write_mark(|word| Mark::new(true, word.last_ms(ticks_to_come), None));
+    }
+
+    fn write_mark(&mut self, mark: impl FnOnce(&FixedWord) -> Mark) {
+        if let (Some(word), Some(guard)) = (&mut self.word, &self.guard) {
+            guard.write(word.mark.insert(mark(word)));
+        }
+    }
+
+    /// Whether the word may run ahead of the clock.
+    fn may_lead(&self) -> bool {
+        let running = self.word.as_ref().and_then(|word| word.mark?.running);
+        running.is_some_and(|running| running.lead_ms > 0)
+    }
+}
+
+/// A generator in a `static` is never dropped, so its final mark is written when the process exits.
+fn watch_for_exit() {
+    extern "C" fn write_marks() {
+        // Other threads are still running. If they may get ahead of the clock, no mark is final.
+        for node in Registry::nodes().values_mut().filter(|node| !node.may_lead()) {
+            node.mark_as_stopped(0);
+        }
+    }
+
+    static IS_WATCHING: AtomicBool = AtomicBool::new(false);
+    if !IS_WATCHING.swap(true, Relaxed) {
+        // Without it, the exit counts as a crash, which is safe.
+        let _ = on_exit(write_marks);
+    }
+}
+
+fn in_use(node: u64, holder: &str) -> Error {
+    let message = format_args!(
+        "node {node} is in use by {holder}. Lease a node with .store(..) or RIMEID_STORE, or give \
+         this generator another node. If its IDs need not be unique, as in tests, use .isolated() \
+         or set RIMEID_ISOLATED=true"
+    );
+    Error::new(ErrorKind::NoFreeNode, message)
+}

@@ -1,0 +1,176 @@
+//! The host guard: a lock on a node's files, which ends with its process.
+//!
+//! A fixed node is locked by one process alone, and a leased one is locked shared. Where no file can
+//! be opened, a guard has none, and every lock succeeds.
+
+use std::{
+    env,
+    fs::{self, File, TryLockError},
+    io::{self, Read, Seek, Write},
+    path::{Path, PathBuf},
+};
+
+use super::mark::Mark;
+use crate::{
+    error::{Error, ErrorKind},
+    layout::shape::NodeKey,
+    sys::{self, private_file::PrivateFile},
+};
+
+/// Every mark is padded to this length, so that one write replaces the last.
+const MARK_LEN: usize = 255;
+/// A program with a generator for each of a thousand shards must not run out of descriptors.
+const MAX_FILES: usize = 128;
+
+pub(super) struct Guard {
+    files: Vec<GuardFile>,
+}
+
+struct GuardFile {
+    file: PrivateFile,
+    path: PathBuf,
+    is_writable: bool,
+}
+
+/// Each folder covers what the other misses. The first outlasts a reboot. The second is shared with
+/// services that have temporary folders of their own, and is writable under a read-only root.
+fn folders() -> Vec<PathBuf> {
+    match () {
+        () if cfg!(unix) => vec!["/var/tmp".into(), "/dev/shm".into()],
+        () if cfg!(windows) => vec![env::temp_dir()],
+        () => Vec::new(),
+    }
+}
+
+impl Guard {
+    /// Opens the node's files, and locks nothing yet.
+    pub(super) fn open(key: NodeKey) -> Result<Self, Error> {
+        let mut files = Vec::new();
+        for folder in folders().into_iter().filter(|_| PrivateFile::count() < MAX_FILES) {
+            let path = folder.join(format!("rimeid-{key}"));
+            match PrivateFile::open(|| open(&path)) {
+                Ok(file) => {
+                    let is_writable = file.with(may_anyone_write);
+                    files.push(GuardFile { file, path, is_writable });
+                }
+                Err(error) if sys::is_out_of_descriptors(&error) => {
+                    let message = format_args!("cannot open {}: {error}", path.display());
+                    return Err(Error::new(ErrorKind::System, message));
+                }
+                Err(_) => {}
+            }
+        }
+        Ok(Self { files })
+    }
+
+    /// Takes the lock if nobody else has any, and gives the marks that earlier holders have left.
+    pub(super) fn lock_alone(&self, now_ms: u64) -> Option<Vec<Mark>> {
+        if !self.lock(File::try_lock) {
+            return None;
+        }
+        let mut marks = Vec::new();
+        for file in &self.files {
+            let Some(mut mark) = file.read() else { continue };
+            if mark.running.is_some() {
+                // The final mark is written back. Otherwise it would stay ahead of any clock.
+                mark = mark.stopped(now_ms, sys::uptime_ms());
+                file.write(&mark);
+            }
+            marks.push(mark);
+        }
+        Some(marks)
+    }
+
+    /// Takes a shared lock, in place of any that this guard has.
+    pub(super) fn lock_shared(&self) -> bool {
+        self.lock(|file| {
+            // Unix changes the kind of a lock in one step. Windows would add a second one.
+            if cfg!(windows) {
+                let _ = file.unlock();
+            }
+            file.try_lock_shared()
+        })
+    }
+
+    /// A file system that has no locks counts as having no file.
+    fn lock(&self, lock: impl Fn(&File) -> Result<(), TryLockError>) -> bool {
+        self.files.iter().all(|it| !matches!(it.file.with(&lock), Err(TryLockError::WouldBlock)))
+    }
+
+    pub(super) fn write(&self, mark: &Mark) {
+        self.files.iter().for_each(|file| file.write(mark));
+    }
+
+    /// Who has the lock that this guard could not get, in words.
+    pub(super) fn holder(&self) -> String {
+        let marks = self.files.iter().filter_map(GuardFile::read);
+        let Some(mark) = marks.into_iter().find(|mark| mark.running.is_some()) else {
+            return "another process on this host".to_owned();
+        };
+        let how = if mark.is_fixed { "as a fixed node" } else { "by a lease" };
+        match mark.pid {
+            pid if pid == std::process::id() => {
+                format!("process {pid} on this host, {how}, perhaps through another copy of rimeid")
+            }
+            pid => format!("process {pid} on this host, {how}"),
+        }
+    }
+
+    /// What to do about a mark that is too far ahead.
+    pub(super) fn advice_on_mark(&self) -> String {
+        let paths: Vec<_> = self.files.iter().map(|it| it.path.display().to_string()).collect();
+        format!(
+            "wait, correct the clock, or use another node; if the clock was wrong then, and those \
+             IDs may be made again, remove {}",
+            paths.join(" ")
+        )
+    }
+}
+
+impl GuardFile {
+    fn read(&self) -> Option<Mark> {
+        let mut text = String::new();
+        let read = self.file.with(|mut file| {
+            file.rewind()?;
+            file.take(MARK_LEN as u64).read_to_string(&mut text)
+        });
+        read.ok().and_then(|_| Mark::parse(&text))
+    }
+
+    /// A full disk must not stop the generator, so a failure is ignored.
+    fn write(&self, mark: &Mark) {
+        if self.is_writable {
+            let text = format!("{mark:MARK_LEN$}\n");
+            let _ = self.file.with(|mut file| file.rewind().and(file.write_all(text.as_bytes())));
+        }
+    }
+}
+
+/// Opens a file that all users of the host share, and creates it if need be.
+fn open(path: &Path) -> io::Result<File> {
+    let read_write = File::options().read(true).write(true).clone();
+    match read_write.clone().create_new(true).open(path) {
+        Ok(file) => {
+            #[cfg(unix)]
+            let _ = file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+            Ok(file)
+        }
+        // Another user may have put a link or a device here.
+        Err(_) if fs::symlink_metadata(path)?.is_file() => {
+            read_write.open(path).or_else(|_| File::open(path))
+        }
+        Err(error) => Err(error),
+    }
+}
+
+/// We write only to a file that anyone could write to. So a user who puts a link in the file's place,
+/// just as we open it, gains nothing.
+fn may_anyone_write(file: &File) -> bool {
+    file.metadata().is_ok_and(|metadata| {
+        #[cfg(unix)]
+        let is_open = std::os::unix::fs::MetadataExt::mode(&metadata) & 0o002 != 0;
+        #[cfg(not(unix))]
+        let is_open = true;
+        metadata.is_file() && is_open
+    })
+}

@@ -1,0 +1,148 @@
+//! Which namespace a node belongs to, so that the namespaces of one store never make the same IDs.
+//!
+//! Before a node's first lease, a record in the namespace `_owners` names its owner. A lease record in
+//! another namespace counts as well, since a build without owners may have written it. A namespace
+//! gives a node up by leaving it out of its range of nodes.
+
+use std::collections::{BTreeMap, btree_map::Entry};
+
+use super::{
+    namespace::{self, TermsRecord},
+    record::Lease,
+    terms::Terms,
+};
+use crate::{
+    error::Error,
+    layout::{Layout, shape::Shape},
+    store::{
+        Backend, Record,
+        envelope::{self, field},
+        names,
+    },
+};
+
+const NAMESPACE: &str = "_owners";
+
+struct OwnerRecord {
+    layout: Layout,
+    node: u64,
+    namespace: String,
+}
+
+/// What a store said about its nodes' owners, as far as it concerns one namespace.
+pub(super) struct Owners {
+    shape: Shape,
+    /// The nodes of other namespaces. The outer key has the bits that separate such a node from
+    /// ours, and the inner key has what those bits are.
+    rivals: BTreeMap<u64, BTreeMap<u64, String>>,
+    /// The owners' records by key, each with whether it is ours.
+    records: BTreeMap<String, (Record, bool)>,
+    /// No other namespace has used a node that it has given up for any later time.
+    pub(super) given_up_ms: u64,
+}
+
+impl Owners {
+    /// For an isolated generator this reads nothing, and finds no rival.
+    pub(super) fn read(terms: &Terms) -> Result<Self, Error> {
+        let (Terms { store, namespace: ours, .. }, shape) = (terms, terms.layout.shape);
+        let mut owners =
+            Self { shape, rivals: BTreeMap::new(), records: BTreeMap::new(), given_up_ms: 0 };
+        if terms.is_isolated {
+            return Ok(owners);
+        }
+        // The owners are read first, so that the terms are no older than they are.
+        let (records, mut others) = (store.list(NAMESPACE)?, BTreeMap::new());
+        for (name, value) in store.find_in_all(namespace::KEY)?.unwrap_or_default() {
+            if name != *ours && names::check("namespace", &name).is_ok() {
+                others.insert(name.clone(), TermsRecord::decode(&name, &value).ok());
+            }
+        }
+        for (key, record) in records {
+            let OwnerRecord { layout, node, namespace } = OwnerRecord::decode(&key, &record.value)?;
+            owners.records.insert(key, (record, namespace == *ours));
+            if namespace == *ours || shape.bits_that_separate(&layout.shape).is_none() {
+                continue;
+            }
+            // A back end that cannot list its namespaces has named none of them above.
+            let theirs = match others.entry(namespace.clone()) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => new.insert(TermsRecord::of_other(store, &namespace)?),
+            };
+            if theirs.as_ref().is_none_or(|theirs| theirs.nodes.contains(&node)) {
+                owners.add_rival(&layout.shape, node, &namespace);
+            }
+        }
+        for (name, theirs) in others {
+            let is_rival = |it: &TermsRecord| shape.bits_that_separate(&it.layout.shape).is_some();
+            if let Some(theirs) = theirs.filter(is_rival) {
+                owners.add_leases(&name, &theirs, store.list(&name)?);
+            }
+        }
+        Ok(owners)
+    }
+
+    fn add_leases(&mut self, name: &str, theirs: &TermsRecord, records: Vec<(String, Record)>) {
+        for (key, record) in records {
+            let Ok(node) = key.parse() else { continue };
+            match Lease::decode(name, &key, &record) {
+                Ok(lease) if lease.is_isolated => {}
+                Ok(lease) if lease.released && !theirs.nodes.contains(&node) => {
+                    self.given_up_ms = self.given_up_ms.max(lease.until_unix_ms);
+                }
+                _ => self.add_rival(&theirs.layout.shape, node, name),
+            }
+        }
+    }
+
+    fn add_rival(&mut self, theirs: &Shape, node: u64, namespace: &str) {
+        if let Some(mask) = self.shape.bits_that_separate(theirs) {
+            let nodes = self.rivals.entry(mask).or_default();
+            nodes.insert(theirs.node_bits(node) & mask, namespace.to_owned());
+        }
+    }
+
+    /// Another namespace that can make the same IDs as we would on this node.
+    pub(super) fn rival(&self, node: u64) -> Option<&str> {
+        let bits = self.shape.node_bits(node);
+        self.rivals.iter().find_map(|(mask, nodes)| Some(nodes.get(&(bits & mask))?.as_str()))
+    }
+
+    /// Makes a node that has no [`rival`](Self::rival) ours. `false` means that another writer came
+    /// first. `has_lease` says that our namespace has been through this for the node before.
+    pub(super) fn acquire(&self, terms: &Terms, node: u64, has_lease: bool) -> Result<bool, Error> {
+        if terms.is_isolated {
+            return Ok(true);
+        }
+        let key = self.shape.key(self.shape.node_bits(node)).to_string();
+        match self.records.get(&key) {
+            Some((_, true)) if has_lease => return Ok(true),
+            Some((_, true)) => {}
+            found => {
+                let (layout, namespace) = (terms.layout.canonical(), terms.namespace.clone());
+                let value = OwnerRecord { layout, node, namespace }.encode();
+                let given_up = found.map(|(record, _)| record);
+                if terms.store.replace(NAMESPACE, &key, given_up, &value)?.is_none() {
+                    return Ok(false);
+                }
+            }
+        }
+        // A node of another layout has another key, so no compare-and-set decides between the two.
+        // Each side writes first and reads afterwards, and so at least one sees the other.
+        Ok(Self::read(terms)?.rival(node).is_none())
+    }
+}
+
+impl OwnerRecord {
+    fn encode(&self) -> String {
+        let Self { layout, node, namespace } = self;
+        envelope::wrap("owner", format_args!("layout={layout} node={node} namespace={namespace}"))
+    }
+
+    fn decode(key: &str, value: &str) -> Result<Self, Error> {
+        let place = format_args!("the record {key:?} in {NAMESPACE:?}");
+        envelope::open("owner", value, place, |mut body| {
+            let (layout, node) = (field(&mut body, "layout")?, field(&mut body, "node")?);
+            Some(Self { layout, node, namespace: body.strip_prefix("namespace=")?.to_owned() })
+        })
+    }
+}
