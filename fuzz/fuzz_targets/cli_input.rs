@@ -2,6 +2,8 @@
 #![no_main]
 #![allow(dead_code)]
 
+#[path = "../../src/bin/rimeid/input/binary.rs"]
+mod binary;
 #[path = "../../src/bin/rimeid/input/cell.rs"]
 mod cell;
 #[path = "../../src/bin/rimeid/input/frame.rs"]
@@ -65,8 +67,10 @@ libfuzzer_sys::fuzz_target!(|input: Input| match input {
     Input::Bytes(bytes) => {
         let found = read(&[b"a,id\n", bytes].concat(), Column::Named("id")).unwrap();
         assert!(found.is_sorted_by(|a, b| a.0 < b.0) && found.iter().all(|row| row.0 > 1));
-        let found = read(bytes, Column::Numbered(2)).unwrap();
-        assert!(found.is_sorted_by(|a, b| a.0 < b.0));
+        match read(bytes, Column::Numbered(2)) {
+            Ok(found) => assert!(found.is_sorted_by(|a, b| a.0 < b.0)),
+            Err(error) => assert_eq!(Some(error.to_string()), binary::describe(bytes)),
+        }
         let cleaned = cell::clean(bytes);
         assert_eq!(cell::clean(cleaned), cleaned);
     }

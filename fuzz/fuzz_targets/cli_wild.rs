@@ -2,6 +2,8 @@
 #![no_main]
 #![allow(dead_code)]
 
+#[path = "../../src/bin/rimeid/input/binary.rs"]
+mod binary;
 #[path = "../../src/bin/rimeid/input/cell.rs"]
 mod cell;
 #[path = "../../src/bin/rimeid/input/fields.rs"]

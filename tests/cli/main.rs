@@ -93,6 +93,10 @@ fn inspect(args: &str, input: impl AsRef<[u8]>) -> Ran {
     feed(&mut User::new().command(&format!("inspect --layout discord {args}")), input.as_ref())
 }
 
+fn pipe(args: &str, input: impl AsRef<[u8]>) -> Ran {
+    feed(&mut User::new().command(args), input.as_ref())
+}
+
 fn numbers(out: &str) -> Vec<u64> {
     out.lines().map(|line| line.parse().unwrap()).collect()
 }

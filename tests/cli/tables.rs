@@ -3,6 +3,7 @@
 use crate::{
     inspect,
     inspecting::{ID, JSON, utf16},
+    pipe,
 };
 
 const ADDED: &str = "1462015105796,2016-04-30T11:18:25.796Z,1,0,7";
@@ -187,4 +188,58 @@ fn a_column_s_name_is_found_in_any_encoding_and_the_bytes_are_kept() {
             .contains("--encoding can say")
     );
     assert_eq!(inspect("--encoding klingon", "").status, 2);
+}
+
+#[test]
+fn a_stray_quote_that_takes_in_other_rows_is_an_error() {
+    let link = format!("https://x.com/a/status/{ID}");
+    for (args, input) in [
+        ("--column id", format!("id\tnote\n{ID}\t\"3 inch\n{ID}\tplain\n{ID}\tof 9\"\n")),
+        ("--column id", format!("id,note\r\n{ID},\"3 inch\r\n{ID},\"plain\"\r\n")),
+        ("--column id", format!("note;id\n\"3 inch;{ID}\nof 9\";{ID}\n")),
+        ("--column id", format!("a,id,b\n\"x,y\",{ID},\"3 inch\nz,{ID},of 9\"\n")),
+        ("--column id", format!("id,note\n{link},\"3 inch\n{link},of 9\"\n")),
+        ("--column id", "id,note\n1,\"3 inch\n1,of 9\"\n".to_owned()),
+        ("--column id", format!("id,\"note\n{ID},of 9\"\n{ID},plain\n")),
+        ("--column id", format!("a\tb\tid\tparent\n\"3 inch\tof 9\"\t{ID}\t{ID}1\n")),
+        ("--column id --allow-empty", format!("id,note\n,\"3 inch\n{ID},of 9\"\n{ID},a\n")),
+        ("--column id --format base62", "id,a\n0Czks0tP37X,\"3\n0Czks0tP37X,9\"\n".to_owned()),
+        ("--column-number 1", format!("{ID}\t\"3 inch\n{ID}\tof 9\"\n")),
+    ] {
+        for command in ["inspect", "audit"] {
+            let ran = pipe(&format!("{command} --layout discord {args}"), &input);
+            assert!(
+                ran.status == 1 && ran.err.starts_with("error: line ") && ran.err.contains("quote"),
+                "{input:?}: {ran:?}"
+            );
+        }
+    }
+    for input in [
+        format!("id,note\n{ID},\"see\n{ID}\nor\n{ID}\"\n"),
+        format!(
+            "id,note\n{ID},\"it was\n2024, a good year\nhttps://a.example/123456789012, too\"\n"
+        ),
+        format!("note\tid\n\"a\tb\nc\td\"\t{ID}\n"),
+        format!("note,id,more\n\"a,b\",{ID}\n"),
+    ] {
+        assert_eq!(inspect("--json --column id", &input).quiet(), JSON, "{input:?}");
+    }
+}
+
+#[test]
+fn a_workbook_or_an_archive_gets_one_line_that_says_what_to_do() {
+    let zip = |name: &str| [b"PK\x03\x04\x14\0\0\0\n\xff\n", name.as_bytes()].concat();
+    for (input, kind, advice) in [
+        (zip("[Content_Types].xml\n\0xl/workbook.xml"), "an Excel workbook", "CSV"),
+        (zip("mimetypeapplication/vnd.oasis.opendocument.spreadsheet"), "an OpenDocument", "CSV"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1\n\0\n".to_vec(), "an Excel workbook", "CSV"),
+        (zip("orders.csv"), "a zip archive", "unzip -p"),
+        (b"\x1f\x8b\x08\0\n\x01\n".to_vec(), "gzip", "gzip -dc"),
+    ] {
+        for args in ["inspect", "inspect --find", "inspect --csv --column id", "audit --field id"] {
+            let ran = pipe(args, &input);
+            assert_eq!((ran.status, &*ran.out, ran.err.lines().count()), (1, "", 1), "{ran:?}");
+            assert!(ran.err.contains(kind) && ran.err.contains(advice), "{ran:?}");
+        }
+    }
 }

@@ -6,6 +6,8 @@ use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 
+use super::binary;
+
 pub const MAX_LINE: usize = 1 << 20;
 const BUFFER: usize = 1 << 16;
 
@@ -39,6 +41,9 @@ impl<R: Read> Lines<R> {
             }
         }
         start.truncate(len);
+        if let Some(problem) = binary::describe(&start) {
+            return Err(io::Error::other(problem));
+        }
         let from =
             given.filter(|given| !keep_bytes || !given.is_ascii_compatible()).or(match start[..] {
                 [1..0x80, 0, ..] => Some(UTF_16LE),

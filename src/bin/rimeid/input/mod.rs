@@ -1,12 +1,14 @@
 //! Reading IDs for `inspect` and `audit`: from arguments, lines, tables, JSON or any text.
 
 mod advice;
+mod binary;
 pub mod cell;
 mod doubts;
 mod fields;
 mod find;
 mod frame;
 pub mod lines;
+mod quotes;
 mod reader;
 mod rows;
 mod sources;

@@ -37,7 +37,10 @@ pub struct Header {
 
 pub struct Rows<R> {
     pub header: Header,
-    column: usize,
+    /// The index of the IDs' column.
+    pub column: usize,
+    /// The line on which the table starts.
+    pub first_line: u64,
     frame: Frame,
     reader: Reader<Feed<R>>,
 }
@@ -99,7 +102,7 @@ impl<R: Read> Rows<R> {
             Some((columns, encoding)) if columns.len() == 1 => {
                 let name = Some(encoding.encode(name).0.into_owned());
                 let (header, frame) = (Header { cells, delimiter, name }, Frame::new(delimiter));
-                Ok(Self { header, column: columns[0], frame, reader })
+                Ok(Self { header, column: columns[0], first_line: number, frame, reader })
             }
             _ => Err(io::Error::other(format!(
                 "line {number}: more than one column is named {name:?}; rename one"
@@ -111,7 +114,6 @@ impl<R: Read> Rows<R> {
     /// shows how many cells a row has. If there are none, as with links, the first line decides.
     fn without_header(mut lines: Lines<R>, column: usize) -> io::Result<Self> {
         while lines.advance()? && is_blank(&lines.line) {}
-        let is_number = |cell: &[u8]| has_digits_only(cell, 2);
         let with_numbers = DELIMITERS.map(|delimiter| {
             let rows =
                 reader(lines.sample.as_bytes(), Some(delimiter)).into_byte_records().flatten();
@@ -125,9 +127,9 @@ impl<R: Read> Rows<R> {
                 }
                 _ => splits(&lines.line)[0].clone(),
             };
-        let reader = reader(Feed::new(lines), delimiter);
+        let (first_line, reader) = (lines.number, reader(Feed::new(lines), delimiter));
         let (header, frame) = (Header { cells, delimiter, name: None }, Frame::new(delimiter));
-        Ok(Self { header, column, frame, reader })
+        Ok(Self { header, column, first_line, frame, reader })
     }
 
     /// Reads the next row that is neither blank nor part of a frame.
@@ -152,18 +154,12 @@ impl<R: Read> Rows<R> {
         }
     }
 
-    /// Whether the row has a cell of several lines, one of which has an ID in our column. That is
-    /// what a stray quote does to a table that has no quoting.
-    pub fn may_have_swallowed_others(&self, row: &ByteRecord) -> bool {
-        let (feed, delimiter) =
-            (self.reader.get_ref(), self.header.delimiter.unwrap_or(NO_DELIMITER));
-        let is_id = |cell: &[u8]| has_digits_only(cell, 15);
-        let has_id = |line: &[u8]| {
-            line.contains(&delimiter)
-                && line.split(|&byte| byte == delimiter).nth(self.column).is_some_and(is_id)
-        };
-        feed.row.is_some_and(|(first, _)| first != feed.lines.number)
-            && row.iter().any(|cell| cell.split(|byte| b"\r\n".contains(byte)).skip(1).any(has_id))
+    /// Whether the latest row has several lines or too few cells, as a stray quote would leave it.
+    #[inline]
+    pub fn is_irregular(&self, row: &ByteRecord) -> bool {
+        let feed = self.reader.get_ref();
+        row.len() < self.header.cells.len()
+            || feed.row.is_some_and(|(first, _)| first != feed.lines.number)
     }
 
     pub fn describe_width(&self, row: &ByteRecord) -> String {
@@ -208,10 +204,10 @@ fn splits(line: &[u8]) -> [(Option<u8>, ByteRecord); 4] {
     splits
 }
 
-/// Whether the cell is a number of at least this many digits.
-fn has_digits_only(cell: &[u8], least: usize) -> bool {
+/// Whether the cell is a number of two digits or more.
+fn is_number(cell: &[u8]) -> bool {
     let digits = clean(cell);
-    digits.len() >= least && digits.iter().all(u8::is_ascii_digit)
+    digits.len() >= 2 && digits.iter().all(u8::is_ascii_digit)
 }
 
 fn text(cell: &[u8], encoding: &'static Encoding) -> String {
@@ -262,12 +258,14 @@ impl<R: Read> Read for Feed<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.given == self.lines.line.len() {
             (self.ended, self.given) = (!self.lines.advance()?, 0);
-            if self.row.is_some() || !matches!(self.lines.line[..], [b'\r' | b'\n', ..]) {
-                let (first, len) = self.row.get_or_insert((self.lines.number, 0));
-                *len += self.lines.line.len();
-                if *len > MAX_LINE + "\r\n".len() {
-                    return Err(too_long(*first));
-                }
+        }
+        if self.given == 0
+            && (self.row.is_some() || !matches!(self.lines.line[..], [b'\r' | b'\n', ..]))
+        {
+            let (first, len) = self.row.get_or_insert((self.lines.number, 0));
+            *len += self.lines.line.len();
+            if *len > MAX_LINE + "\r\n".len() {
+                return Err(too_long(*first));
             }
         }
         let len = (&self.lines.line[self.given..]).read(buffer)?;

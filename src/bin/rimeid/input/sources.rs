@@ -9,6 +9,7 @@ use super::{
     fields::{self, Value},
     find,
     lines::Lines,
+    quotes,
     reader::Reader,
     rows::{Column, Rows},
     wild,
@@ -55,11 +56,17 @@ impl<S: Sink> Reader<'_, S> {
     }
 
     fn rows(&mut self, mut rows: Rows<impl io::Read>) -> Result {
+        if rows.header.name.is_some() && self.has_stray_quote(&rows, &rows.header.cells) {
+            return Err(format!("line {}: {}", rows.first_line, quotes::PROBLEM).into());
+        }
         self.header = Some(rows.header.clone());
-        let (mut row, mut has_warned) = (ByteRecord::new(), false);
+        let mut row = ByteRecord::new();
         while let Some((number, column)) = rows.next(&mut row)? {
             let from = Origin { place: Place("line", number), cell: b"", row: Some(&row) };
             match column {
+                Ok(_) if rows.is_irregular(&row) && self.has_stray_quote(&rows, &row) => {
+                    self.refuse(from, quotes::PROBLEM)?
+                }
                 Ok(column) if column < row.len() => {
                     self.cell(Origin { cell: &row[column], ..from })?
                 }
@@ -68,16 +75,17 @@ impl<S: Sink> Reader<'_, S> {
                 Ok(_) => self.refuse(from, &rows.describe_width(&row))?,
                 Err(problem) => self.refuse(from, &problem)?,
             }
-            if rows.may_have_swallowed_others(&row) && !std::mem::replace(&mut has_warned, true) {
-                let doubt = "a quote joins the next lines to this row, and they look like rows themselves; \
-                             if the file does not quote its cells, use --find";
-                say("warning", format_args!("line {number}: {doubt}"));
-            }
             if rows.may_block() {
                 self.sink.pause()?;
             }
         }
         Ok(())
+    }
+
+    fn has_stray_quote<R>(&self, rows: &Rows<R>, row: &ByteRecord) -> bool {
+        quotes::hide_an_id(row, &rows.header, rows.column, |text| {
+            self.codec.read(text).is_ok() || wild::read(text, &self.codec).is_some()
+        })
     }
 
     fn fields(&mut self, lines: Lines<impl io::Read>, path: &str) -> Result {
