@@ -14,6 +14,8 @@ mod find;
 mod format;
 #[path = "../../src/bin/rimeid/input/lines.rs"]
 mod lines;
+#[path = "../../src/bin/rimeid/input/links.rs"]
+mod links;
 #[path = "../../src/bin/rimeid/input/wild.rs"]
 mod wild;
 
@@ -50,11 +52,11 @@ fn at_path(bytes: &[u8], path: &str) -> Result<Vec<String>> {
     Ok(found)
 }
 
-fn in_text(bytes: &[u8], piece: usize) -> Vec<(u64, u64)> {
-    let (mut finder, mut found) = (find::Finder::new(&Layout::DISCORD, u64::MAX), Vec::new());
+fn in_text(bytes: &[u8], piece: usize) -> Vec<(u64, u64, Option<links::Service>)> {
+    let (mut finder, mut found) = (find::Finder::new(&Layout::DISCORD, 1 << 44, u64::MAX), Vec::new());
     let mut input = BufReader::with_capacity(piece, bytes);
-    let mut keep = |line, id: rimeid::Id| {
-        found.push((line, id.get()));
+    let mut keep = |line, id: rimeid::Id, service| {
+        found.push((line, id.get(), service));
         Ok(())
     };
     while finder.read(&mut input, &mut keep).unwrap() {}
@@ -88,7 +90,7 @@ libfuzzer_sys::fuzz_target!(|input: Input| match input {
         let text = (20..30).fold(text, |text, code| text.replace(&format!("%{code}"), " "));
         let runs = text.split(|c: char| !c.is_ascii_digit());
         let mut numbers = runs.filter_map(|run| run.parse::<u64>().ok());
-        assert!(found.iter().all(|&(_, id)| numbers.any(|number| number == id)));
+        assert!(found.iter().all(|&(_, id, _)| numbers.any(|number| number == id)));
     }
     Input::Link { id, query, other } => {
         let codec = Codec::new(Format::Decimal, Layout::DEFAULT, &jiff::tz::TimeZone::UTC).unwrap();

@@ -110,7 +110,7 @@ fn a_sound_export_passes_and_an_id_in_the_future_is_counted_apart() {
     let id = |unix_ms| Layout::DEFAULT.compose(unix_ms, 0, 0).unwrap();
     let input =
         format!("a,id\n1,{}\n2,\n3,{}\n4,{}\n", id(T0), id(T0 + 1), id(now_ms() + 86_400_001));
-    let ran = audit("--json --column id --allow-empty", input);
+    let ran = audit("--json --layout default --column id --allow-empty", input);
     let found: Value = serde_json::from_str(&ran.out).unwrap();
     assert_eq!(
         (ran.status, &found["future"]["count"], &found["rate"]["counts"]),
@@ -155,6 +155,30 @@ fn repeats_among_rounded_ids_are_doubted_in_the_findings_too() {
     let cut: Vec<_> = (0..2000).map(|step| id(step) / 1000 * 1000).collect();
     assert!(audit("", lines(&cut)).out.contains("look rounded, which makes false repeats"));
     assert!(audit("--json", lines(&cut)).out.contains(r#""rounded":true"#));
+}
+
+#[test]
+#[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "it rounds on purpose")]
+fn floats_that_were_printed_in_full_count_as_rounded_and_sound_ids_do_not() {
+    let ids = |layout: Layout, node, seq: fn(u64) -> u64| -> Vec<_> {
+        (0..40).map(|step| layout.compose(T0 + step / 10, node, seq(step)).unwrap().get()).collect()
+    };
+    let busy = ids(Layout::DEFAULT, 7, |step| step % 10 * 45);
+    let floats: Vec<_> = busy.iter().map(|&id| id as f64 as u64).collect();
+    let ran = audit("--json", lines(&floats));
+    assert!(ran.out.contains(r#""rounded":true"#), "{ran:?}");
+    assert!(ran.status == 1 && ran.err.contains("passed through floats"), "{ran:?}");
+
+    // A float holds each of these exactly, apart from the busy ones.
+    for (name, sound) in [
+        ("default", busy),
+        ("default", ids(Layout::DEFAULT, 7, |_| 0)),
+        ("default", [floats[3]; 40].to_vec()),
+        ("sonyflake", ids(Layout::SONYFLAKE, 256, |step| step)),
+    ] {
+        let ran = audit(&format!("--json --layout {name}"), lines(&sound));
+        assert!(ran.out.contains(r#""rounded":false"#), "{ran:?}");
+    }
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Warnings that change neither the result nor the exit status.
+//! Input that decodes, but may not be what it seems.
 
 use rimeid::Layout;
 
@@ -10,21 +10,9 @@ fn inspect(layout: &str, ids: impl IntoIterator<Item = impl ToString>) -> Ran {
         &mut User::new().command(&format!("inspect --json --layout {layout}")),
         lines.join("\n").as_bytes(),
     );
-    assert_eq!((ran.status, ran.out.lines().count()), (0, lines.len()));
+    assert_eq!(ran.out.lines().count(), lines.len());
+    assert_eq!(ran.status, i32::from(ran.err.starts_with("error")));
     ran
-}
-
-#[test]
-fn ids_from_before_a_service_used_snowflake_hold_no_time() {
-    let error =
-        inspect("twitter", [20, 29_700_859_247, 29_700_859_248, 1_724_551_110_457_708_544_u64]).err;
-    assert!(
-        error.starts_with("warning: 2 of 4 IDs hold no time")
-            && error.contains("the first is 20, line 1")
-    );
-    assert!(inspect("mastodon", [4523]).err.contains("Mastodon used a counter"));
-    inspect("mastodon", [111_411_200_000_000_007_u64]).quiet();
-    inspect("twitter,epoch=1700000000000", [20]).quiet();
 }
 
 /// IDs as a busy service, a quiet one and one batch make them.
@@ -51,7 +39,9 @@ fn ids_that_javascript_has_rounded_are_noticed_in_a_list_of_eight() {
             for list in &sound_lists(layout, len, random)[..2] {
                 let error = inspect(name, list.iter().map(|&id| id as f64)).err;
                 assert!(
-                    error.contains("rounded by JavaScript") && error.lines().count() == 1,
+                    error.starts_with("error")
+                        && error.contains("rounded by JavaScript")
+                        && error.lines().count() == 1,
                     "{list:?}"
                 );
                 let cut = inspect(name, list.iter().map(|&id| id / 10_000 * 10_000)).err;

@@ -41,8 +41,9 @@ fn the_layout_comes_from_the_flag_then_the_environment() {
 #[test]
 fn an_epoch_as_a_date_is_the_same_in_every_zone() {
     for zone in ["UTC", "Asia/Shanghai", "America/Los_Angeles"] {
-        let mut command = User::new().command("inspect --json --epoch 2016-11-01 --tz +09:00 0");
-        assert!(feed(command.env("TZ", zone), b"").quiet().contains(r#""unix_ms":1477958400000,"#));
+        let mut command = User::new().command("inspect --json --epoch 2016-11-01 --tz +09:00");
+        command.arg((3_600_000_u64 << 22).to_string());
+        assert!(feed(command.env("TZ", zone), b"").quiet().contains(r#""unix_ms":1477962000000,"#));
     }
 }
 
@@ -133,7 +134,7 @@ fn a_time_in_the_future_names_the_presets_under_which_it_is_not() {
     let tomorrow =
         rimeid::Layout::DEFAULT.first_id_at(crate::support::now_ms() + 86_400_000).unwrap().get()
             + 1;
-    let ran = User::new().run(&format!("inspect 1 {tomorrow} {tomorrow}"));
+    let ran = User::new().run(&format!("inspect --layout default 1 {tomorrow} {tomorrow}"));
     assert_eq!((ran.status, ran.err.lines().count(), ran.out.lines().count()), (0, 1, 5));
     assert!(
         ran.err.starts_with("warning: argument 2: ")

@@ -8,10 +8,12 @@ mod auditing;
 mod describing;
 mod doubting;
 mod inspecting;
+mod links;
 mod making;
 mod operating;
 mod settings;
 mod tables;
+mod times;
 mod wild;
 
 use std::{
@@ -95,6 +97,10 @@ fn inspect(args: &str, input: impl AsRef<[u8]>) -> Ran {
 
 fn pipe(args: &str, input: impl AsRef<[u8]>) -> Ran {
     feed(&mut User::new().command(args), input.as_ref())
+}
+
+fn json_lines(out: &str) -> Vec<serde_json::Value> {
+    out.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
 fn numbers(out: &str) -> Vec<u64> {

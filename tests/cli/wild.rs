@@ -38,11 +38,9 @@ fn a_link_gives_its_id_and_its_service_s_layout() {
             assert!(out.contains(time), "{link}");
         }
     }
-    let ran = inspect(&format!("https://x.com/a/status/{ID} https://x.com/b/status/{ID}"), "");
-    assert_eq!(
-        ran.err,
-        "warning: argument 1: this ID is from twitter, so its time is right only with --layout twitter\n"
-    );
+    let out =
+        inspect(&format!("https://x.com/a/status/{TWEET} x.com/b/status/{TWEET}"), "").quiet();
+    assert_eq!(out.matches(tweet_time).count(), 2);
     for link in [
         "https://x.com/example",
         "https://shop.example/item/175928847299117063",
@@ -79,9 +77,7 @@ fn a_prefix_and_loose_hex_are_read() {
 #[test]
 fn find_takes_whole_numbers_that_are_long_enough_with_their_lines() {
     let text = [
-        format!(
-            "[2023-11-14T22:13:20Z] someone (id={ID}) at 1700000000000 or 1700000000000000\r\n"
-        ),
+        format!("[2023-11-14T22:13:20Z] someone (id={ID}) at 1700000000000 or 170000000000\r\n"),
         format!("a{ID} {ID}f 0.{ID} {ID}.5 .{ID} 1{ID}999 0x{ID}\r"),
         format!("INSERT INTO t VALUES (1,{ID}),(2,'{ID}');{}\n\n", " ".repeat(3 << 20)),
         format!("订单{ID}。user_{ID}.jpg \\n{ID} \x1b[1;32m{ID}\x1b[0m It was {ID}."),
@@ -104,9 +100,9 @@ fn find_takes_whole_numbers_that_are_long_enough_with_their_lines() {
     );
     let escaped = inspect("--json --find", format!("%22{ID}%22 a%2F{ID} LIKE '%{ID}%'")).quiet();
     assert_eq!(escaped.matches(ID).count(), 3);
-    let unsure =
+    let mention =
         feed(&mut User::new().command("inspect --find"), format!("a\njoined <@{ID}>").as_bytes());
-    assert!(unsure.err.starts_with("warning: line 2: this ID is from discord"), "{unsure:?}");
+    assert!(mention.quiet().contains("2016-04-30T11:18:25.796Z"));
     assert!(inspect("--find", "12345").err.contains("no number of 17 digits or more"));
 }
 

@@ -50,6 +50,27 @@ fn every_text_form_is_written_and_decoded() {
 }
 
 #[test]
+fn a_link_is_decoded_under_its_own_layout_and_a_counter_has_no_time() {
+    let server = Server::start("--layout discord", &[]);
+    let tweet = server.get("/v1/decode/x.com%2Fa%2Fstatus%2F1724551110457708544").json();
+    assert_eq!((&tweet["layout"], &tweet["unix_ms"]), (&json!("twitter"), &json!(T0)));
+    assert_eq!(
+        server.get("/v1/decode/7").body,
+        r#"{"id":"7","unix_ms":null,"time":null,"seq":null,"fields":{"worker":null,"process":null}}"#
+    );
+}
+
+#[test]
+fn a_time_in_the_future_is_refused_unless_the_server_was_given_a_layout() {
+    let tomorrow_ms = now_ms() + 86_400_000;
+    let path = format!("/v1/decode/{}", Layout::DEFAULT.compose(tomorrow_ms, 1, 1).unwrap());
+    let refused = Server::start("", &[]).get(&path);
+    assert_eq!(refused.failure(), "400 bad_request");
+    assert!(refused.body.contains("twitter ("), "{refused:?}");
+    assert_eq!(Server::start("--layout default", &[]).get(&path).json()["unix_ms"], tomorrow_ms);
+}
+
+#[test]
 fn a_segment_key_is_served_once_it_exists_and_created_only_if_that_is_switched_on() {
     let site = Site::file();
     let server = Server::on(&site, "");
@@ -112,7 +133,8 @@ fn the_openapi_document_describes_the_routes_and_their_replies() {
     let paths = document["paths"].as_object().unwrap();
     assert_eq!(paths.len(), 5);
     for (path, item) in paths {
-        let reply = server.get(&path.replace("{key}", "orders").replace("{id}", "7"));
+        // The reply for a mention has every member.
+        let reply = server.get(&path.replace("{key}", "orders").replace("{id}", "%3C@7%3E"));
         let content = &item["get"]["responses"][reply.status.to_string()]["content"];
         let schema = &content[reply.headers["content-type"].split(';').next().unwrap()]["schema"];
         let Some(name) = schema["$ref"].as_str() else {

@@ -61,6 +61,19 @@ fn the_routes_have_leaf_s_habits() {
 }
 
 #[test]
+fn a_counter_and_a_time_in_the_future_are_errors_in_leaf_s_form() {
+    let decode = |server: &Server, id| server.get(&format!("/decodeSnowflakeId?snowflakeId={id}"));
+    let (server, late) = (Server::start("--leaf --nodes 512-1023", &[]), 1_u64 << 62);
+    for (id, cause) in [(48_001, "holds no time"), (late, "in the future")] {
+        let reply = decode(&server, id);
+        assert!(reply.status == 200 && reply.json()["timestamp"].is_null(), "{reply:?}");
+        assert!(reply.json()["errorMsg"].as_str().unwrap().contains(cause), "{reply:?}");
+    }
+    let told = Server::start("--leaf --nodes 512-1023 --layout twitter", &[]);
+    assert!(decode(&told, late).body.contains("2388346602433(2045-"));
+}
+
+#[test]
 fn the_operator_must_say_which_nodes_leaf_does_not_hold() {
     assert!(Server::try_start("--leaf", &[]).err().unwrap().contains("give --nodes"));
     assert_eq!(

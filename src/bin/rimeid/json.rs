@@ -3,10 +3,14 @@
 use std::io::{self, Write};
 
 use jiff::tz::TimeZone;
-use rimeid::{Id, Parts};
+use rimeid::Id;
 use serde::{Serialize, Serializer};
 
-use crate::{Out, Result, time};
+use crate::{
+    Out, Result,
+    input::{Decoder, Service},
+    time,
+};
 
 pub fn write_line(out: &mut Out, value: &impl Serialize) -> Result {
     // As a plain I/O error, so that a closed pipe is known for one.
@@ -23,27 +27,46 @@ impl<T: Serialize, const N: usize> Serialize for InOrder<T, N> {
     }
 }
 
-/// An ID, taken apart.
+/// An ID, taken apart. For a number that holds no time, such as a counter's, every part is null.
 #[derive(Serialize)]
 #[cfg_attr(feature = "serve", derive(utoipa::ToSchema))]
 pub struct Decoded<'a> {
+    /// The preset that a link or a mention was read under, if plain numbers have another layout.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    layout: Option<&'static str>,
     #[serde(serialize_with = "decimal")]
     id: Id,
-    unix_ms: u64,
-    /// In RFC 3339 form, or null after the year 9999.
+    #[cfg_attr(feature = "serve", schema(required))]
+    unix_ms: Option<u64>,
+    /// In RFC 3339 form. It is also null after the year 9999.
     #[cfg_attr(feature = "serve", schema(value_type = Option<String>, required))]
     time: Option<time::Shown>,
-    seq: u64,
+    #[cfg_attr(feature = "serve", schema(required))]
+    seq: Option<u64>,
     /// The layout's node and tag fields.
     #[serde(serialize_with = "fields")]
-    #[cfg_attr(feature = "serve", schema(value_type = std::collections::HashMap<String, u64>))]
-    fields: &'a Parts,
+    #[cfg_attr(feature = "serve", schema(value_type = std::collections::HashMap<String, Option<u64>>))]
+    fields: (Id, &'a Decoder),
 }
 
 impl<'a> Decoded<'a> {
-    pub fn new(id: Id, parts: &'a Parts, zone: &TimeZone) -> Self {
-        let unix_ms = parts.unix_ms();
-        Self { id, unix_ms, time: time::show(unix_ms, zone), seq: parts.seq(), fields: parts }
+    #[inline]
+    pub fn new(id: Id, decoder: &'a Decoder, zone: &TimeZone) -> Self {
+        let (unix_ms, seq) = decoder.parts(id).map(|parts| (parts.unix_ms(), parts.seq())).unzip();
+        let time = unix_ms.and_then(|unix_ms| time::show(unix_ms, zone));
+        Self {
+            layout: decoder.service.map(Service::name),
+            id,
+            unix_ms,
+            time,
+            seq,
+            fields: (id, decoder),
+        }
+    }
+
+    /// The same, with the name of its layout.
+    pub fn under(self, layout: &'static str) -> Self {
+        Self { layout: Some(layout), ..self }
     }
 
     /// Writes what `Serialize` does, as one line, after the number of the ID's line if there is one.
@@ -51,13 +74,23 @@ impl<'a> Decoded<'a> {
     /// This is `inspect`'s inner loop, where serde_json's search for characters to escape costs a
     /// quarter of the time. There are none: a field's name is letters, digits and `_`.
     pub fn write_quickly(&self, line: Option<u64>, out: &mut Out) -> io::Result<()> {
-        fn number(out: &mut Out, before: &str, number: u64) -> io::Result<()> {
+        #[inline]
+        fn number(out: &mut Out, before: &str, number: Option<u64>) -> io::Result<()> {
             out.write_all(before.as_bytes())?;
-            out.write_all(itoa::Buffer::new().format(number).as_bytes())
+            match number {
+                Some(number) => out.write_all(itoa::Buffer::new().format(number).as_bytes()),
+                None => out.write_all(b"null"),
+            }
         }
 
-        line.map_or(Ok(()), |line| number(out, r#"{"line":"#, line))?;
-        number(out, if line.is_some() { r#","id":""# } else { r#"{"id":""# }, self.id.get())?;
+        if line.is_some() {
+            number(out, r#"{"line":"#, line)?;
+        }
+        out.write_all(if line.is_some() { b"," } else { b"{" })?;
+        if let Some(layout) = self.layout {
+            write!(out, r#""layout":"{layout}","#)?;
+        }
+        number(out, r#""id":""#, Some(self.id.get()))?;
         number(out, r#"","unix_ms":"#, self.unix_ms)?;
         match &self.time {
             Some(time) => write!(out, r#","time":"{time}""#)?,
@@ -65,7 +98,7 @@ impl<'a> Decoded<'a> {
         }
         number(out, r#","seq":"#, self.seq)?;
         out.write_all(br#","fields":{"#)?;
-        for (at, (name, value)) in self.fields.fields().enumerate() {
+        for (at, (name, value)) in self.fields.1.fields(self.id).enumerate() {
             out.write_all(if at == 0 { b"\"" } else { b",\"" })?;
             out.write_all(name.as_bytes())?;
             number(out, "\":", value)?;
@@ -79,8 +112,11 @@ fn decimal<S: Serializer>(id: &Id, to: S) -> std::result::Result<S::Ok, S::Error
     to.serialize_str(itoa::Buffer::new().format(id.get()))
 }
 
-fn fields<S: Serializer>(parts: &Parts, to: S) -> std::result::Result<S::Ok, S::Error> {
-    to.collect_map(parts.fields())
+fn fields<S: Serializer>(
+    (id, decoder): &(Id, &Decoder),
+    to: S,
+) -> std::result::Result<S::Ok, S::Error> {
+    to.collect_map(decoder.fields(*id))
 }
 
 impl Serialize for time::Shown {

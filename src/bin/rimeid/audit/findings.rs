@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use rimeid::{Id, Layout, Role};
+use rimeid::{Id, Role};
+use serde::Serialize;
 
-use crate::input::Counts;
+use crate::input::Decoder;
 
 /// The most bars in the chart.
 const BARS: u64 = 60;
@@ -23,12 +24,14 @@ const USUAL_SHARDS: [u32; 8] = [2, 4, 8, 10, 16, 64, 100, 1024];
 const USUAL_MODULUS: u32 = 25_600;
 
 pub struct Findings {
-    pub layout: Layout,
+    pub decoder: Decoder,
     /// Every ID, repeats included.
     pub all: Span,
     /// Each copy of an ID after its first.
     pub repeats: Span,
     pub future: Span,
+    /// The numbers that hold no time. They are on no node and in no bar of the chart.
+    pub no_time: NoTime,
     pub unreadable: u64,
     /// Whether the IDs seem to have lost their last digits, which makes different ones equal.
     pub look_rounded: bool,
@@ -36,15 +39,23 @@ pub struct Findings {
     pub examples: Vec<(Id, u64)>,
     pub nodes: BTreeMap<u64, Node>,
     pub shards: Vec<Shards>,
-    pub rate: Rate,
+    /// `None` if no ID has a time.
+    pub rate: Option<Rate>,
 }
 
 /// A number of IDs, with the first and the last of their times.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct Span {
     pub count: u64,
+    /// It is greater than `last_ms` while none of the IDs has a time.
     pub first_ms: u64,
     pub last_ms: u64,
+}
+
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct NoTime {
+    pub count: u64,
+    pub repeats: u64,
 }
 
 #[derive(Default)]
@@ -72,11 +83,21 @@ pub struct Rate {
     pub repeats: Vec<u64>,
 }
 
+impl Default for Span {
+    fn default() -> Self {
+        Self { count: 0, first_ms: u64::MAX, last_ms: 0 }
+    }
+}
+
 impl Span {
+    pub fn times(&self) -> Option<(u64, u64)> {
+        (self.first_ms <= self.last_ms).then_some((self.first_ms, self.last_ms))
+    }
+
     #[inline]
     fn add(&mut self, unix_ms: u64, count: u64) {
         if count > 0 {
-            let first_ms = if self.count == 0 { unix_ms } else { self.first_ms.min(unix_ms) };
+            let first_ms = self.first_ms.min(unix_ms);
             *self =
                 Self { count: self.count + count, first_ms, last_ms: self.last_ms.max(unix_ms) };
         }
@@ -85,13 +106,8 @@ impl Span {
 
 impl Findings {
     /// `ids` must all fit the layout.
-    pub fn new(
-        ids: &mut [u64],
-        layout: &Layout,
-        shards: Option<u32>,
-        future_ms: u64,
-        counts: &Counts,
-    ) -> Self {
+    pub fn new(ids: &mut [u64], decoder: &Decoder, shards: Option<u32>, future_ms: u64) -> Self {
+        let layout = &decoder.layout;
         // Without its tags, each node's IDs are in order of time, wherever the tags stand.
         let tags = layout.fields().iter().filter(|field| field.role() == Role::Tag);
         match tags.map(|tag| (u64::MAX >> (64 - tag.bits())) << tag.shift()).sum::<u64>() {
@@ -103,29 +119,39 @@ impl Findings {
         let (mut nodes, mut examples) = (BTreeMap::<u64, Node>::new(), Vec::new());
         let modulus = shards.unwrap_or(USUAL_MODULUS);
         let mut remainders = vec![0_u64; modulus as usize];
-        for_each_distinct(ids, layout, |id, copies, unix_ms, node| {
-            all.add(unix_ms, copies);
-            repeats.add(unix_ms, copies - 1);
-            if unix_ms >= future_ms { &mut future } else { &mut past }.add(unix_ms, copies);
+        let mut no_time = NoTime::default();
+        for_each_distinct(ids, decoder, |id, copies, parts| {
             if copies > 1 && examples.len() < EXAMPLES {
                 examples.push((Id::new(id), copies));
             }
-            nodes.entry(node).or_default().add(unix_ms, copies);
             remainders[usize::try_from(id % u64::from(modulus)).unwrap_or(0)] += copies;
+            let Some((unix_ms, node)) = parts else {
+                no_time.count += copies;
+                no_time.repeats += copies - 1;
+                return;
+            };
+            all.add(unix_ms, copies);
+            repeats.add(unix_ms, copies - 1);
+            if unix_ms >= future_ms { &mut future } else { &mut past }.add(unix_ms, copies);
+            nodes.entry(node).or_default().add(unix_ms, copies);
         });
+        all.count += no_time.count;
+        repeats.count += no_time.repeats;
 
         let moduli = shards.map_or(USUAL_SHARDS.to_vec(), |count| vec![count]);
         let shards =
             moduli.into_iter().map(|count| Shards::new(count, &remainders, all.count)).collect();
         // One wild time in the future would squeeze all the rest into one bar.
-        let rate = Rate::new(ids, layout, if past.count > 0 { past } else { all });
+        let charted = if past.count > 0 { past } else { future };
+        let rate = (charted.count > 0).then(|| Rate::new(ids, decoder, charted));
         Self {
-            layout: *layout,
+            decoder: *decoder,
             all,
             repeats,
             future,
-            unreadable: counts.bad,
-            look_rounded: counts.look_rounded,
+            no_time,
+            unreadable: 0,
+            look_rounded: false,
             examples,
             nodes,
             shards,
@@ -134,13 +160,16 @@ impl Findings {
     }
 }
 
-/// Calls `visit` with each different ID, its number of copies, its time and its node.
+/// Calls `visit` with each different ID, its number of copies, and its time and node if it has any.
 #[inline]
-fn for_each_distinct(sorted: &[u64], layout: &Layout, mut visit: impl FnMut(u64, u64, u64, u64)) {
+fn for_each_distinct(
+    sorted: &[u64],
+    decoder: &Decoder,
+    mut visit: impl FnMut(u64, u64, Option<(u64, u64)>),
+) {
     for copies in sorted.chunk_by(u64::eq) {
-        if let Ok(parts) = layout.decode(Id::new(copies[0])) {
-            visit(copies[0], copies.len() as u64, parts.unix_ms(), parts.node());
-        }
+        let parts = decoder.parts(Id::new(copies[0]));
+        visit(copies[0], copies.len() as u64, parts.map(|parts| (parts.unix_ms(), parts.node())));
     }
 }
 
@@ -171,8 +200,8 @@ impl Shards {
 }
 
 impl Rate {
-    fn new(sorted: &[u64], layout: &Layout, span: Span) -> Self {
-        let tick_ms = u64::try_from(layout.tick().as_millis()).unwrap_or(1);
+    fn new(sorted: &[u64], decoder: &Decoder, span: Span) -> Self {
+        let tick_ms = u64::try_from(decoder.layout.tick().as_millis()).unwrap_or(1);
         let least_ms = (span.last_ms - span.first_ms) / BARS + 1;
         let mut lengths = ROUND_LENGTHS
             .iter()
@@ -183,8 +212,10 @@ impl Rate {
         let (start_ms, bar_ms) = (span.first_ms, round_ms.next_multiple_of(tick_ms));
         let bar = |unix_ms: u64| usize::try_from((unix_ms - start_ms) / bar_ms).unwrap_or(0);
         let [mut ids, mut repeats] = [(); 2].map(|()| vec![0; bar(span.last_ms) + 1]);
-        for_each_distinct(sorted, layout, |_, copies, unix_ms, _| {
-            if unix_ms <= span.last_ms {
+        for_each_distinct(sorted, decoder, |_, copies, parts| {
+            if let Some((unix_ms, _)) = parts
+                && unix_ms <= span.last_ms
+            {
                 let at = bar(unix_ms);
                 (ids[at], repeats[at]) = (ids[at] + copies, repeats[at] + copies - 1);
             }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::{
     chart,
-    findings::{Findings, Node, Span},
+    findings::{Findings, NoTime, Node, Span},
 };
 use crate::{Out, Result, json::Decoded, layout::title, time};
 
@@ -17,18 +17,23 @@ use crate::{Out, Result, json::Decoded, layout::title, time};
 const MAX_NODES: usize = 20;
 
 pub fn report(findings: &Findings, zone: &TimeZone, out: &mut Out) -> Result {
-    let Findings { layout, all, repeats, future, .. } = findings;
+    let Findings { decoder, all, repeats, future, .. } = findings;
+    let layout = &decoder.layout;
     let time = |unix_ms| time::show_always(unix_ms, zone);
-    let span = |span: &Span| match span.count {
-        0 => "none".to_owned(),
-        count => {
-            format!("{}, from {} to {}", grouped(count), time(span.first_ms), time(span.last_ms))
+    let span = |span: &Span| match (span.count, span.times()) {
+        (0, _) => "none".to_owned(),
+        (count, None) => grouped(count),
+        (count, Some((first_ms, last_ms))) => {
+            format!("{}, from {} to {}", grouped(count), time(first_ms), time(last_ms))
         }
     };
     writeln!(out, "layout         {}", title(layout))?;
     writeln!(out, "IDs            {}", span(all))?;
     writeln!(out, "repeats        {}", span(repeats))?;
     writeln!(out, "in the future  {}", span(future))?;
+    if findings.no_time.count > 0 {
+        writeln!(out, "with no time   {}", grouped(findings.no_time.count))?;
+    }
     if findings.unreadable > 0 {
         writeln!(out, "unreadable     {}", grouped(findings.unreadable))?;
     }
@@ -48,14 +53,11 @@ pub fn report(findings: &Findings, zone: &TimeZone, out: &mut Out) -> Result {
                 [node_name(layout, number), grouped(count), time(first_ms), time(last_ms)]
             });
         table(["node", "repeats", "from", "to"], culprits.collect(), out)?;
-        let examples = findings.examples.iter().filter_map(|&(id, copies)| {
-            let parts = layout.decode(id).ok()?;
-            Some([
-                id.to_string(),
-                grouped(copies),
-                node_name(layout, parts.node()),
-                time(parts.unix_ms()),
-            ])
+        let examples = findings.examples.iter().map(|&(id, copies)| {
+            let [node, time] = decoder.parts(id).map_or(["-"; 2].map(str::to_owned), |parts| {
+                [node_name(layout, parts.node()), time(parts.unix_ms())]
+            });
+            [id.to_string(), grouped(copies), node, time]
         });
         table(["first repeated IDs", "copies", "node", "time"], examples.collect(), out)?;
     }
@@ -85,11 +87,15 @@ pub fn report(findings: &Findings, zone: &TimeZone, out: &mut Out) -> Result {
         ]
     });
     table(["shards", "fullest against even", "empty"], shards.collect(), out)?;
+    let Some(rate) = &findings.rate else { return Ok(()) };
     writeln!(out)?;
-    chart::draw(&findings.rate, zone, out)
+    chart::draw(rate, zone, out)
 }
 
 fn table<const N: usize>(head: [&str; N], rows: Vec<[String; N]>, out: &mut Out) -> Result {
+    if rows.is_empty() {
+        return Ok(());
+    }
     let shown: Vec<_> =
         [head.map(str::to_owned)].into_iter().chain(rows.iter().take(MAX_NODES).cloned()).collect();
     let width = |column: usize| shown.iter().map(|row| row[column].len()).max().unwrap_or(0);
@@ -144,28 +150,30 @@ pub struct Json {
     all: Value,
     repeats: Value,
     future: Value,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    no_time: Option<NoTime>,
     unreadable: u64,
     rounded: bool,
     examples: Vec<Value>,
     tick_cap: u64,
     nodes: Vec<Value>,
     shards: Vec<Value>,
-    rate: Value,
+    rate: Option<Value>,
 }
 
 impl Json {
     pub fn new(findings: &Findings, zone: &TimeZone) -> Self {
-        let Findings { layout, rate, .. } = findings;
+        let Findings { decoder, rate, no_time, .. } = findings;
+        let layout = &decoder.layout;
         let span = |span: &Span| {
-            let [first, last] =
-                [span.first_ms, span.last_ms].map(|ms| (span.count > 0).then_some(ms));
+            let (first, last) = span.times().unzip();
             json!({ "count": span.count, "first_unix_ms": first, "last_unix_ms": last })
         };
         let example = |&(id, copies): &(_, u64)| {
-            let parts = layout.decode(id).ok()?;
-            let mut example = json!(Decoded::new(id, &parts, zone));
-            (example["copies"], example["node"]) = (copies.into(), parts.node().into());
-            Some(example)
+            let mut example = json!(Decoded::new(id, decoder, zone));
+            example["copies"] = copies.into();
+            example["node"] = decoder.parts(id).map(|parts| parts.node()).into();
+            example
         };
         let node = |(number, node): (&u64, &Node)| {
             let busiest = json!({ "count": node.busiest.count, "unix_ms": node.busiest.first_ms });
@@ -180,17 +188,20 @@ impl Json {
             all: span(&findings.all),
             repeats: span(&findings.repeats),
             future: span(&findings.future),
+            no_time: (no_time.count > 0).then_some(*no_time),
             unreadable: findings.unreadable,
             rounded: findings.look_rounded,
-            examples: findings.examples.iter().filter_map(example).collect(),
+            examples: findings.examples.iter().map(example).collect(),
             tick_cap: layout.max_seq().saturating_add(1),
             nodes: findings.nodes.iter().map(node).collect(),
             shards: shards.collect(),
-            rate: json!({
-                "start_unix_ms": rate.start_ms,
-                "interval_ms": rate.bar_ms,
-                "counts": rate.ids,
-                "repeats": rate.repeats,
+            rate: rate.as_ref().map(|rate| {
+                json!({
+                    "start_unix_ms": rate.start_ms,
+                    "interval_ms": rate.bar_ms,
+                    "counts": rate.ids,
+                    "repeats": rate.repeats,
+                })
             }),
         }
     }

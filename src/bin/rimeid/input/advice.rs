@@ -6,7 +6,7 @@ use rimeid::{Id, ValueError};
 
 use super::{
     cell::{is_digits, is_null},
-    wild,
+    links, wild,
 };
 use crate::args::InputArgs;
 
@@ -26,7 +26,7 @@ pub fn explain(text: &str, error: &ValueError, args: &InputArgs) -> String {
         )
     } else if !args.ids.is_empty() && Path::new(text).is_file() {
         format!("{shown} is a file; give it as standard input, with <")
-    } else if wild::is_link(text) {
+    } else if links::is_link(text) {
         format!("{shown}: this is no link to an ID of Twitter, X, Discord or Mastodon")
     } else {
         format!("{shown}: {error}{}", flag_to_try(text, args))

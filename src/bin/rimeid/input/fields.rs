@@ -40,8 +40,8 @@ pub fn read(mut lines: Lines<impl Read>, path: &str, take: &mut Take) -> Result 
     // The second line counts too, in case the first is damaged.
     let has_whole_lines =
         start.split(['\r', '\n']).filter(|line| !line.is_empty()).take(2).any(is_object);
-    // Twitter's archives put `window.YTD.tweets.part0 =` in front.
-    let is_assigned = start.starts_with("window.");
+    // Twitter's archives put `window.YTD.tweets.part0 =` in front, and the old ones other names.
+    let is_assigned = ["window.", "Grailbird.", "var "].iter().any(|name| start.starts_with(name));
     let is_document =
         is_assigned || start.starts_with('[') || start.starts_with('{') && !has_whole_lines;
 

@@ -3,13 +3,15 @@
 mod advice;
 mod binary;
 pub mod cell;
-mod doubts;
+mod decoder;
 mod fields;
 mod find;
 mod frame;
 pub mod lines;
+mod links;
 mod quotes;
 mod reader;
+mod rounding;
 mod rows;
 mod sources;
 mod wild;
@@ -17,21 +19,29 @@ mod wild;
 use std::fmt;
 
 use csv::ByteRecord;
-use rimeid::{Id, Layout, Parts};
+use rimeid::Id;
 
-pub use self::{reader::read, rows::Header};
+#[cfg(feature = "serve")]
+pub use self::decoder::{Decoders, is_layout_given};
+use self::wild::Found;
+pub use self::{decoder::Decoder, links::Service, reader::read, rows::Header};
 use crate::{Result, format::Codec, say};
 
 /// What a command does with the input.
 pub trait Sink {
-    /// Called once, before anything else.
-    fn start(&mut self, layout: &Layout, header: Option<&Header>) -> Result;
+    /// Called once, before anything else, with the decoder of plain numbers.
+    fn start(&mut self, _plain: &Decoder, _header: Option<&Header>) {}
 
-    /// Takes an ID, or, for a cell that is empty or bad, `None`.
-    fn take(&mut self, from: Origin, id: Option<(Id, &Parts)>) -> Result;
+    /// Takes an ID with the decoder that it fits, or, for a cell that is empty or bad, `None`.
+    fn take(&mut self, from: Origin, id: Option<(Id, &Decoder)>) -> Result;
 
-    /// Called when the next read may have to wait.
+    /// Called when the next read may have to wait, since someone may be waiting for an answer.
     fn pause(&mut self) -> Result {
+        Ok(())
+    }
+
+    /// Called last, if `start` was, even after a failure.
+    fn finish(&mut self, _plain: &Decoder) -> Result {
         Ok(())
     }
 
@@ -69,21 +79,30 @@ impl fmt::Display for Place {
 pub struct Counts {
     pub seen: u64,
     pub bad: u64,
-    /// Whether the IDs look as if they have lost their last digits.
-    pub look_rounded: bool,
+    /// The signs that the IDs have lost their last digits, if there are any.
+    pub rounded: Option<rounding::Verdict>,
 }
 
 impl Counts {
     pub fn check(&self) -> Result {
         let Self { seen, bad, .. } = self;
+        self.check_digits()?;
         if *bad == 0 { Ok(()) } else { Err(format!("{bad} of {seen} could not be read").into()) }
+    }
+
+    /// Fails if more IDs look rounded than chance explains.
+    pub fn check_digits(&self) -> Result {
+        match &self.rounded {
+            Some(verdict) if verdict.is_beyond_chance => Err(verdict.message.as_str().into()),
+            _ => Ok(()),
+        }
     }
 }
 
 /// One ID, in any of the spellings that a cell may have.
-pub fn read_one(text: &str, codec: &Codec) -> Result<Id> {
+pub fn read_one(text: &str, codec: &Codec) -> Result<Found> {
     let text = String::from_utf8_lossy(cell::clean(text.as_bytes()));
-    let found =
-        codec.read(&text).or_else(|error| wild::read(&text, codec).map(|it| it.id).ok_or(error));
+    let found = codec.read(&text).map(|id| Found { id, service: None });
+    let found = found.or_else(|error| wild::read(&text, codec).ok_or(error));
     Ok(found.map_err(|error| format!("{}: {error}", advice::quote(&text)))?)
 }

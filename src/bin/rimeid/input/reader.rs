@@ -1,9 +1,15 @@
 //! From a cell to an ID in the sink, or to a complaint.
 
 use encoding_rs::{Encoding, UTF_8};
-use rimeid::{Id, Layout};
+use rimeid::Id;
 
-use super::{Counts, Header, Origin, Place, Sink, advice, cell, doubts::Doubts, wild};
+use super::{
+    Counts, Header, Origin, Sink, advice, cell,
+    decoder::{Decoders, is_layout_given},
+    links::Service,
+    rounding::Rounding,
+    wild,
+};
 use crate::{
     Result,
     args::InputArgs,
@@ -18,19 +24,23 @@ pub fn read(args: &InputArgs, sink: &mut impl Sink) -> Result<Counts> {
     let mut reader = Reader {
         args,
         sink,
-        layout,
-        may_choose_layout: config.get("layout").or(config.get("epoch")).is_none(),
-        service: None,
+        decoders: Decoders::new(layout, is_layout_given(&config)),
         codec: Codec::new(args.text.format, layout, &args.text.zone.tz)?,
         encoding: UTF_8,
         header: None,
         has_started: false,
         has_passed_over: false,
-        doubts: Doubts::default(),
-        counts: Counts { seen: 0, bad: 0, look_rounded: false },
+        rounding: Rounding::new(&layout),
+        counts: Counts { seen: 0, bad: 0, rounded: None },
     };
-    let outcome = reader.read_all().and_then(|()| reader.start());
-    reader.counts.look_rounded = reader.doubts.finish();
+    let mut outcome = reader.read_all().map(|()| reader.start());
+    if reader.has_started {
+        outcome = outcome.and(reader.sink.finish(reader.decoders.plain()));
+    }
+    reader.counts.rounded = reader.rounding.verdict();
+    if let Some(verdict) = reader.counts.rounded.as_ref().filter(|it| !it.is_beyond_chance) {
+        say("warning", &verdict.message);
+    }
     if reader.has_passed_over && reader.counts.seen == 0 {
         say("warning", "every cell was empty or missing; is the column or the path right?");
     }
@@ -40,17 +50,13 @@ pub fn read(args: &InputArgs, sink: &mut impl Sink) -> Result<Counts> {
 pub(super) struct Reader<'a, S> {
     pub(super) args: &'a InputArgs,
     pub(super) sink: &'a mut S,
-    pub(super) layout: Layout,
-    /// Whether no layout was given, so that a link may say which it is.
-    pub(super) may_choose_layout: bool,
-    /// The service of the latest link.
-    service: Option<&'static str>,
+    pub(super) decoders: Decoders,
     pub(super) codec: Codec,
     pub(super) encoding: &'static Encoding,
     pub(super) header: Option<Header>,
     has_started: bool,
     has_passed_over: bool,
-    pub(super) doubts: Doubts,
+    rounding: Rounding,
     pub(super) counts: Counts,
 }
 
@@ -59,13 +65,13 @@ impl<S: Sink> Reader<'_, S> {
         let from = Origin { cell: cell::clean(from.cell), ..from };
         if self.args.allow_empty && cell::is_null(from.cell) {
             self.has_passed_over = true;
-            self.start()?;
+            self.start();
             return self.sink.take(from, None);
         }
         // An ID is ASCII in every code page, so the encoding matters to messages only.
         let text = str::from_utf8(from.cell).unwrap_or("\u{fffd}");
         let error = match self.codec.read(text) {
-            Ok(id) => return self.accept(from, id, self.codec.format == Format::Decimal),
+            Ok(id) => return self.accept(from, id, None, self.codec.format == Format::Decimal),
             Err(error) => error,
         };
         let Some(found) = wild::read(text, &self.codec) else {
@@ -73,39 +79,27 @@ impl<S: Sink> Reader<'_, S> {
             let error = self.codec.read(&text).err().unwrap_or(error);
             return self.refuse(from, &advice::explain(&text, &error, self.args));
         };
-        if let Some(service) = found.service {
-            self.follow_link(from.place, service)?;
-        }
-        self.accept(from, found.id, false)
-    }
-
-    /// Takes the layout of a link's service, if it is not too late for that.
-    fn follow_link(&mut self, place: Place, service: &'static str) -> Result {
-        if self.service.replace(service) == Some(service) {
-            return Ok(());
-        }
-        let layout = Layout::parse(service)?;
-        if self.may_choose_layout && !self.has_started {
-            self.layout = layout;
-            self.codec = Codec::new(self.codec.format, layout, &self.args.text.zone.tz)?;
-        } else if layout.canonical() != self.layout.canonical() {
-            self.doubts.note_foreign_link(place, service);
-        }
-        Ok(())
+        self.accept(from, found.id, found.service, false)
     }
 
     /// `may_be_rounded` says that the ID stood as a plain number, which a program could have changed.
     #[inline]
-    pub(super) fn accept(&mut self, from: Origin, id: Id, may_be_rounded: bool) -> Result {
-        self.start()?;
-        match self.layout.decode(id) {
-            Ok(parts) => {
+    pub(super) fn accept(
+        &mut self,
+        from: Origin,
+        id: Id,
+        service: Option<Service>,
+        may_be_rounded: bool,
+    ) -> Result {
+        self.start();
+        let doubt = |doubt| say("warning", format_args!("{}: {doubt}", from.place));
+        match self.decoders.choose(id, service, doubt) {
+            Ok(decoder) => {
                 self.counts.seen += 1;
-                self.doubts.check_time(from.place, id, &parts);
                 if may_be_rounded {
-                    self.doubts.check_digits(from.place, id);
+                    self.rounding.check(from.place, id);
                 }
-                self.sink.take(from, Some((id, &parts)))
+                self.sink.take(from, Some((id, decoder)))
             }
             Err(error) => self.refuse(
                 from,
@@ -116,19 +110,18 @@ impl<S: Sink> Reader<'_, S> {
 
     #[cold]
     pub(super) fn refuse(&mut self, from: Origin, problem: &str) -> Result {
-        self.start()?;
+        self.start();
         (self.counts.seen, self.counts.bad) = (self.counts.seen + 1, self.counts.bad + 1);
         self.sink.complain(self.counts.bad, format_args!("{}: {problem}", from.place));
         self.sink.take(from, None)
     }
 
-    /// The sink starts at the first cell, since a link there may choose the layout.
+    /// The sink starts at the first cell, when a table's header is known.
     #[inline]
-    fn start(&mut self) -> Result {
-        if std::mem::replace(&mut self.has_started, true) {
-            return Ok(());
+    fn start(&mut self) {
+        if !self.has_started {
+            self.has_started = true;
+            self.sink.start(self.decoders.plain(), self.header.as_ref());
         }
-        self.doubts.set_layout(&self.layout);
-        self.sink.start(&self.layout, self.header.as_ref())
     }
 }

@@ -102,27 +102,27 @@ impl<S: Sink> Reader<'_, S> {
     }
 
     fn find(&mut self, lines: Lines<impl io::Read>) -> Result {
-        // Other numbers may stand beside a link, so here it only gives a hint of the layout.
-        let words = (1..)
-            .zip(lines.sample.lines())
-            .flat_map(|(number, line)| line.split([' ', '"']).map(move |word| (number, word)));
-        let mut links = words
-            .filter_map(|(number, word)| Some((number, wild::read(word, &self.codec)?.service?)));
-        if let Some((number, service)) = links.next().filter(|_| self.may_choose_layout) {
-            self.doubts.note_foreign_link(Place("line", number), service);
-        }
-        let (mut finder, mut input) =
-            (find::Finder::new(&self.layout, time::now_ms()), lines.into_inner());
+        let plain = self.decoders.plain();
+        let mut finder = find::Finder::new(&plain.layout, plain.first_with_time(), time::now_ms());
+        let mut input = lines.into_inner();
         let mut is_more = true;
         while is_more {
-            is_more = finder.read(&mut input, |line, id| {
+            is_more = finder.read(&mut input, |line, id, service| {
                 let mut digits = itoa::Buffer::new();
                 let cell = digits.format(id.get()).as_bytes();
-                self.accept(Origin { place: Place("line", line), cell, row: None }, id, true)
+                let from = Origin { place: Place("line", line), cell, row: None };
+                self.accept(from, id, service, service.is_none())
             })?;
             self.sink.pause()?;
         }
-        if self.counts.seen == 0 {
+        if let Some((count, line, id)) = finder.too_short {
+            let numbers = if count == 1 { "number" } else { "numbers" };
+            let message = format!(
+                "passed over {count} {numbers} too short to judge; the first is {id}, line {line}. \
+                 Early IDs are as short, and are read as arguments, lines or a column"
+            );
+            say("warning", message);
+        } else if self.counts.seen == 0 {
             say(
                 "warning",
                 format_args!(

@@ -2,7 +2,7 @@
 
 use rimeid::Id;
 
-use super::cell::is_digits;
+use super::links::{self, Service};
 use crate::format::{Codec, Format};
 
 /// After a prefix, anything shorter is more likely a number of another kind, as in `order-1`.
@@ -11,16 +11,14 @@ const SHORTEST_AFTER_PREFIX: usize = Id::BASE62_LEN;
 #[derive(Debug, PartialEq, Eq)]
 pub struct Found {
     pub id: Id,
-    /// The preset of the service that the text points to, if it does.
-    pub service: Option<&'static str>,
+    /// The service that the text points to, if it does.
+    pub service: Option<Service>,
 }
 
 /// The ID in a text that is not one as it stands.
 pub fn read(text: &str, codec: &Codec) -> Option<Found> {
-    if let Some((service, digits)) =
-        mention(text).or_else(|| link(text)).or_else(|| instagram(text))
-    {
-        return Some(Found { id: digits.parse().ok()?, service: Some(service) });
+    if let Some((service, digits)) = links::read(text) {
+        return Some(Found { id: digits.parse().ok()?, service });
     }
     let id = match text.strip_prefix("0x").or(text.strip_prefix("0X")) {
         Some(digits) => hex(digits),
@@ -53,68 +51,4 @@ fn after_prefix(text: &str, codec: &Codec) -> Option<Id> {
         Format::Hex => hex(digits),
         _ => codec.read(digits).ok(),
     }
-}
-
-/// Instagram's `MEDIA_USER`.
-fn instagram(text: &str) -> Option<(&'static str, &str)> {
-    let (media, user) = text.split_once('_')?;
-    (media.len() >= 17 && is_digits(media) && is_digits(user)).then_some(("instagram", media))
-}
-
-/// Discord's `<@ID>`, `<@!ID>`, `<@&ID>`, `<#ID>`, `<:emoji:ID>`, `<a:emoji:ID>` and `</command:ID>`.
-fn mention(text: &str) -> Option<(&'static str, &str)> {
-    let inner = text.strip_prefix('<')?.strip_suffix('>')?;
-    let digits = match inner.as_bytes() {
-        [b'@', b'!' | b'&', ..] => &inner[2..],
-        [b'@' | b'#', ..] => &inner[1..],
-        [b':' | b'/', ..] | [b'a', b':', ..] => inner.rsplit_once(':')?.1,
-        _ => return None,
-    };
-    is_digits(digits).then_some(("discord", digits))
-}
-
-pub fn is_link(text: &str) -> bool {
-    host_and_path(text).is_some()
-}
-
-fn host_and_path(text: &str) -> Option<(String, &str)> {
-    // Discord and Markdown put these brackets around a link.
-    let text = text.strip_prefix('<').and_then(|text| text.strip_suffix('>')).unwrap_or(text);
-    let address = text
-        .split_once("://")
-        .filter(|(scheme, _)| scheme.chars().all(|c| c.is_ascii_alphabetic()));
-    let (host, path) = address.map_or(text, |(_, address)| address).split_once('/')?;
-    let is_host =
-        host.contains('.') && host.chars().all(|c| c.is_alphanumeric() || ".-:".contains(c));
-    // Twitter's old links have their path after `#!/`.
-    let path = path.strip_prefix("#!/").unwrap_or(path).split(['?', '#']).next()?;
-    (is_host && !text.contains(char::is_whitespace)).then(|| (host.to_ascii_lowercase(), path))
-}
-
-fn link(text: &str) -> Option<(&'static str, &str)> {
-    let (host, path) = host_and_path(text)?;
-    let is_on = |domains: &[&str]| {
-        domains.iter().any(|domain| {
-            host.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
-        })
-    };
-    let parts: Vec<_> = path.split('/').collect();
-    if is_on(&["discord.com", "discordapp.com", "discordapp.net"]) {
-        // A link to a message names its server and its channel first.
-        let last = parts.into_iter().rfind(|part| is_digits(part) && part.len() >= 15);
-        return last.map(|digits| ("discord", digits));
-    }
-    let is_twitter = is_on(&["twitter.com", "x.com"]);
-    parts.windows(2).filter(|pair| is_digits(pair[1])).find_map(|pair| match pair[0] {
-        // Mirrors of Twitter have its paths.
-        "status" => Some(("twitter", pair[1])),
-        "statuses" | "user" | "lists" | "communities" | "article" if is_twitter => {
-            Some(("twitter", pair[1]))
-        }
-        "statuses" => Some(("mastodon", pair[1])),
-        account if !is_twitter && (account.starts_with('@') || account.starts_with("%40")) => {
-            Some(("mastodon", pair[1]))
-        }
-        _ => None,
-    })
 }

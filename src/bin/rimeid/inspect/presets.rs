@@ -3,39 +3,32 @@
 use std::io::Write;
 
 use rimeid::Layout;
-use serde::Serialize;
 
 use crate::{
     Out, Result,
     args::Inspect,
     format::Codec,
-    input,
+    input::{self, Decoder},
     json::{self, Decoded},
     time,
 };
-
-#[derive(Serialize)]
-struct Row<'a> {
-    layout: &'a str,
-    #[serde(flatten)]
-    decoded: Decoded<'a>,
-}
 
 pub fn run(args: &Inspect, out: &mut Out) -> Result {
     let zone = &args.input.text.zone.tz;
     let codec = Codec::new(args.input.text.format, Layout::DEFAULT, zone)?;
     for text in &args.input.ids {
-        let id = input::read_one(text, &codec)?;
+        let id = input::read_one(text, &codec)?.id;
         if !args.json {
             writeln!(out, "{id}")?;
         }
         for (name, layout) in Layout::presets() {
-            match layout.decode(id) {
-                Ok(parts) if args.json => json::write_line(
-                    out,
-                    &Row { layout: name, decoded: Decoded::new(id, &parts, zone) },
-                )?,
-                Ok(parts) => {
+            let decoder = Decoder::new(layout);
+            match layout.decode(id).map(|_| decoder.parts(id)) {
+                Ok(_) if args.json => {
+                    json::write_line(out, &Decoded::new(id, &decoder, zone).under(name))?
+                }
+                Ok(None) => writeln!(out, "  {name:10} -")?,
+                Ok(Some(parts)) => {
                     let fields = parts.fields().chain([("seq", parts.seq())]);
                     let fields: String =
                         fields.map(|(name, value)| format!(" {name}={value}")).collect();

@@ -23,6 +23,7 @@ use super::{
 };
 use crate::{
     format::{Codec, Format},
+    input::{self, Decoders},
     json::Decoded,
 };
 
@@ -162,7 +163,7 @@ pub async fn segment(service: &Service, key: &str, request: &Parts) -> Result<Re
     batch(&values.into_iter().map(Id::new).collect::<Vec<_>>(), &codec, request)
 }
 
-/// An ID's time, seq and fields, under the server's layout
+/// An ID's time, seq and fields, under the server's layout, or under its service's for a link
 #[utoipa::path(get, path = "/v1/decode/{id}",
     params(("id" = String, Path), ("format" = inline(Option<Format>), Query, description = "How the ID is written")),
     responses(
@@ -172,8 +173,10 @@ pub async fn segment(service: &Service, key: &str, request: &Parts) -> Result<Re
 )]
 pub fn decode(service: &Service, text: &str, request: &Parts) -> Result<Reply, Failure> {
     let codec = Query::read(request, &["format"])?.codec(service)?;
-    let id = crate::input::read_one(text, &codec).map_err(Failure::bad_request)?;
-    Ok(reply::json(&Decoded::new(id, &service.layout.decode(id)?, &service.zone)))
+    let found = input::read_one(text, &codec).map_err(Failure::bad_request)?;
+    let mut decoders = Decoders::new(service.layout, service.is_layout_given);
+    let decoder = decoders.choose(found.id, found.service, drop).map_err(Failure::bad_request)?;
+    Ok(reply::json(&Decoded::new(found.id, decoder, &service.zone)))
 }
 
 /// Whether the process answers

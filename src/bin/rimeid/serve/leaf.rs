@@ -14,7 +14,7 @@ use super::{
     failure::Failure,
     reply::{self, Reply, TEXT},
 };
-use crate::{json::InOrder, time};
+use crate::{input::Decoders, json::InOrder, time};
 
 /// The key in what follows `/get/`. Spring takes a last `.suffix` for a file's extension and drops
 /// it, unless a slash follows.
@@ -54,7 +54,11 @@ pub fn decode(service: &Service, request: &Parts) -> Result<Reply, Failure> {
     let (_, text) =
         given.ok_or_else(|| Failure::bad_request("the parameter snowflakeId is missing"))?;
     let describe = || -> crate::Result<_> {
-        let parts = service.layout.decode(text.parse()?)?;
+        let (id, mut decoders) =
+            (text.parse()?, Decoders::new(service.layout, service.is_layout_given));
+        let parts = decoders.choose(id, None, drop)?.parts(id);
+        let parts =
+            parts.ok_or_else(|| format!("{id} holds no time; it may be a segment's value"))?;
         let time = Timestamp::from_millisecond(parts.unix_ms().try_into()?)?;
         let time = service.zone.to_datetime(time).strftime("%Y-%m-%d %H:%M:%S%.3f");
         Ok(InOrder([

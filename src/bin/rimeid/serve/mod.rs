@@ -37,6 +37,8 @@ const MAX_WAIT: Duration = Duration::from_secs(10);
 /// What the requests share.
 struct Service {
     layout: Layout,
+    /// Whether the operator named the layout, so that a time in the future is decoded too.
+    is_layout_given: bool,
     zone: TimeZone,
     /// `None` if Leaf's file switches this mode off.
     ids: Option<Ids>,

@@ -14,6 +14,7 @@ use crate::{Result, store};
 /// Settings that have been checked. Nothing has been written to a store yet.
 pub struct Setup {
     config: Config,
+    is_layout_given: bool,
     store: Option<Store>,
     /// Which modes are on. Without Leaf's file, both are.
     modes: Properties,
@@ -26,6 +27,7 @@ pub struct Setup {
 impl Setup {
     pub fn new(args: &Args) -> Result<Self> {
         let mut config = args.generator.config()?;
+        let is_layout_given = crate::input::is_layout_given(&config);
         let token = Token::read(args)?;
         let has_leaf_routes = args.leaf || args.leaf_properties.is_some();
         let modes = args.leaf_properties.as_deref().map(Properties::read).transpose()?;
@@ -53,12 +55,30 @@ impl Setup {
         let store = (!args.generator.no_store).then(|| config.store()).transpose()?;
         let usual_zone = if has_leaf_routes { TimeZone::system } else { || TimeZone::UTC };
         let (zone, create_keys) = (args.tz.clone().unwrap_or_else(usual_zone), args.create_keys);
-        Ok(Self { config, store, modes, has_leaf_routes, create_keys, zone, token })
+        Ok(Self {
+            config,
+            is_layout_given,
+            store,
+            modes,
+            has_leaf_routes,
+            create_keys,
+            zone,
+            token,
+        })
     }
 
     /// Waits for a node, or, without a generator, for an answer from the store.
     pub async fn start(self) -> Result<Service> {
-        let Self { config, store, modes, has_leaf_routes, create_keys, zone, token } = self;
+        let Self {
+            config,
+            is_layout_given,
+            store,
+            modes,
+            has_leaf_routes,
+            create_keys,
+            zone,
+            token,
+        } = self;
         let metrics = Arc::new(Metrics::default());
         let mut ids = None;
         if modes.snowflake {
@@ -81,6 +101,7 @@ impl Setup {
         }
         Ok(Service {
             layout: config.layout()?,
+            is_layout_given,
             zone,
             ids,
             segments,
