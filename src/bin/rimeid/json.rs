@@ -83,10 +83,10 @@ impl<'a> Decoded<'a> {
             }
         }
 
-        if line.is_some() {
-            number(out, r#"{"line":"#, line)?;
+        match line {
+            Some(_) => number(out, r#"{"line":"#, line).and_then(|()| out.write_all(b","))?,
+            None => out.write_all(b"{")?,
         }
-        out.write_all(if line.is_some() { b"," } else { b"{" })?;
         if let Some(layout) = self.layout {
             write!(out, r#""layout":"{layout}","#)?;
         }

@@ -115,27 +115,32 @@ impl Findings {
             tag_mask => ids.sort_unstable_by_key(|&id| (id & !tag_mask, id)),
         }
 
-        let (mut all, mut repeats, mut future, mut past) = <(Span, Span, Span, Span)>::default();
+        let (mut repeats, mut future, mut past) = <(Span, Span, Span)>::default();
         let (mut nodes, mut examples) = (BTreeMap::<u64, Node>::new(), Vec::new());
         let modulus = shards.unwrap_or(USUAL_MODULUS);
         let mut remainders = vec![0_u64; modulus as usize];
         let mut no_time = NoTime::default();
-        for_each_distinct(ids, decoder, |id, copies, parts| {
+        for same in ids.chunk_by(u64::eq) {
+            let (id, copies) = (same[0], same.len() as u64);
             if copies > 1 && examples.len() < EXAMPLES {
                 examples.push((Id::new(id), copies));
             }
             remainders[usize::try_from(id % u64::from(modulus)).unwrap_or(0)] += copies;
-            let Some((unix_ms, node)) = parts else {
+            let Some(parts) = decoder.parts(Id::new(id)) else {
                 no_time.count += copies;
                 no_time.repeats += copies - 1;
-                return;
+                continue;
             };
-            all.add(unix_ms, copies);
+            let (unix_ms, node) = (parts.unix_ms(), parts.node());
             repeats.add(unix_ms, copies - 1);
             if unix_ms >= future_ms { &mut future } else { &mut past }.add(unix_ms, copies);
             nodes.entry(node).or_default().add(unix_ms, copies);
-        });
-        all.count += no_time.count;
+        }
+        let all = Span {
+            count: ids.len() as u64,
+            first_ms: past.first_ms.min(future.first_ms),
+            last_ms: past.last_ms.max(future.last_ms),
+        };
         repeats.count += no_time.repeats;
 
         let moduli = shards.map_or(USUAL_SHARDS.to_vec(), |count| vec![count]);
@@ -157,19 +162,6 @@ impl Findings {
             shards,
             rate,
         }
-    }
-}
-
-/// Calls `visit` with each different ID, its number of copies, and its time and node if it has any.
-#[inline]
-fn for_each_distinct(
-    sorted: &[u64],
-    decoder: &Decoder,
-    mut visit: impl FnMut(u64, u64, Option<(u64, u64)>),
-) {
-    for copies in sorted.chunk_by(u64::eq) {
-        let parts = decoder.parts(Id::new(copies[0]));
-        visit(copies[0], copies.len() as u64, parts.map(|parts| (parts.unix_ms(), parts.node())));
     }
 }
 
@@ -212,14 +204,17 @@ impl Rate {
         let (start_ms, bar_ms) = (span.first_ms, round_ms.next_multiple_of(tick_ms));
         let bar = |unix_ms: u64| usize::try_from((unix_ms - start_ms) / bar_ms).unwrap_or(0);
         let [mut ids, mut repeats] = [(); 2].map(|()| vec![0; bar(span.last_ms) + 1]);
-        for_each_distinct(sorted, decoder, |_, copies, parts| {
-            if let Some((unix_ms, _)) = parts
-                && unix_ms <= span.last_ms
-            {
+        let mut previous = None;
+        for &id in sorted {
+            let Some(unix_ms) = decoder.parts(Id::new(id)).map(|parts| parts.unix_ms()) else {
+                continue;
+            };
+            if unix_ms <= span.last_ms {
                 let at = bar(unix_ms);
-                (ids[at], repeats[at]) = (ids[at] + copies, repeats[at] + copies - 1);
+                ids[at] += 1;
+                repeats[at] += u64::from(previous.replace(id) == Some(id));
             }
-        });
+        }
         Self { start_ms, bar_ms, ids, repeats }
     }
 }

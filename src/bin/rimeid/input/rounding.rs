@@ -88,6 +88,7 @@ impl Rounding {
         /// The chance that an ID ends in this many zeros. Its seq may make it divisible by a
         /// power of 2, so only the fives are left to chance.
         const CHANCES: [f64; 6] = [1.0, 0.2, 0.04, 0.008, 0.0016, 0.00032];
+        const POWERS: [u64; 6] = [1, 10, 100, 1000, 10_000, 100_000];
         /// By the number of leading zero bits, a generous chance that a float holds an ID exactly.
         const EXACT_CHANCES: [f64; 11] =
             [0.002, 0.004, 0.008, 0.016, 0.032, 0.063, 0.125, 0.25, 0.5, 0.75, 0.9];
@@ -104,8 +105,9 @@ impl Rounding {
         // further it is from the float, the more.
         let distance = (value as f64 as u64).abs_diff(value);
         let zeros = digits.saturating_sub(JAVASCRIPT_DIGITS).max(1);
-        let zeros = zeros + u32::from(distance * 2 > 10_u64.pow(zeros));
-        let ends_in = |zeros| value.is_multiple_of(10) && value.is_multiple_of(10_u64.pow(zeros));
+        let zeros = zeros + u32::from(distance * 2 > POWERS[zeros as usize]);
+        let ends_in =
+            |zeros: u32| value.is_multiple_of(10) && value.is_multiple_of(POWERS[zeros as usize]);
         let is_cut = ends_in(lost);
         let is_rounded =
             distance > 0 && ends_in(zeros) && (value as f64).to_string().parse() == Ok(value);
