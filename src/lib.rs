@@ -3,9 +3,12 @@
 //! ```
 //! use rimeid::{Generator, Layout};
 //!
-//! let ids = Generator::new(Layout::DEFAULT, 7)?;
+//! # let folder = tempfile::tempdir().unwrap();
+//! # let url = format!("file:{}", folder.path().display());
+//! // The URL is such as file:/var/lib/ids, or postgres://.. for several machines.
+//! let ids = Generator::builder(Layout::DEFAULT).store(url).build()?;
 //! let id = ids.next_id()?;
-//! assert_eq!(Layout::DEFAULT.decode(id)?.node(), 7);
+//! assert_eq!(Layout::DEFAULT.decode(id)?.node(), ids.status().node);
 //! # Ok::<(), rimeid::Error>(())
 //! ```
 //!

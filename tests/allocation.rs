@@ -13,6 +13,7 @@ use rimeid::{Generator, Id, Layout, Rollback, Segment};
 
 thread_local! {
     static BYTES: Cell<usize> = const { Cell::new(0) };
+    static FREED: Cell<usize> = const { Cell::new(0) };
 }
 
 /// The bytes that the whole process holds.
@@ -30,6 +31,7 @@ unsafe impl GlobalAlloc for Counting {
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: alloc::Layout) {
+        FREED.set(FREED.get() + layout.size());
         HELD.fetch_sub(layout.size(), Relaxed);
         // SAFETY: as above.
         unsafe { System.dealloc(pointer, layout) }
@@ -68,12 +70,14 @@ fn neither_ids_nor_errors_allocate() {
 }
 
 #[test]
-fn a_generator_with_its_word_takes_at_most_a_kibibyte() {
+fn a_generator_with_its_word_and_its_guard_holds_at_most_two_kibibytes() {
     // The first one sets up the process's table of words.
-    Generator::new(Layout::DEFAULT, 1).unwrap();
-    let bytes =
-        allocated(|| drop(Generator::new(Layout::DEFAULT, 2).unwrap())) + size_of::<Generator>();
-    assert!((256..=1024).contains(&bytes), "{bytes} bytes");
+    let layout = support::OwnEpoch::new("time:41,node:10,seq:12");
+    Generator::new(*layout, 1).unwrap();
+    let (freed, mut ids) = (FREED.get(), None);
+    let taken = allocated(|| ids = Some(Generator::new(*layout, 2).unwrap()));
+    let bytes = taken - (FREED.get() - freed) + size_of::<Generator>();
+    assert!((256..=2048).contains(&bytes), "{bytes} bytes");
 }
 
 #[test]

@@ -8,7 +8,7 @@ use std::{fs, thread};
 use rimeid::{Generator, Layout};
 use support::*;
 
-/// How often each of the crate's threads has gone to sleep.
+/// How often each ticker has gone to sleep.
 fn sleeps() -> Vec<u64> {
     let tasks = fs::read_dir("/proc/self/task").unwrap();
     let statuses =
@@ -17,18 +17,27 @@ fn sleeps() -> Vec<u64> {
         let line = status.lines().find_map(|line| line.strip_prefix("voluntary_ctxt_switches:"));
         line.unwrap().trim().parse().unwrap()
     };
-    statuses.filter(|status| status.starts_with("Name:\trimeid-")).map(count).collect()
+    statuses.filter(|status| status.starts_with("Name:\trimeid-tick")).map(count).collect()
 }
 
 #[test]
-fn there_is_no_thread_but_one_ticker_which_parks_when_idle() {
+fn one_thread_keeps_the_marks_while_they_are_needed_and_one_ticker_parks_when_idle() {
     let threads = || fs::read_dir("/proc/self/task").unwrap().count();
     let before = threads();
-    batch(&Generator::new(Layout::DEFAULT, 1).unwrap(), 10_000);
+    let isolated = || Generator::builder(Layout::DEFAULT).isolated();
+    batch(&isolated().node(1).build().unwrap(), 10_000);
     assert_eq!(threads(), before);
 
-    let tickers =
-        [2, 3].map(|node| Generator::builder(Layout::DEFAULT).node(node).ticker().build().unwrap());
+    let layout = OwnEpoch::new("time:41,node:10,seq:12");
+    let guarded = [1, 2].map(|node| Generator::new(*layout, node).unwrap());
+    assert_eq!(threads(), before + 1);
+    let marks = || Vec::from_iter(layout.guard_files().into_iter().flat_map(fs::read));
+    let first = marks();
+    eventually("new marks", || marks().iter().all(|mark| !first.contains(mark)).then_some(()));
+    drop(guarded);
+    eventually("the thread to end", || (threads() == before).then_some(()));
+
+    let tickers = [2, 3].map(|node| isolated().node(node).ticker().build().unwrap());
     assert_eq!(threads(), before + 1);
     for ids in tickers {
         let start = eventually("the thread to start", || sleeps().pop());

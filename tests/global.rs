@@ -124,18 +124,20 @@ fn a_forked_child_releases_its_own_lease_and_never_its_parent_s() {
 
     in_own_process(|url| {
         install_leased(url);
-        let store = Store::open(url).unwrap();
+        let (store, node) = (Store::open(url).unwrap(), global::get().unwrap().status().node);
         in_child_that_exits(|| global::next_id().unwrap_err().kind() == ErrorKind::Forked);
         in_child_that_exits(|| {
-            let install = |node| global::install(Generator::new(Layout::DEFAULT, node).unwrap());
-            install(0).is_err() && install(9).is_ok()
+            let builder = Generator::builder(Layout::DEFAULT).isolated();
+            let install = |node| global::install(builder.clone().node(node).build().unwrap());
+            install(node).is_err() && install(node ^ 1).is_ok()
         });
         assert_eq!(released(&store), [false]);
         in_child_that_exits(|| {
             install_leased(url);
             global::next_id().is_ok()
         });
-        assert_eq!(released(&store), [false, true]);
+        assert!(matches!(released(&store)[..], [false, true] | [true, false]));
+        assert!(store.leases("default").unwrap().iter().any(|it| it.node == node && !it.released));
         assert!(global::next_id().is_ok());
     });
 }

@@ -235,3 +235,34 @@ fn under_the_fence_a_host_whose_clock_is_ahead_takes_no_node_early() {
     let ahead = leased(&store, &ManualClock::new(T0 + HORIZON + 10)).build().unwrap();
     assert_ne!(ahead.status().node, first.status().node);
 }
+
+#[test]
+fn a_fail_over_that_loses_an_owner_does_not_give_its_node_to_another_namespace() {
+    for has_fence_record in [true, false] {
+        let (site, clock) = (Site::file(), ManualClock::new(T0));
+        let (store, switches) = switched(&site, ms(5000));
+        switches.incarnation.store(1, SeqCst);
+        let builder = |clock| leased(&store, clock).rollback(rimeid::Rollback::Reject).node(0);
+        let holder = builder(&clock).horizon(ms(3000)).build().unwrap();
+        let other = |at| {
+            let builder = builder(&clock).clock(ManualClock::new(T0 + at)).namespace("other");
+            builder.claim_timeout(ms(0))
+        };
+        if has_fence_record {
+            other(0).node(1).build().unwrap();
+        }
+        fs::remove_dir_all(site.folder.path().join("store/ns-_owners")).unwrap();
+        fs::remove_file(site.folder.path().join("store/ns-default/key-0")).unwrap();
+        switches.incarnation.store(2, SeqCst);
+
+        // The other namespace's own horizon is short, but it waits for the holder's.
+        for at in [0, 2000] {
+            let error = other(at).build().unwrap_err().to_string();
+            assert!(error.contains("has failed over"), "{error}");
+        }
+        clock.set(T0 + 2000);
+        eventually("a renewal", || (holder.status().lease_left == Some(ms(3001))).then_some(()));
+        let error = other(4000).build().unwrap_err().to_string();
+        assert!(error.contains("other namespaces"), "{error}");
+    }
+}

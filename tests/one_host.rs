@@ -200,6 +200,12 @@ fn a_restart_starts_above_a_borrowed_lead() {
 }
 
 #[test]
+fn a_lead_that_would_block_the_node_after_a_crash_is_refused() {
+    let error = Process::start(&OwnEpoch::new(FIELDS), 0, "NODE=1 BORROW=25h").err().unwrap();
+    assert!(error.contains("can borrow at most a day"), "{error}");
+}
+
+#[test]
 fn after_a_clock_that_was_far_ahead_the_error_has_the_remedy() {
     let layout = OwnEpoch::new(FIELDS);
     Process::start(&layout, YEAR_MS, "NODE=1").unwrap().ids(YEAR_MS, 1);

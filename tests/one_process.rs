@@ -37,7 +37,7 @@ fn a_word_that_is_past_the_narrower_layout_s_end_is_an_error_there() {
     let layouts = ["time:1,seq:1,tick=86400s", "time:8,seq:1,tick=86400s"]
         .map(|fields| OwnEpoch::at(fields, epoch));
     let [narrow, wide] = layouts.each_ref().map(|layout| {
-        let builder = Generator::builder(**layout).node(0).clock(SystemClock);
+        let builder = Generator::builder(**layout).node(0).clock(SystemClock).isolated();
         builder.borrow(Duration::from_secs(9 * 86_400)).build().unwrap()
     });
     assert_eq!(narrow.next_id().unwrap().get(), 2);

@@ -109,7 +109,7 @@ fn signed_conversions_are_checked() {
     assert_eq!(i64::try_from(Id::try_from(i64::MAX).unwrap()), Ok(i64::MAX));
     assert_eq!(Id::try_from(-1_i64).unwrap_err().to_string(), "-1 is not an ID (at least 0)");
     let error = i64::try_from(Id::from(1_u64 << 63)).unwrap_err();
-    assert!(error.to_string().starts_with("ID 9223372036854775808 does not fit in a signed"));
+    assert!(error.to_string().starts_with("the ID does not fit in a signed"));
     assert_eq!(format!("{:>4}|{:14}|", Id::new(7), Id::new(7).to_base32()), "   7|0000000000007 |");
 }
 

@@ -12,6 +12,8 @@ mod frame;
 mod lines;
 #[path = "../../src/bin/rimeid/input/rows.rs"]
 mod rows;
+#[path = "../../src/bin/rimeid/secret.rs"]
+mod secret;
 #[path = "../../src/bin/rimeid/time.rs"]
 mod time;
 

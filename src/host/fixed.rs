@@ -5,7 +5,8 @@ use std::{
         PoisonError,
         atomic::{AtomicBool, AtomicI64, Ordering::Relaxed},
     },
-    time::Duration,
+    thread,
+    time::{Duration, Instant},
 };
 
 use super::{
@@ -14,18 +15,23 @@ use super::{
     registry::{FixedWord, Node, Registry},
 };
 use crate::{
-    clock::{counter::CpuCounter, source::Source},
+    clock::{counter::CpuCounter, millis, source::Source},
     engine::{ClockWatcher, SharedState, share},
     error::{Error, ErrorKind, GenerateError, Refusal},
     layout::shape::{NodeKey, Shape},
     state::{Grant, Rules, State, Time, Word},
-    sys::{exit::on_exit, fork::Process},
+    sys::{HAS_OS, fork::Process, thread::spawn},
 };
 
 /// How long a fixed generator waits for a lease in this process to move off its node.
 const MOVE_TIMEOUT: Duration = Duration::from_secs(10);
 /// If the wall clock gains this much on the monotonic one, it has been stepped.
 const STEP_US: i64 = 100_000;
+/// How often a running mark is written again, and how late that may be on a busy host.
+const REFRESH: Duration = Duration::from_secs(1);
+const SPAN_MS: u64 = 5000;
+/// After a crash, the next generator starts as far ahead as the last one could borrow.
+const MAX_BORROW_MS: u64 = 86_400_000;
 
 /// A fixed generator's share in its node.
 pub(crate) struct Joined {
@@ -52,8 +58,13 @@ impl FixedNode {
         is_isolated: bool,
     ) -> Result<Joined, Error> {
         let (shape, key, process) = (&rules.shape, rules.shape.key(node_bits), Process::current()?);
-        let mut nodes = Registry::nodes();
+        let (is_isolated, mut nodes) = (is_isolated || !HAS_OS, Registry::nodes());
         if !is_isolated {
+            if rules.borrow_ms() > MAX_BORROW_MS {
+                return Err(Error::config(
+                    "a fixed node can borrow at most a day, since after a crash it starts that far ahead",
+                ));
+            }
             nodes.entry(key).or_default().waiting += 1;
             let lease_left = &Registry::get().lease_left;
             let waited = lease_left
@@ -76,7 +87,8 @@ impl FixedNode {
             ));
         }
         if node.guard.is_none() {
-            node.guard = Some(word.take_guard(rules, node_bits, now_ms)?);
+            keep_marks_fresh()?;
+            node.guard = Some(word.take_guard(rules, node_bits, source)?);
         }
         if let Some(tick) = node.leased_until.take() {
             state.skip_to(&word.shape, node_bits, tick, tick);
@@ -85,7 +97,6 @@ impl FixedNode {
         word.extend_ms = word.extend_ms.max(rules.rollback.max_lead_us().unsigned_abs() / 1000);
         node.fixed += 1;
         node.mark_as_running(source.unix_ms());
-        watch_for_exit();
         let node = Self { key, process, has_left: AtomicBool::new(false) };
         Ok(Joined { state, overflow_mask, node: Some(node) })
     }
@@ -147,10 +158,17 @@ impl FixedWord {
     }
 
     /// Locks the node, and moves the word above whatever others have used of it.
-    fn take_guard(&self, rules: &Rules, node_bits: u64, now_ms: u64) -> Result<Guard, Error> {
+    fn take_guard(
+        &self,
+        rules: &Rules,
+        node_bits: u64,
+        source: &Source<CpuCounter>,
+    ) -> Result<Guard, Error> {
         let (shape, node) = (&rules.shape, rules.shape.node(node_bits));
         let guard = Guard::open(shape.key(node_bits))?;
-        let marks = guard.lock_alone(now_ms).ok_or_else(|| in_use(node, &guard.holder()))?;
+        let marks = guard.lock_alone(|| source.unix_ms());
+        let (marks, now_ms) =
+            (marks.ok_or_else(|| in_use(node, &guard.holder()))?, source.unix_ms());
         let of_others = marks.into_iter().filter(|&mark| Some(mark) != self.mark);
         let Some(last_ms) = of_others.map(|mark| mark.last_ms).max() else { return Ok(guard) };
 
@@ -182,6 +200,13 @@ impl FixedWord {
 
 impl Node {
     fn mark_as_running(&mut self, now_ms: u64) {
+        self.reading = Some((now_ms, Instant::now()));
+        self.refresh_mark();
+    }
+
+    fn refresh_mark(&mut self) {
+        let Some((read_ms, read_at)) = self.reading else { return };
+        let now_ms = read_ms.saturating_add(millis(read_at.elapsed()));
         self.write_mark(|word| {
             let reached = word.state.reached();
             let start_ms = |tick| word.shape.start_us(tick).unsigned_abs() / 1000;
@@ -189,7 +214,7 @@ impl Node {
             let ahead_ms =
                 if start_ms(reached) > now_ms { start_ms(reached + 2) - now_ms } else { 0 };
             let lead_ms = ahead_ms.min(word.extend_ms).saturating_add(word.borrow_ms);
-            Mark::new(true, word.last_ms(0), Some(Running::new(now_ms, lead_ms)))
+            Mark::new(true, word.last_ms(0), Some(Running::new(now_ms, SPAN_MS, lead_ms)))
         });
     }
 
@@ -210,20 +235,27 @@ impl Node {
     }
 }
 
-/// A generator in a `static` is never dropped, so its final mark is written when the process exits.
-fn watch_for_exit() {
-    extern "C" fn write_marks() {
-        // Other threads are still running. If they may get ahead of the clock, no mark is final.
-        for node in Registry::nodes().values_mut().filter(|node| !node.may_lead()) {
-            node.mark_as_stopped(0);
+/// Starts the thread that rewrites the marks, unless it is running. A reboot leaves no other trace of
+/// how long a killed holder ran, and a call for an ID must not wait for a disk.
+///
+/// Its flag changes only under the registry's lock, so it is `Relaxed`.
+fn keep_marks_fresh() -> Result<(), Error> {
+    let is_running = &Registry::get().is_refreshing;
+    let refresh = || {
+        loop {
+            thread::sleep(REFRESH);
+            let mut nodes = Registry::nodes();
+            if nodes.values().all(|node| node.guard.is_none()) {
+                return is_running.store(false, Relaxed);
+            }
+            nodes.values_mut().for_each(Node::refresh_mark);
         }
+    };
+    if !is_running.load(Relaxed) {
+        spawn("rimeid-marks", refresh)?;
+        is_running.store(true, Relaxed);
     }
-
-    static IS_WATCHING: AtomicBool = AtomicBool::new(false);
-    if !IS_WATCHING.swap(true, Relaxed) {
-        // Without it, the exit counts as a crash, which is safe.
-        let _ = on_exit(write_marks);
-    }
+    Ok(())
 }
 
 fn in_use(node: u64, holder: &str) -> Error {

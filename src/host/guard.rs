@@ -63,22 +63,28 @@ impl Guard {
         Ok(Self { files })
     }
 
-    /// Takes the lock if nobody else has any, and gives the marks that earlier holders have left.
-    pub(super) fn lock_alone(&self, now_ms: u64) -> Option<Vec<Mark>> {
+    /// Takes the lock if nobody else has any, and makes the marks of killed holders final. The clock
+    /// is read after that, since such a holder may have been running until just now.
+    pub(super) fn lock_alone(&self, now_ms: impl Fn() -> u64) -> Option<Vec<Mark>> {
         if !self.lock(File::try_lock) {
             return None;
         }
-        let mut marks = Vec::new();
-        for file in &self.files {
-            let Some(mut mark) = file.read() else { continue };
-            if mark.running.is_some() {
-                // The final mark is written back. Otherwise it would stay ahead of any clock.
-                mark = mark.stopped(now_ms, sys::uptime_ms());
-                file.write(&mark);
+        let read = |file: &GuardFile| {
+            let mark = file.read()?;
+            if mark.running.is_none() {
+                return Some(mark);
             }
-            marks.push(mark);
-        }
-        Some(marks)
+            // The uptime is read first, so that a pause in between does not look like a step back.
+            let uptime_ms = sys::uptime_ms();
+            // The final mark is written back. Otherwise it would stay ahead of any clock.
+            Some(mark.stopped(now_ms(), uptime_ms)).inspect(|mark| file.write(mark))
+        };
+        Some(self.files.iter().filter_map(read).collect())
+    }
+
+    /// The marks as they stand.
+    pub(super) fn marks(&self) -> Vec<Mark> {
+        self.files.iter().filter_map(GuardFile::read).collect()
     }
 
     /// Takes a shared lock, in place of any that this guard has.
@@ -103,8 +109,7 @@ impl Guard {
 
     /// Who has the lock that this guard could not get, in words.
     pub(super) fn holder(&self) -> String {
-        let marks = self.files.iter().filter_map(GuardFile::read);
-        let Some(mark) = marks.into_iter().find(|mark| mark.running.is_some()) else {
+        let Some(mark) = self.marks().into_iter().find(|mark| mark.running.is_some()) else {
             return "another process on this host".to_owned();
         };
         let how = if mark.is_fixed { "as a fixed node" } else { "by a lease" };

@@ -34,7 +34,7 @@ impl LeasedNode {
         rules: &Rules,
         node: u64,
         can_move: bool,
-        now_ms: u64,
+        clock: &dyn Fn() -> u64,
     ) -> Result<Result<Self, String>, Error> {
         let (shape, key) = (rules.shape, rules.shape.key(rules.shape.node_bits(node)));
         let mut nodes = Registry::nodes();
@@ -43,13 +43,14 @@ impl LeasedNode {
             return Ok(Err(format!("node {node} is in use in this process, as a fixed node")));
         }
         let guard = Guard::open(key)?;
-        let marks = guard.lock_alone(now_ms);
+        let marks = guard.lock_alone(clock);
         if !guard.lock_shared() {
             return Ok(Err(format!("node {node} is in use by {}", guard.holder())));
         }
-        let now = shape.nearest_tick(now_ms);
+        let (is_shared, now_ms) = (marks.is_none(), clock());
+        let (marks, now) = (marks.unwrap_or_else(|| guard.marks()), shape.nearest_tick(now_ms));
         let is_ahead = |mark: &&Mark| shape.nearest_tick(mark.last_ms) > now;
-        if let Some(mark) = marks.iter().flatten().filter(is_ahead).find(|mark| mark.is_fixed) {
+        if let Some(mark) = marks.iter().filter(is_ahead).find(|mark| mark.is_fixed) {
             return Ok(Err(format!(
                 "node {node} may have been used on this host up to {} ms ahead of the clock; {}",
                 mark.last_ms - now_ms,
@@ -57,11 +58,10 @@ impl LeasedNode {
             )));
         }
 
-        let marked_ms = marks.iter().flatten().map(|mark| mark.last_ms).max().unwrap_or(0);
+        let marked_ms = marks.iter().map(|mark| mark.last_ms).max().unwrap_or(0);
         let marked = shape.nearest_tick(marked_ms);
         let fixed = entry.word.as_ref().map(|word| word.state.word().tick(&word.shape));
-        let is_busy =
-            marks.is_none() || marked > now || fixed.is_some() || !entry.leases.is_empty();
+        let is_busy = is_shared || marked > now || fixed.is_some() || !entry.leases.is_empty();
         // A lease's mark that is ahead is left to the store, where a repair may have freed the node.
         let floor = marked.min(now).max(fixed.unwrap_or(0).min(shape.max_tick()));
         entry.leases.push(can_move);
@@ -69,9 +69,10 @@ impl LeasedNode {
         Ok(Ok(Self { key, shape, guard, can_move, borrow_ms, marked_ms, floor, is_busy }))
     }
 
-    /// Notes that the store has granted the node, and the generator is about to use it.
-    pub(crate) fn start(&self, now_ms: u64) {
-        self.write(self.marked_ms, Some(Running::new(now_ms, self.borrow_ms)));
+    /// Notes that the store has granted the node up to `until_ms`.
+    pub(crate) fn note_grant(&self, now_ms: u64, until_ms: u64) {
+        let running = Running::new(now_ms, until_ms.saturating_sub(now_ms), self.borrow_ms);
+        self.write(self.marked_ms, Some(running));
     }
 
     /// Whether a fixed generator in this process is waiting for the lease to move away.

@@ -1,8 +1,9 @@
 //! How far a node has been used on this host, for the next generator to start above.
 //!
 //! A holder that is killed cannot say where it stopped. So while it runs, its mark says what its
-//! clock read at a known uptime of the host, and how far ahead of that clock it may run. That is
-//! enough to work out later how far it can have got, even if the clock has been set back since.
+//! clock read at a known uptime of the host, how soon it will write again, and how far ahead of that
+//! clock it may run. That is enough to work out later how far it can have got, even if the clock has
+//! been set back since, or the host has been rebooted.
 
 use std::fmt;
 
@@ -28,14 +29,33 @@ pub(super) struct Mark {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Running {
     clock_ms: u64,
+    /// It is 0 if it is not known.
     uptime_ms: u64,
+    /// The holder writes a new mark within this time.
+    span_ms: u64,
     pub(super) lead_ms: u64,
 }
 
 impl Running {
     /// For a holder whose clock has just read `clock_ms`, and which may run `lead_ms` ahead of it.
-    pub(super) fn new(clock_ms: u64, lead_ms: u64) -> Self {
-        Self { clock_ms, uptime_ms: sys::uptime_ms(), lead_ms }
+    pub(super) fn new(clock_ms: u64, span_ms: u64, lead_ms: u64) -> Self {
+        Self { clock_ms, uptime_ms: sys::uptime_ms(), span_ms, lead_ms }
+    }
+
+    /// The latest that the holder's clock can have read, if it has stopped by now.
+    fn last_reading_ms(&self, now_ms: u64, uptime_ms: u64) -> u64 {
+        let passed_ms = match (self.uptime_ms, uptime_ms) {
+            // Without an uptime, a step back shows only if it goes past the mark.
+            (0, _) | (_, 0) if now_ms >= self.clock_ms => 0,
+            (before @ 1.., after) if after >= before => after - before,
+            // It is not known, as after a reboot.
+            _ => u64::MAX,
+        };
+        let its_clock_ms = self.clock_ms.saturating_add(passed_ms);
+        let has_gone_back = its_clock_ms > now_ms.saturating_add(UPTIME_STEP_MS);
+        let reading_ms =
+            if has_gone_back { its_clock_ms.saturating_add(2 * UPTIME_STEP_MS) } else { now_ms };
+        reading_ms.min(self.clock_ms.saturating_add(self.span_ms))
     }
 }
 
@@ -48,13 +68,8 @@ impl Mark {
     /// The final mark of a holder that is known to have stopped by now.
     pub(super) fn stopped(self, now_ms: u64, uptime_ms: u64) -> Self {
         let Some(running) = self.running else { return self };
-        // After a reboot, more time has passed than this. The host's clock is then the better guide.
-        let passed_ms = uptime_ms.saturating_sub(running.uptime_ms);
-        let its_clock_ms = running.clock_ms.saturating_add(passed_ms);
-        let has_gone_back = its_clock_ms > now_ms.saturating_add(UPTIME_STEP_MS);
-        let clock_ms =
-            if has_gone_back { its_clock_ms.saturating_add(2 * UPTIME_STEP_MS) } else { now_ms };
-        let last_ms = self.last_ms.max(clock_ms.saturating_add(running.lead_ms));
+        let reading_ms = running.last_reading_ms(now_ms, uptime_ms);
+        let last_ms = self.last_ms.max(reading_ms.saturating_add(running.lead_ms));
         Self { last_ms, running: None, ..self }
     }
 
@@ -69,6 +84,7 @@ impl Mark {
                 false => Some(Running {
                     clock_ms: field(body, "clock")?,
                     uptime_ms: field(body, "uptime")?,
+                    span_ms: field(body, "span")?,
                     lead_ms: field(body, "lead")?,
                 }),
             };
@@ -82,9 +98,33 @@ impl fmt::Display for Mark {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { is_fixed, pid, last_ms, running } = self;
         let mut body = format!("fixed={is_fixed} pid={pid} last={last_ms}");
-        if let Some(Running { clock_ms, uptime_ms, lead_ms }) = running {
-            body += &format!(" clock={clock_ms} uptime={uptime_ms} lead={lead_ms}");
+        if let Some(Running { clock_ms, uptime_ms, span_ms, lead_ms }) = running {
+            body += &format!(" clock={clock_ms} uptime={uptime_ms} span={span_ms} lead={lead_ms}");
         }
         f.pad(&envelope::wrap("mark", body))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_killed_holder_is_bounded_by_the_uptime_or_else_by_its_span() {
+        for (case, uptimes, now_ms, last_ms) in [
+            ("the clock ran on", [500, 800], 10_300, 10_300),
+            ("it ran on for long", [500, 900_500], 910_000, 15_000),
+            ("it went back a little", [500, 800], 10_100, 10_320),
+            ("it went back, and the holder died long ago", [500, 900_500], 9000, 15_000),
+            ("a reboot", [500, 100], 10_100, 15_000),
+            ("no uptime then", [0, 900_500], 10_300, 10_300),
+            ("no uptime now", [500, 0], 10_300, 10_300),
+            ("no uptime, and the clock went back", [0, 0], 9000, 15_000),
+        ] {
+            let running =
+                Running { clock_ms: 10_000, uptime_ms: uptimes[0], span_ms: 5000, lead_ms: 7 };
+            let mark = Mark::new(true, 0, Some(running)).stopped(now_ms, uptimes[1]);
+            assert_eq!((mark.last_ms, mark.running), (last_ms + 7, None), "{case}");
+        }
     }
 }

@@ -2,7 +2,8 @@
 
 use std::{
     collections::HashMap,
-    sync::{Condvar, Mutex, MutexGuard},
+    sync::{Condvar, Mutex, MutexGuard, atomic::AtomicBool},
+    time::Instant,
 };
 
 use super::{guard::Guard, mark::Mark};
@@ -22,6 +23,8 @@ pub(super) struct Node {
     /// How many fixed generators hold the node. They share the guard, and the last one drops it.
     pub(super) fixed: usize,
     pub(super) guard: Option<Guard>,
+    /// What their clock read when the mark was last set by it, and when that was.
+    pub(super) reading: Option<(u64, Instant)>,
     /// How many fixed generators are waiting for the leases to move away.
     pub(super) waiting: usize,
     /// For each lease on the node, whether it can move to another.
@@ -46,6 +49,8 @@ pub(super) struct FixedWord {
 pub(super) struct Registry {
     nodes: Mutex<Nodes>,
     pub(super) lease_left: Condvar,
+    /// Whether the thread that rewrites the marks is running.
+    pub(super) is_refreshing: AtomicBool,
 }
 
 impl Registry {

@@ -1,6 +1,10 @@
 //! Choosing a node to claim.
 
-use std::{collections::BTreeMap, ops::RangeInclusive, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::RangeInclusive,
+    time::Duration,
+};
 
 use super::{
     fence::View,
@@ -61,8 +65,10 @@ pub(super) struct Chooser<'a> {
     pub(super) now_ms: u64,
     /// The one node that will do, if not any.
     pub(super) only: Option<u64>,
-    /// Whether the host's other generators count.
-    pub(super) is_guarded: bool,
+    /// The generator's clock, if the host's other generators count.
+    pub(super) host_clock: Option<&'a dyn Fn() -> u64>,
+    /// These nodes come last, since a stopped process may hold a lock on their records.
+    pub(super) tried: &'a BTreeSet<u64>,
     pub(super) random: u64,
 }
 
@@ -92,17 +98,20 @@ impl Chooser<'_> {
         used_before.sort_by_key(|node| mix(node ^ self.random));
         let unused = shuffled(&nodes, self.random)
             .filter(|node| !records.contains_key(node) && owners.rival(*node).is_none());
+        let (last, first): (Vec<_>, Vec<_>) =
+            used_before.into_iter().partition(|node| self.tried.contains(node));
 
-        let (node, on_host) = match self.first_on_host(used_before.into_iter().chain(unused))? {
-            Ok(found) => found,
-            Err(obstacle) => {
-                let wait = held.iter().map(|(_, stored)| wait_ms(stored)).min();
-                let rival = || owners.rival(*nodes.start()).unwrap_or_default().to_owned();
-                let held = wait.map(|wait_ms| Blocked::Held(Duration::from_millis(wait_ms)));
-                let blocked = held.or(obstacle.map(Blocked::OnHost));
-                return Ok(Choice::Blocked(blocked.unwrap_or_else(|| Blocked::Owned(rival()))));
-            }
-        };
+        let (node, on_host) =
+            match self.first_on_host(first.into_iter().chain(unused).chain(last))? {
+                Ok(found) => found,
+                Err(obstacle) => {
+                    let wait = held.iter().map(|(_, stored)| wait_ms(stored)).min();
+                    let rival = || owners.rival(*nodes.start()).unwrap_or_default().to_owned();
+                    let held = wait.map(|wait_ms| Blocked::Held(Duration::from_millis(wait_ms)));
+                    let blocked = held.or(obstacle.map(Blocked::OnHost));
+                    return Ok(Choice::Blocked(blocked.unwrap_or_else(|| Blocked::Owned(rival()))));
+                }
+            };
         let previous = records.remove(&node);
         if !owners.acquire(self.terms, node, previous.is_some())? {
             return Ok(Choice::Conflict);
@@ -116,15 +125,15 @@ impl Chooser<'_> {
     /// The first of these nodes that nothing else on this host uses, or else the first that only
     /// other leases do. If there is none, says what stood in the way, if anything did.
     fn first_on_host(&self, mut nodes: impl Iterator<Item = u64>) -> Result<OnHost, Error> {
-        if !self.is_guarded {
+        let Some(clock) = self.host_clock else {
             return Ok(nodes.next().map(|node| (node, None)).ok_or(None));
-        }
+        };
         let Terms { pinned, nodes: all, layout, .. } = self.terms;
         let can_move =
             pinned.is_none() && all.start() != all.end() && !layout.shape.has_node_above_time();
         let mut best = Err(None);
         for node in nodes {
-            match LeasedNode::take(self.rules, node, can_move, self.now_ms)? {
+            match LeasedNode::take(self.rules, node, can_move, clock)? {
                 Ok(taken) if !taken.is_busy => return Ok(Ok((node, Some(taken)))),
                 Ok(taken) => best = best.or(Ok((node, Some(taken)))),
                 Err(obstacle) => best = best.or(Err(Some(obstacle))),
@@ -183,7 +192,8 @@ impl Blocked {
             Self::OnHost(obstacle) => obstacle.clone(),
             Self::Owned(rival) => format!(
                 "{which} by other namespaces, such as {rival:?}, whose IDs {namespace:?} would repeat. \
-                 Use that namespace, or other nodes. If the IDs need not differ, use .isolated() or \
+                 Use that namespace or other nodes, or free its nodes with `rimeid store set-nodes`. \
+                 If the IDs need not differ, use .isolated() or \
                  set RIMEID_ISOLATED=true"
             ),
             Self::Quiet(_) => format!(

@@ -5,7 +5,7 @@
 //! compare-and-set, and none goes below its claim's floor or below a tick that may be used. So the
 //! spans of two claims never overlap, whatever any clock says and however late a write lands.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use super::{
     choice::{Blocked, Choice, Chooser, Free},
@@ -43,6 +43,8 @@ pub(crate) struct Holder<C = CpuCounter> {
     /// Our holds, on this host, on the node that the word is on and on the one being claimed.
     node_in_use: Option<LeasedNode>,
     node_chosen: Option<LeasedNode>,
+    /// The nodes that were claimed in vain since the last claim that succeeded.
+    tried: BTreeSet<u64>,
     /// The horizon of the latest write. The fence may keep it below the one that was asked for.
     horizon: Duration,
     /// The wall time of the latest write that the store acknowledged.
@@ -75,6 +77,7 @@ impl<C: Counter> Holder<C> {
             previous_claim: None,
             node_in_use: None,
             node_chosen: None,
+            tried: BTreeSet::new(),
             written_at_ms: 0,
             wary_until: Duration::ZERO,
             is_troubled: false,
@@ -169,6 +172,9 @@ impl<C: Counter> Holder<C> {
             );
         } else {
             self.engine.state().extend(grant(until_ms));
+        }
+        if let Some(node) = &self.node_in_use {
+            node.note_grant(self.engine.source().unix_ms(), until_ms);
         }
         Ok(Outcome::Held)
     }
@@ -299,13 +305,15 @@ impl<C: Counter> Holder<C> {
         let source = self.engine.source();
         let wary_for = self.wary_until.saturating_sub(source.monotonic());
         let own_node = (!wary_for.is_zero()).then(|| self.engine.node());
+        let clock = || source.unix_ms();
         let chooser = Chooser {
             terms: &self.terms,
             rules: self.engine.rules(),
             fence,
             now_ms,
             only: self.terms.pinned.or(own_node),
-            is_guarded: source.is_real_time() && !self.terms.is_isolated,
+            host_clock: (source.is_real_time() && !self.terms.is_isolated).then_some(&clock),
+            tried: &self.tried,
             random,
         };
         let free = match chooser.choose()? {
@@ -323,6 +331,7 @@ impl<C: Counter> Holder<C> {
             (self.host.clone(), std::process::id(), self.terms.is_isolated);
         let lease = Lease { node, until_unix_ms, released: false, is_isolated, host, pid, token };
         self.node_chosen = on_host;
+        self.tried.insert(node);
         self.previous_claim = self.claim.replace(Claim::new(lease, previous, fence));
         Ok(None)
     }
@@ -331,9 +340,9 @@ impl<C: Counter> Holder<C> {
     fn start_using(&mut self, node: u64, floor: u64, last_tick: u64) {
         let shape = self.engine.shape();
         let floor = floor.max(self.node_chosen.as_ref().map_or(0, |chosen| chosen.floor));
-        self.node_chosen.iter().for_each(|chosen| chosen.start(self.engine.source().unix_ms()));
         let used = self.engine.state().start_claim(shape, shape.node_bits(node), floor, last_tick);
         self.previous_claim = None;
+        self.tried.clear();
         // A word that was closed meanwhile no longer shows its last tick. `release` is told that.
         if used < shape.max_tick()
             && let Some(old) = std::mem::replace(&mut self.node_in_use, self.node_chosen.take())

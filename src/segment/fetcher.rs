@@ -164,6 +164,10 @@ impl Fetcher {
         }
         // Callers go on waiting after one failure of the store, which may be just a lost connection.
         shared.report_failure(error.clone(), self.failures > 0 || error.kind() != ErrorKind::Store);
+        // If the first fetch fails for good, `build` returns the error, and that is report enough.
+        if self.last.is_some() || error.kind() == ErrorKind::Store {
+            shared.raise(&Event::FetchFailed { key: shared.key.clone(), error });
+        }
         if let Some(span) = at_risk
             && !std::mem::replace(&mut self.has_lost_write, true)
         {

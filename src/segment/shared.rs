@@ -160,10 +160,9 @@ impl Shared {
         let kind = FAILURES.iter().position(|&kind| kind == error.kind()).unwrap_or(0);
         let mut last_fetch = lock(&self.last_fetch);
         self.failure.store(if fail_fast { kind } else { FAILURES.len() }, Relaxed);
-        last_fetch.error = Some(error.clone());
+        last_fetch.error = Some(error);
         drop(last_fetch);
         self.fetched.notify_all();
-        self.raise(&Event::FetchFailed { key: self.key.clone(), error });
     }
 
     pub(super) fn raise(&self, event: &Event) {

@@ -13,8 +13,12 @@ use crate::error::{Error, ErrorKind};
 /// `conformance` has tests for it.
 ///
 /// Uniqueness rests on [`compare_and_set`](Self::compare_and_set) alone: it must be atomic, and a
-/// write that it has acknowledged must never be lost. Reads may be stale. A call that fails may or
-/// may not have written, even later.
+/// write that it has acknowledged must never be lost. A call that fails may or may not have
+/// written, even later.
+///
+/// Reads may be stale, with two exceptions that keep namespaces apart. A read must show all that was
+/// written before this client's own last write. And in a store that has an
+/// [`incarnation`](Self::incarnation), it must show the latest write.
 ///
 /// Calls come from background threads, several at once, outside any async runtime. They may block, and should give
 /// up after a time-out. Namespaces and keys are 1 to 128 characters, none of them a control

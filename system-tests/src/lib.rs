@@ -1,4 +1,6 @@
 //! The manual's Rust examples, as doctests. This crate has every feature that they use.
+//!
+//! The READMEs' programs write to the home folder, so `.ci/package` runs those.
 
 macro_rules! pages {
     ($($module:ident $path:literal)*) => {$(
@@ -9,8 +11,6 @@ macro_rules! pages {
 }
 
 pages! {
-    readme "README.md"
-    readme_in_chinese "README.zh-CN.md"
     application "docs/application.md"
     choosing "docs/choosing.md"
     clocks "docs/clocks.md"

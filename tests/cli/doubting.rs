@@ -69,23 +69,16 @@ fn sound_lists_raise_no_alarm() {
 }
 
 #[test]
-fn an_epoch_or_a_time_that_looks_like_seconds_is_doubted() {
+fn an_epoch_in_seconds_is_doubted_and_a_time_in_seconds_refused() {
     let user = User::new();
-    for args in [
-        "layout default --epoch 1401277473",
-        "inspect --layout twitter,epoch=1401277473 7",
-        "range --layout mastodon 1401277473",
-    ] {
+    for args in ["layout default --epoch 1401277473", "inspect --layout twitter,epoch=1401277473 7"]
+    {
         let ran = user.run(args);
-        assert!(
-            ran.status == 0 && !ran.out.is_empty() && ran.err.contains("looks like seconds"),
-            "{ran:?}"
-        );
-        assert!(
-            ran.err.ends_with("for 2014-05-28T11:44:33.000Z, write 1401277473000\n"),
-            "{ran:?}"
-        );
+        let is_doubted =
+            ran.err.contains("is in seconds") && ran.err.contains("write 1401277473000");
+        assert!(ran.status == 0 && !ran.out.is_empty() && is_doubted, "{ran:?}");
     }
+    user.fails("range --layout mastodon 1401277473", "write 1401277473000");
     user.out("layout default --epoch 1401277473000");
     user.out("range --layout mastodon 0");
 }

@@ -14,7 +14,7 @@ fn parallel_runs_need_no_node_and_never_collide() {
     let user = User::new();
     let run = |n| {
         let args = ["new -n 5000", "new -n 5000 --node 0"][n % 2];
-        (0..4).flat_map(|_| numbers(&user.out(args))).collect::<Vec<_>>()
+        (0..4).flat_map(|_| numbers(&user.run(args).out)).collect::<Vec<_>>()
     };
     let all = on_threads(12, run).concat();
     assert_eq!(all.len(), 12 * 4 * 5000);

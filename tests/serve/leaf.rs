@@ -19,7 +19,7 @@ fn the_routes_have_leaf_s_habits() {
     let reply = server.get("/api/snowflake/get/any");
     assert!(reply.headers["content-type"].starts_with("text/plain"));
     assert_eq!(reply.headers["cache-control"], "no-store");
-    assert_eq!(Layout::TWITTER.decode(reply.body.parse::<Id>().unwrap()).unwrap().node(), 512);
+    assert!(Layout::TWITTER.decode(reply.body.parse::<Id>().unwrap()).unwrap().node() >= 512);
 
     for (request, body) in [
         ("GET /api/segment/get/t", "100"),

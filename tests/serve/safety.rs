@@ -39,7 +39,8 @@ fn beyond_loopback_it_refuses_to_start_without_a_store() {
 
 #[test]
 fn a_url_in_a_request_does_not_come_back_with_its_password() {
-    let (server, url) = (Server::start("--leaf", &[]), "mysql:%2F%2Fapp:s3cret@db%2Fshop");
+    let (server, url) =
+        (Server::start("--leaf --nodes 1-2", &[]), "mysql:%2F%2Fapp:s3cret@db%2Fshop");
     for route in ["/v1/decode/", "/v1/segments/", "/api/segment/get/", "/v1/ids?count=", "/"] {
         let reply = server.get(&format!("{route}{url}"));
         assert!(reply.status == 400 && !reply.body.contains("s3cret"), "{reply:?}");

@@ -1,4 +1,5 @@
-//! Five holders on two nodes, on a store that loses nothing and on one that fails over.
+//! Five holders on two nodes, in one namespace or two, on a store that loses nothing and on one that
+//! fails over.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -36,6 +37,7 @@ const HOSTS: usize = 5;
 /// A machine. Its clock outlives the processes on it.
 struct Host {
     clock: ManualClock,
+    namespace: usize,
     /// Locked while its lease thread is inside a store call. Its callers run regardless.
     holder: Mutex<Option<Holder<FakeCounter>>>,
     callers: Mutex<Option<Callers>>,
@@ -85,11 +87,12 @@ impl Actors for Fleet {
 }
 
 impl Fleet {
-    fn new(seed: u64) -> Arc<Self> {
+    fn new(seed: u64, namespaces: usize) -> Arc<Self> {
         Arc::new_cyclic(|fleet: &Weak<Self>| {
             let world = World::new(seed, fleet.clone());
-            let host = |_| Host {
+            let host = |number| Host {
                 clock: ManualClock::new(1000),
+                namespace: number % namespaces,
                 holder: Mutex::default(),
                 callers: Mutex::default(),
             };
@@ -129,6 +132,7 @@ impl Fleet {
         let process = Process::new(world, self.layout, rules, &host.clock);
         let is_long = self.fails_over() && !is_uniform && world.fault(5);
         let options = LeaseOptions {
+            namespace: Some(format!("n{}", host.namespace)),
             horizon: Some(if is_long { Duration::from_millis(LONG_HORIZON_MS) } else { horizon }),
             // With a small skew, a lease that a jump of the clock made too long is shortened.
             max_skew: (self.fails_over() || world.below(2) == 0)
@@ -136,7 +140,8 @@ impl Fleet {
             ..LeaseOptions::default()
         };
         let holder = process.holder(world, options, world.fault(4).then(|| world.below(2)));
-        let life = self.lives.fetch_add(1, Relaxed);
+        // A life's lowest bit is its namespace.
+        let life = self.lives.fetch_add(2, Relaxed) + host.namespace as u64;
         *host.callers.lock().unwrap() = Some(Callers { process, life, closed_at: None });
         holder
     }
@@ -232,38 +237,73 @@ enum Losses {
     Any,
 }
 
-/// Runs every seed. Gives how many holders made IDs, how many writes landed late and how many were
-/// lost, each for an average seed.
-fn run(losses: Losses, acts: u32) -> [u64; 3] {
-    let mut totals = [0; 3];
-    for seed in super::seeds() {
-        let fleet = Fleet::new(seed);
-        fleet.world.is_replicated.store(losses != Losses::None, Relaxed);
-        fleet.world.is_forgetful.store(losses == Losses::Any, Relaxed);
-        (0..acts).for_each(|_| fleet.act());
-        fleet.assert_recovery();
-        let owners: HashSet<u64> = fleet.owners.lock().unwrap().values().copied().collect();
-        totals[0] += owners.len() as u64;
-        totals[1] += fleet.world.late_landings.load(Relaxed);
-        totals[2] += fleet.world.lost_writes.load(Relaxed);
+/// What happened in a run.
+#[derive(Debug, Default)]
+struct Totals {
+    /// How many holders made IDs.
+    holders: u64,
+    /// In how many seeds two namespaces made IDs.
+    shared_seeds: u64,
+    late_landings: u64,
+    lost_writes: u64,
+}
+
+impl Totals {
+    /// Checks that an average seed had at least this many holders, late writes and lost writes.
+    #[track_caller]
+    fn assert_at_least(&self, least: [u64; 3]) {
+        let counts = [self.holders, self.late_landings, self.lost_writes];
+        let mut pairs = counts.into_iter().zip(least);
+        assert!(
+            pairs.all(|(count, least)| count >= least * super::seeds().end),
+            "too tame: {self:?}"
+        );
     }
-    totals.map(|total| total / super::seeds().end)
+}
+
+fn run(losses: Losses, namespaces: usize, acts: u32) -> Totals {
+    let mut totals = Totals::default();
+    for seed in super::seeds() {
+        let fleet = Fleet::new(seed, namespaces);
+        let world = &fleet.world;
+        world.is_replicated.store(losses != Losses::None, Relaxed);
+        world.is_forgetful.store(losses == Losses::Any, Relaxed);
+        // No compare-and-set checks what was read of another namespace's fence.
+        world.has_stale_reads.store(namespaces == 1 || losses == Losses::None, Relaxed);
+        (0..acts).for_each(|_| fleet.act());
+        // Of two namespaces, one may rightly be left with no node.
+        if namespaces == 1 {
+            fleet.assert_recovery();
+        }
+        let lives: HashSet<u64> = fleet.owners.lock().unwrap().values().copied().collect();
+        let has_made_ids = |namespace| lives.iter().any(|life| life % 2 == namespace);
+        totals.holders += lives.len() as u64;
+        totals.shared_seeds += u64::from(has_made_ids(0) && has_made_ids(1));
+        totals.late_landings += world.late_landings.load(Relaxed);
+        totals.lost_writes += world.lost_writes.load(Relaxed);
+    }
+    totals
 }
 
 #[test]
 fn leases_never_overlap_and_recover_when_the_faults_stop() {
-    let [holders, late, _] = run(Losses::None, 600);
-    assert!(holders >= 5 && late >= 1, "too tame: {holders}, {late}");
+    run(Losses::None, 1, 600).assert_at_least([5, 1, 0]);
 }
 
 #[test]
 fn leases_never_overlap_when_fail_overs_lose_writes() {
-    let [holders, late, lost] = run(Losses::TheLastFew, 1000);
-    assert!(holders >= 4 && late >= 1 && lost >= 10, "too tame: {holders}, {late}, {lost}");
+    run(Losses::TheLastFew, 1, 1000).assert_at_least([4, 1, 10]);
 }
 
 #[test]
 fn leases_never_overlap_when_the_store_comes_back_empty() {
-    let [holders, _, lost] = run(Losses::Any, 1000);
-    assert!(holders >= 4 && lost >= 10, "too tame: {holders}, {lost}");
+    run(Losses::Any, 1, 1000).assert_at_least([4, 0, 10]);
+}
+
+#[test]
+fn two_namespaces_never_share_a_tick_whatever_the_store_loses() {
+    for losses in [Losses::None, Losses::TheLastFew, Losses::Any] {
+        let totals = run(losses, 2, 1000);
+        assert!(totals.shared_seeds > super::seeds().end / 4, "too tame: {totals:?}");
+    }
 }

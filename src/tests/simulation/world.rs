@@ -35,6 +35,8 @@ pub(super) struct World {
     pub(super) is_replicated: AtomicBool,
     /// Whether it can also come back empty, as Redis can.
     pub(super) is_forgetful: AtomicBool,
+    /// Whether a read can give an older record than the latest.
+    pub(super) has_stale_reads: AtomicBool,
     incarnation: AtomicU64,
     began_ms: AtomicU64,
     pub(super) lost_writes: AtomicU64,
@@ -54,6 +56,7 @@ impl World {
             true_time: ManualClock::new(1000),
             is_replicated: false.into(),
             is_forgetful: false.into(),
+            has_stale_reads: true.into(),
             incarnation: 0.into(),
             began_ms: 0.into(),
             lost_writes: 0.into(),
@@ -167,7 +170,8 @@ impl World {
 
     /// The latest record, or now and then an older one.
     fn read(&self, values: &[Record]) -> Option<Record> {
-        let known = if self.fault(10) { &values[..self.index(values.len() + 1)] } else { values };
+        let is_stale = self.has_stale_reads.load(Relaxed) && self.fault(10);
+        let known = if is_stale { &values[..self.index(values.len() + 1)] } else { values };
         known.last().cloned()
     }
 }

@@ -8,7 +8,7 @@ use super::{
     cell::{is_digits, is_null},
     links, wild,
 };
-use crate::args::InputArgs;
+use crate::{args::InputArgs, secret};
 
 pub fn explain(text: &str, error: &ValueError, args: &InputArgs) -> String {
     let shown = quote(text);
@@ -41,6 +41,9 @@ pub fn missing_field(path: &str) -> String {
 
 /// The start of the text, in quotes.
 pub fn quote(text: &str) -> String {
+    if secret::is_in(text) {
+        return format!("a text that {}", secret::NOT_SHOWN);
+    }
     let start: String = text.chars().take(40).chain(text.chars().nth(40).map(|_| '…')).collect();
     format!("{start:?}")
 }

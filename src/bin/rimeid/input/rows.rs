@@ -11,6 +11,7 @@ use super::{
     frame::Frame,
     lines::{Lines, MAX_LINE, too_long},
 };
+use crate::secret;
 
 /// How many lines of title may stand above the header.
 const MAX_TITLE_LINES: u64 = 100;
@@ -72,7 +73,9 @@ impl<R: Read> Rows<R> {
         let names: Vec<String> = widest
             .iter()
             .take(20)
-            .map(|cell| text(cell, lines.encoding).chars().take(40).collect())
+            .map(|cell| text(cell, lines.encoding))
+            .filter(|name| !secret::is_in(name))
+            .map(|name| name.chars().take(40).collect())
             .collect();
         let is_id = |name: &String| name.len() >= 15 && name.parse::<u64>().is_ok();
         let advice = match names.iter().position(is_id) {
