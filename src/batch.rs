@@ -1,7 +1,7 @@
 //! Filling a buffer piece by piece. `take` fills the front of what is left, and says how much.
 #![cfg(feature = "std")]
 
-use crate::error::GenerateError;
+use crate::{error::GenerateError, id::Id};
 
 /// Fills all of the buffer, or says in the error how much was written.
 #[inline]
@@ -31,7 +31,7 @@ pub(crate) fn try_fill<T>(
 
 /// Writes `first`, `first + stride` and so on.
 #[inline]
-pub(crate) fn count_up<T: From<u64>>(buffer: &mut [T], mut first: u64, stride: u64) {
+pub(crate) fn count_up<T: From<Id>>(buffer: &mut [T], mut first: u64, stride: u64) {
     let mut rest = buffer;
     if stride == 1 {
         // With constant offsets from one base, no vector store waits for the addition before it.
@@ -39,12 +39,12 @@ pub(crate) fn count_up<T: From<u64>>(buffer: &mut [T], mut first: u64, stride: u
         let chunks;
         (chunks, rest) = rest.as_chunks_mut::<32>();
         for chunk in chunks {
-            *chunk = std::array::from_fn(|at| T::from(first + at as u64));
+            *chunk = std::array::from_fn(|at| Id::new(first + at as u64).into());
             first = first.wrapping_add(32);
         }
     }
     for slot in rest {
-        *slot = first.into();
+        *slot = Id::new(first).into();
         first = first.wrapping_add(stride);
     }
 }

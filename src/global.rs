@@ -22,6 +22,7 @@ use crate::{
     error::{Error, GenerateError, Refusal},
     generator::Generator,
     id::Id,
+    layout::Layout,
     sys::{exit::on_exit, fork::PerProcess},
 };
 
@@ -71,7 +72,7 @@ extern "C" fn release() {
     }
 }
 
-/// A handle to the generator that this thread uses, for its status, its async forms or `fill`.
+/// A handle to the generator that this thread uses, for its status or `fill`.
 ///
 /// # Errors
 ///
@@ -85,48 +86,70 @@ pub fn get() -> Result<Generator, GenerateError> {
     ids.ok_or_else(|| GenerateError::new(Refusal::NotInstalled))
 }
 
-/// The next ID of the global generator.
-///
-/// # Errors
-///
-/// Those of [`get`] and of [`Generator::next_id`].
+impl Id {
+    /// The next ID of the [global generator](crate::global).
+    ///
+    /// # Errors
+    ///
+    /// Those of [`global::get`](get) and of [`Generator::next_id`].
+    #[inline]
+    pub fn generate() -> Result<Self, GenerateError> {
+        generate(None)
+    }
+
+    /// [`generate`](Self::generate), waiting on tokio's timer. It is safe to cancel.
+    ///
+    /// # Errors
+    ///
+    /// As for `generate`.
+    #[cfg(feature = "tokio")]
+    pub async fn generate_async() -> Result<Self, GenerateError> {
+        generate_async(None).await
+    }
+}
+
+/// For `define_id!`: the next ID, unless the type has a layout and the generator has another.
+#[doc(hidden)]
 #[inline]
-pub fn next_id() -> Result<Id, GenerateError> {
-    match INSTALLED.latest() {
-        Some(ids) if OVERRIDES.load(Relaxed) == 0 => ids.next_id(),
-        _ => next_id_slowly(),
+pub fn generate(layout: Option<&Layout>) -> Result<Id, GenerateError> {
+    match installed() {
+        Some(ids) => with_layout(ids, layout)?.next_id(),
+        None => generate_slowly(layout),
     }
 }
 
 #[cold]
-fn next_id_slowly() -> Result<Id, GenerateError> {
-    get()?.next_id()
+fn generate_slowly(layout: Option<&Layout>) -> Result<Id, GenerateError> {
+    with_layout(&get()?, layout)?.next_id()
 }
 
-/// Gives `generate()` to [`Id`], and to a type from [`define_id!`](crate::define_id) without
-/// options. A type with options has that function by itself.
-///
-/// ```
-/// use rimeid::global::{self, Generate};
-///
-/// rimeid::define_id!(UserId);
-/// global::install(rimeid::Generator::new(rimeid::Layout::DEFAULT, 7)?)?;
-/// assert!(UserId::generate()? < UserId::generate()?);
-/// # Ok::<(), rimeid::Error>(())
-/// ```
-pub trait Generate: From<Id> {
-    /// The next ID of the global generator.
-    ///
-    /// # Errors
-    ///
-    /// As for [`next_id`].
-    #[inline]
-    fn generate() -> Result<Self, GenerateError> {
-        next_id().map(Self::from)
+#[doc(hidden)]
+#[cfg(feature = "tokio")]
+pub async fn generate_async(layout: Option<&Layout>) -> Result<Id, GenerateError> {
+    match installed() {
+        Some(ids) => with_layout(ids, layout)?.next_id_async().await,
+        None => with_layout(&get()?, layout)?.next_id_async().await,
     }
 }
 
-impl Generate for Id {}
+/// The installed generator, unless some thread has an override.
+#[inline]
+fn installed() -> Option<&'static Generator> {
+    INSTALLED.latest().filter(|_| OVERRIDES.load(Relaxed) == 0)
+}
+
+#[inline]
+fn with_layout<'a>(
+    ids: &'a Generator,
+    layout: Option<&Layout>,
+) -> Result<&'a Generator, GenerateError> {
+    match layout {
+        Some(layout) if layout.shape != *ids.engine.shape() => {
+            Err(GenerateError::new(Refusal::OtherLayout))
+        }
+        _ => Ok(ids),
+    }
+}
 
 /// For tests: puts `ids` in the global generator's place on this thread, until the guard is dropped.
 ///
@@ -138,7 +161,7 @@ impl Generate for Id {}
 ///
 /// let clock = ManualClock::new(1_700_000_000_000);
 /// let _ids = global::override_on_thread(Generator::builder(Layout::DEFAULT).node(1).clock(clock).build()?);
-/// assert_eq!(global::next_id()?.get(), 512_389_598_412_804_096);
+/// assert_eq!(rimeid::Id::generate()?.get(), 512_389_598_412_804_096);
 /// # Ok::<(), rimeid::Error>(())
 /// ```
 pub fn override_on_thread(ids: Generator) -> Override {
@@ -173,22 +196,28 @@ impl Drop for Override {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __with_generate {
-    (trait only $name:ident) => {
-        impl $crate::global::Generate for $name {}
-    };
-    ($name:ident) => {
-        impl $crate::global::Generate for $name {}
-
+    ($name:ident, $layout:expr) => {
         #[allow(dead_code)]
         impl $name {
             /// The next ID of the global generator.
             ///
             /// # Errors
             ///
-            /// As for `rimeid::global::next_id`.
+            /// As for `rimeid::Id::generate`, and if this type has a layout that the generator lacks.
             #[inline]
             pub fn generate() -> ::core::result::Result<Self, $crate::GenerateError> {
-                $crate::global::next_id().map(Self)
+                $crate::global::generate($layout).map(Self)
+            }
+
+            $crate::__private::if_tokio! {
+                /// `generate`, waiting on tokio's timer.
+                ///
+                /// # Errors
+                ///
+                /// As for `generate`.
+                pub async fn generate_async() -> ::core::result::Result<Self, $crate::GenerateError> {
+                    $crate::global::generate_async($layout).await.map(Self)
+                }
             }
         }
     };

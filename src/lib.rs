@@ -39,9 +39,8 @@
 //! | `tracing`, `metrics-0_25` | Events and counters |
 //! | `jiff` | `Dated`, a text form that shows the date; `PeriodicSegment` |
 //! | `opaque` | `OpaqueKey`, which hides an ID's time and a segment's count |
-//! | `cli`, `serve` | The `rimeid` command; its HTTP service |
 //!
-//! The README states the promises with their conditions, and leads to the manual.
+//! The README leads to the manual. The `rimeid` command and its HTTP service are the package `rimeid-cli`.
 #![cfg_attr(not(feature = "std"), no_std)]
 // With this, docs.rs shows on each item which features it needs.
 #![cfg_attr(docsrs, feature(doc_cfg))]
@@ -53,6 +52,7 @@ mod bare;
 mod batch;
 mod clock;
 mod config;
+mod date;
 mod engine;
 mod error;
 mod event;
@@ -95,9 +95,8 @@ pub use crate::{
     error::Error,
     event::Event,
     generator::{Builder, Generator, Local, Status},
-    lease::record::Lease,
     segment::{Segment, SegmentBuilder, SegmentStatus},
-    store::Store,
+    store::{Store, lease::Lease},
 };
 #[cfg(any(feature = "std", target_has_atomic = "64"))]
 pub use crate::{bare::BareGenerator, error::GenerateError, state::Rollback};

@@ -10,7 +10,9 @@ use std::{
 pub fn build(target: &Path) -> PathBuf {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(".."));
-    cargo.args(["build", "--release", "--features", "serve", "--target-dir"]).arg(target);
+    cargo
+        .args(["build", "--release", "-p", "rimeid-cli", "--features", "serve", "--target-dir"])
+        .arg(target);
     assert!(cargo.status().unwrap().success());
     target.join("release/rimeid")
 }

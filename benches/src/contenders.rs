@@ -10,7 +10,7 @@ use std::{
 
 use ferroid::{
     generator::{AtomicSnowflakeGenerator, BasicSnowflakeGenerator},
-    time::MonotonicClock,
+    time::{CachedClock, DirectClock},
 };
 use rimeid::{Builder, Generator, Layout, Local};
 
@@ -101,14 +101,21 @@ pub fn textbook() -> impl Contender {
     }
 }
 
-fn ferroid_clock() -> MonotonicClock {
-    MonotonicClock::with_epoch(Duration::from_millis(ROOMY.epoch_unix_ms()))
+fn ferroid_clock() -> CachedClock {
+    CachedClock::with_epoch(Duration::from_millis(ROOMY.epoch_unix_ms()))
 }
 
 /// ferroid leaves to its caller what to do after a lost CAS; `pause` is that.
 pub fn ferroid_atomic(pause: impl Fn() + Copy + Send) -> impl Contender {
     let ids = leak(AtomicSnowflakeGenerator::<RoomyId, _>::new(0, ferroid_clock()));
     move || ids.next_id(|_| pause()).to_raw()
+}
+
+/// ferroid on the clock that it reads on every call, with no thread.
+pub fn ferroid_direct() -> impl Contender {
+    let clock = DirectClock::<1>::with_epoch(Duration::from_millis(ROOMY.epoch_unix_ms()));
+    let ids = leak(AtomicSnowflakeGenerator::<RoomyId, _>::new(0, clock));
+    move || ids.next_id(|_| std::hint::spin_loop()).to_raw()
 }
 
 /// For one thread only.

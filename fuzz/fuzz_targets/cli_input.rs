@@ -2,19 +2,19 @@
 #![no_main]
 #![allow(dead_code)]
 
-#[path = "../../src/bin/rimeid/input/binary.rs"]
+#[path = "../../cli/src/input/binary.rs"]
 mod binary;
-#[path = "../../src/bin/rimeid/input/cell.rs"]
+#[path = "../../cli/src/input/cell.rs"]
 mod cell;
-#[path = "../../src/bin/rimeid/input/frame.rs"]
+#[path = "../../cli/src/input/frame.rs"]
 mod frame;
-#[path = "../../src/bin/rimeid/input/lines.rs"]
+#[path = "../../cli/src/input/lines.rs"]
 mod lines;
-#[path = "../../src/bin/rimeid/input/rows.rs"]
+#[path = "../../cli/src/input/rows.rs"]
 mod rows;
-#[path = "../../src/bin/rimeid/secret.rs"]
+#[path = "../../cli/src/secret.rs"]
 mod secret;
-#[path = "../../src/bin/rimeid/time.rs"]
+#[path = "../../cli/src/time.rs"]
 mod time;
 
 use arbitrary::Arbitrary;
@@ -35,7 +35,7 @@ enum Input<'a> {
 /// Each row's line, and its ID's cell if it has one.
 fn read(bytes: &[u8], column: Column) -> std::io::Result<Vec<(u64, Option<String>)>> {
     let (mut rows, mut row, mut found) =
-        (Rows::new(Lines::new(bytes, None, false)?, column)?, csv::ByteRecord::new(), Vec::new());
+        (Rows::new(Lines::new(bytes, None)?, column)?, csv::ByteRecord::new(), Vec::new());
     while let Some((line, column)) = rows.next(&mut row)? {
         found.push((
             line,

@@ -2,21 +2,23 @@
 #![no_main]
 #![allow(dead_code)]
 
-#[path = "../../src/bin/rimeid/input/binary.rs"]
+#[path = "../../cli/src/input/binary.rs"]
 mod binary;
-#[path = "../../src/bin/rimeid/input/cell.rs"]
+#[path = "../../cli/src/input/cell.rs"]
 mod cell;
-#[path = "../../src/bin/rimeid/input/fields.rs"]
+#[path = "../../cli/src/input/fields.rs"]
 mod fields;
-#[path = "../../src/bin/rimeid/input/find.rs"]
+#[path = "../../cli/src/input/find.rs"]
 mod find;
-#[path = "../../src/bin/rimeid/format.rs"]
+#[path = "../../cli/src/format.rs"]
 mod format;
-#[path = "../../src/bin/rimeid/input/lines.rs"]
+#[path = "../../cli/src/input/lines.rs"]
 mod lines;
-#[path = "../../src/bin/rimeid/input/links.rs"]
+#[path = "../../cli/src/input/links.rs"]
 mod links;
-#[path = "../../src/bin/rimeid/input/wild.rs"]
+#[path = "../../cli/src/output.rs"]
+mod output;
+#[path = "../../cli/src/input/wild.rs"]
 mod wild;
 
 use std::io::BufReader;
@@ -31,7 +33,7 @@ use crate::{
     lines::Lines,
 };
 
-type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+use output::Result;
 type Out = Vec<u8>;
 
 #[derive(Arbitrary, Debug)]
@@ -43,7 +45,7 @@ enum Input<'a> {
 
 fn at_path(bytes: &[u8], path: &str) -> Result<Vec<String>> {
     let mut found = Vec::new();
-    fields::read(Lines::new(bytes, None, false)?, path, &mut |_, value| {
+    fields::read(Lines::new(bytes, None)?, path, &mut |_, value| {
         if let Value::Text(text) = value {
             found.push(String::from_utf8(text.to_vec()).unwrap());
         }

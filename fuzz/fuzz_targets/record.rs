@@ -29,7 +29,7 @@ impl Backend for Stored {
         &self,
         _: &str,
         _: &str,
-        _: Option<u64>,
+        _: Option<&Record>,
         value: &str,
     ) -> Result<Option<u64>, Error> {
         *self.0.lock().unwrap() = value.to_owned();
@@ -56,7 +56,7 @@ libfuzzer_sys::fuzz_target!(|input: (bool, bool, Vec<(u8, u8, String)>)| {
         }
     }
     let value = if before_sealing { seal(&text) } else { text };
-    let store = StoreOptions::new().custom(Stored(Mutex::new(value.clone())));
+    let store = StoreOptions::new().custom_labelled("the store", Stored(Mutex::new(value.clone())));
 
     let outcome = if is_counter {
         store.reserve("key", &Reservation::new(1..=1, Some(Counter { next: 1, step: 1 }))).map(

@@ -11,6 +11,8 @@ mod backoff;
 mod batch;
 #[path = "../../src/clock/mod.rs"]
 mod clock;
+#[path = "../../src/date.rs"]
+mod date;
 #[path = "../../src/engine/mod.rs"]
 mod engine;
 #[path = "../../src/error/mod.rs"]

@@ -7,11 +7,10 @@ use crate::{
     clock::{Clock, SystemClock, millis, unix_ms},
     error::{Error, ErrorKind},
     lease::{
-        record::Lease,
         skew,
         terms::{MAX_SKEW, Terms},
     },
-    store::{Backend, Finding, Store},
+    store::{Backend, Finding, Store, lease::Lease},
 };
 
 /// A longer quiet period is worth a warning.
@@ -37,9 +36,9 @@ impl Store {
     /// # Ok::<(), rimeid::Error>(())
     /// ```
     pub fn check(&self) -> Result<Vec<Finding>, Error> {
-        let (mut findings, now_ms) = self.in_time(6, |store| {
+        let (mut findings, now_ms) = self.with_timeout(6, |store| {
             let incarnation = store.incarnation();
-            let mut findings = store.check_backend(matches!(incarnation, Ok(Some(_))))?;
+            let mut findings = store.check_server(matches!(incarnation, Ok(Some(_))))?;
             findings.extend(incarnation.err().map(|error| Finding::danger("replication", error)));
             findings.extend(check_clock(store)?);
             Ok((findings, store.now_ms()?))

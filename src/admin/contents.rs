@@ -8,9 +8,9 @@ use crate::{
     lease::{
         fence::FenceRecord,
         namespace::{KEY, TermsRecord},
-        record::{self, Lease},
+        record,
     },
-    store::{Backend, Counter, Store},
+    store::{Backend, Counter, Store, lease::Lease},
 };
 
 /// A namespace and its leases, from [`Store::namespaces`], which has an example.
@@ -42,7 +42,7 @@ impl Store {
     /// # Errors
     ///
     /// If the store fails or does not answer in time, or a record is damaged.
-    /// [`InvalidConfig`](crate::ErrorKind::InvalidConfig) on a back end of your own, which cannot
+    /// [`InvalidConfig`](crate::ErrorKind::InvalidConfig) on a back end that cannot
     /// list its namespaces.
     ///
     /// ```
@@ -58,8 +58,8 @@ impl Store {
     /// ```
     pub fn namespaces(&self) -> Result<Vec<Namespace>, Error> {
         let mut names: Vec<_> = self
-            .in_time(2, |store| store.find_in_all(KEY))?
-            .ok_or_else(|| Error::config("a back end of your own cannot list its namespaces"))?
+            .with_timeout(2, |store| store.find_in_all(KEY))?
+            .ok_or_else(|| Error::config("this back end cannot list its namespaces"))?
             .into_iter()
             .map(|(name, _)| name)
             .collect();
@@ -75,7 +75,7 @@ impl Store {
     /// If the store fails or does not answer in time, or a record is damaged.
     pub fn namespace(&self, name: &str) -> Result<Option<Namespace>, Error> {
         let name = name.to_owned();
-        self.in_time(4, move |store| {
+        self.with_timeout(4, move |store| {
             let Some(terms) = store.get(&name, KEY)? else { return Ok(None) };
             let TermsRecord { layout, nodes } = TermsRecord::decode(&name, &terms.value)?;
             let fence = FenceRecord::get(store, &name)?.map(|(fence, _)| fence);
@@ -100,7 +100,7 @@ impl Store {
     /// If the store fails or does not answer in time, or a record is damaged.
     pub fn leases(&self, namespace: &str) -> Result<Vec<Lease>, Error> {
         let namespace = namespace.to_owned();
-        self.in_time(2, move |store| leases(store, &namespace))
+        self.with_timeout(2, move |store| leases(store, &namespace))
     }
 
     /// Every segment's key and counter, in order of key. [`raise_counter`](Self::raise_counter) has
@@ -110,7 +110,7 @@ impl Store {
     ///
     /// If the store fails or does not answer in time, or a counter is damaged.
     pub fn counters(&self) -> Result<Vec<(String, Counter)>, Error> {
-        let mut counters = self.in_time(2, Store::list_counters)?;
+        let mut counters = self.with_timeout(2, <Store as Backend>::counters)?;
         counters.sort_by(|a, b| a.0.cmp(&b.0));
         Ok(counters)
     }

@@ -11,14 +11,14 @@ pub use self::contents::Namespace;
 use crate::{
     clock::{Clock, SystemClock, unix_ms},
     error::Error,
-    store::Store,
+    store::{Backend, Store},
     sys::thread::spawn,
 };
 
 impl Store {
     /// Runs `work`, which makes about this many store calls, on a thread of its own. A call to a
     /// disk that hangs cannot be broken off, so the thread is left behind if it takes too long.
-    fn in_time<T: Send + 'static>(
+    fn with_timeout<T: Send + 'static>(
         &self,
         calls: u32,
         work: impl FnOnce(&Store) -> Result<T, Error> + Send + 'static,

@@ -1,15 +1,15 @@
 //! Repairs. Each is a compare-and-set or an addition, so it loses no write that came meanwhile.
 
-use std::ops::RangeInclusive;
+use std::ops::RangeBounds;
 
 use crate::{
     error::{Error, ErrorKind},
     lease::{
         fence::FenceRecord,
         namespace::{KEY, TermsRecord},
-        record::{self, Lease, Stored},
+        record::{self, Stored},
     },
-    store::{Backend, Reservation, Store, names},
+    store::{Backend, Reservation, Store, lease::Lease, names},
 };
 
 /// A lease that ends within this time is not freed, since its holder may well be running.
@@ -40,8 +40,8 @@ impl Store {
     pub fn raise_counter(&self, key: &str, next: u64) -> Result<u64, Error> {
         names::check("key", key)?;
         let key = key.to_owned();
-        self.in_time(4, move |store| {
-            let found = store.list_counters()?.into_iter().find(|(name, _)| *name == key);
+        self.with_timeout(4, move |store| {
+            let found = Backend::counters(store)?.into_iter().find(|(name, _)| *name == key);
             let (_, counter) = found.ok_or_else(|| {
                 Error::new(
                     ErrorKind::UnknownKey,
@@ -80,11 +80,13 @@ impl Store {
     /// assert_eq!(builder.nodes(0..=1).build()?.status().node, 1);
     /// # Ok::<(), rimeid::Error>(())
     /// ```
-    pub fn set_nodes(&self, namespace: &str, nodes: RangeInclusive<u64>) -> Result<(), Error> {
-        let name = namespace.to_owned();
-        self.in_time(8, move |store| {
+    pub fn set_nodes(&self, namespace: &str, nodes: impl RangeBounds<u64>) -> Result<(), Error> {
+        let (name, bounds) =
+            (namespace.to_owned(), (nodes.start_bound().cloned(), nodes.end_bound().cloned()));
+        self.with_timeout(8, move |store| {
             let record = store.get(&name, KEY)?.ok_or_else(|| no_namespace(&name))?;
             let layout = TermsRecord::decode(&name, &record.value)?.layout;
+            let nodes = layout.node_range(bounds);
             layout.node_bits(*nodes.end())?;
             if nodes.is_empty() {
                 return Err(Error::config(format_args!("the range of nodes, {nodes:?}, is empty")));
@@ -110,7 +112,7 @@ impl Store {
             for stored in ended.iter().filter(|it| !it.lease.released && !nodes.contains(&it.lease.node)) {
                 take_away(store, &name, stored, stored.lease.until_unix_ms)?;
             }
-            if !(TermsRecord { layout, nodes }).put(store, &name, Some(record.version))? {
+            if !(TermsRecord { layout, nodes }).put(store, &name, Some(&record))? {
                 return Err(changed_meanwhile());
             }
             if in_use.is_empty() { FenceRecord::forget_reach(store, &name) } else { Ok(()) }
@@ -142,7 +144,7 @@ impl Store {
     /// ```
     pub fn free_node(&self, namespace: &str, node: u64) -> Result<Lease, Error> {
         let name = namespace.to_owned();
-        self.in_time(6, move |store| {
+        self.with_timeout(6, move |store| {
             store.get(&name, KEY)?.ok_or_else(|| no_namespace(&name))?;
             let refuse =
                 |why: &str| Err(Error::config(format_args!("node {node} of {name:?} {why}")));
@@ -161,7 +163,8 @@ impl Store {
                     "has an ordinary lease with a long horizon, which no wrong clock made",
                 );
             }
-            let is_running_here = lease.host == record::host() && crate::sys::is_running(lease.pid);
+            let is_running_here =
+                lease.host == crate::store::lease::host() && crate::sys::is_running(lease.pid);
             if !lease.released && is_running_here {
                 return refuse(&format!(
                     "is held by process {}, which is running; stop it first",
@@ -180,7 +183,7 @@ fn take_away(store: &Store, namespace: &str, stored: &Stored, until_ms: u64) -> 
     let freed =
         Lease { until_unix_ms: until_ms, released: true, token: !lease.token, ..lease.clone() };
     let written =
-        store.replace(namespace, &lease.node.to_string(), Some(record), &freed.encode())?;
+        store.compare_and_set(namespace, &lease.node.to_string(), Some(record), &freed.encode())?;
     written.map(drop).ok_or_else(changed_meanwhile)
 }
 

@@ -4,7 +4,8 @@ use std::env;
 
 use super::{
     Config,
-    settings::{Setting, VARIABLE_PREFIX, edit_distance},
+    list::find,
+    value::{Given, VARIABLE_PREFIX, edit_distance, plain_name},
 };
 use crate::error::Error;
 
@@ -40,6 +41,18 @@ impl Config {
         self.check().map(|()| self)
     }
 
+    /// Takes one setting from its variable, if that is set. This is for a program with flags, which
+    /// should not stop at a bad value that it does not use. A misspelt variable stops it all the same.
+    ///
+    /// # Errors
+    ///
+    /// As for [`from_env`](Self::from_env).
+    pub fn set_from_env(&mut self, name: &str) -> Result<&mut Self, Error> {
+        variables()?;
+        self.set_from(&format!("{VARIABLE_PREFIX}{}", plain_name(name).to_uppercase()))
+            .map(|()| self)
+    }
+
     fn set_from(&mut self, variable: &str) -> Result<(), Error> {
         match env::var(variable) {
             Ok(value) if !value.is_empty() || variable == STORE => {
@@ -53,13 +66,6 @@ impl Config {
     }
 }
 
-/// Whether `RIMEID_ISOLATED` is on. Every builder asks, so that it also covers tests of code that
-/// reads no settings.
-pub(crate) fn isolated_by_env() -> Result<bool, Error> {
-    let mut config = Config::default();
-    config.set_from("RIMEID_ISOLATED").and_then(|()| config.is_on("isolated"))
-}
-
 /// The names of the variables that are settings. It is an error if one of them is misspelt.
 fn variables() -> Result<Vec<String>, Error> {
     let mut variables = Vec::new();
@@ -68,7 +74,7 @@ fn variables() -> Result<Vec<String>, Error> {
         let upper = name.to_ascii_uppercase();
         let is_ours = name.strip_prefix(VARIABLE_PREFIX).is_some_and(is_setting);
         if is_ours && (!value.is_empty() || upper == STORE) {
-            Setting { spelling: name.to_string(), value }.find()?;
+            find(&Given { spelling: name.to_string(), value })?;
             // On Windows, a variable's name may have any case.
             if env::var_os(&upper).is_none() {
                 return Err(slip(&name, &upper));

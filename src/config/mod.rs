@@ -2,24 +2,22 @@
 #![cfg(feature = "std")]
 
 mod env;
-mod settings;
+mod list;
+mod value;
 
-use std::{collections::BTreeMap, fmt};
+use std::{collections::BTreeMap, fmt, ops::RangeInclusive, time::Duration};
 
-pub(crate) use self::env::isolated_by_env;
-use self::settings::{Setting, plain_name};
+use self::{
+    list::{Effect, find},
+    value::{Given, plain_name},
+};
 use crate::{
-    clock::SystemClock,
     error::Error,
     generator::{Builder, Generator},
     layout::Layout,
     store::{Store, StoreOptions},
+    text::duration,
 };
-
-/// The settings that need a store, even if code gives the builder that store.
-const OF_A_LEASE: [&str; 5] = ["namespace", "nodes", "horizon", "claim_timeout", "max_skew"];
-/// The settings that apply to the store at the URL in `store`, and to no other.
-const OF_THE_URL: [&str; 3] = ["store_timeout", "no_setup", "no_fence"];
 
 /// Every option of a generator and its store, read from the environment or, with the feature
 /// `serde`, from a configuration file.
@@ -40,7 +38,7 @@ const OF_THE_URL: [&str; 3] = ["store_timeout", "no_setup", "no_fence"];
 /// | `borrow` | `20ms` | [`Builder::borrow`] |
 /// | `spread`, `per_thread`, `ticker` | `true` | [`Builder::spread`] and the others |
 /// | `spread_over` | `64` | [`Builder::spread_over`] |
-/// | `system_clock` | `true` | [`SystemClock`] |
+/// | `system_clock` | `true` | [`SystemClock`](crate::SystemClock) |
 ///
 /// The variable for `max_skew` is `RIMEID_MAX_SKEW`. Errors and `Debug` never show the store's URL.
 ///
@@ -54,7 +52,7 @@ const OF_THE_URL: [&str; 3] = ["store_timeout", "no_setup", "no_fence"];
 /// # Ok::<(), rimeid::Error>(())
 /// ```
 #[derive(Clone, Default)]
-pub struct Config(BTreeMap<&'static str, Setting>);
+pub struct Config(BTreeMap<&'static str, (Given, Effect)>);
 
 impl Config {
     /// Changes one setting. Its name may be spelt `max_skew`, `--max-skew` or `RIMEID_MAX_SKEW`.
@@ -64,14 +62,16 @@ impl Config {
     /// [`InvalidConfig`](crate::ErrorKind::InvalidConfig) for an unknown name or a bad value. The
     /// layout, the node and the store's URL are checked when they are used.
     pub fn set(&mut self, name: &str, value: &str) -> Result<&mut Self, Error> {
-        let setting = Setting { spelling: name.to_owned(), value: value.to_owned() };
-        self.0.insert(setting.check()?, setting);
+        let given = Given { spelling: name.to_owned(), value: value.to_owned() };
+        let (name, effect) = find(&given)?;
+        effect.check(&given)?;
+        self.0.insert(name, (given, effect));
         Ok(self)
     }
 
     /// A setting's value as it was given, if it was.
     pub fn get(&self, name: &str) -> Option<&str> {
-        self.0.get(plain_name(name).as_str()).map(|setting| setting.value.as_str())
+        self.given(&plain_name(name)).map(|given| given.value.as_str())
     }
 
     /// The layout, which is [`Layout::DEFAULT`] unless one is set.
@@ -80,7 +80,7 @@ impl Config {
     ///
     /// If its text, or the epoch, is bad.
     pub fn layout(&self) -> Result<Layout, Error> {
-        let (given, epoch) = (self.0.get("layout"), self.0.get("epoch"));
+        let (given, epoch) = (self.given("layout"), self.given("epoch"));
         let layout = match given {
             None => Layout::DEFAULT,
             // A layout's text needs an epoch. This one is replaced below.
@@ -99,12 +99,12 @@ impl Config {
     /// If none is set, and as for [`StoreOptions::open`].
     pub fn store(&self) -> Result<Store, Error> {
         let missing = || Error::config("no store is set; give its URL as RIMEID_STORE or `store`");
-        let url = self.0.get("store").ok_or_else(missing)?;
-        let mut options =
-            StoreOptions::new().set_up(!self.is_on("no_setup")?).fence(!self.is_on("no_fence")?);
-        if let Some(timeout) = self.0.get("store_timeout") {
-            options = options.timeout(timeout.duration()?);
-        }
+        let url = self.given("store").ok_or_else(missing)?;
+        let apply = |options, (given, effect): &(Given, Effect)| match effect {
+            Effect::Store(apply) => apply(options, given),
+            _ => Ok(options),
+        };
+        let options = self.0.values().try_fold(StoreOptions::new(), apply)?;
         url.explain(options.open(url.url()?))
     }
 
@@ -114,27 +114,18 @@ impl Config {
     ///
     /// If the layout, the node or the store's URL is bad, or a store's option is set without a URL.
     pub fn builder(&self) -> Result<Builder, Error> {
-        self.refuse_without_store(&OF_THE_URL)?;
+        self.refuse_without_store(|effect| matches!(effect, Effect::Store(_)))?;
         let layout = self.layout()?;
-        self.0.iter().try_fold(Generator::builder(layout), |builder, (&name, given)| {
-            Ok(match name {
-                "node" => builder.node(given.node(&layout)?),
-                "store" => builder.store(self.store()?),
-                "namespace" => builder.namespace(&given.value),
-                "nodes" => builder.nodes(given.range()?),
-                "horizon" => builder.horizon(given.duration()?),
-                "claim_timeout" => builder.claim_timeout(given.duration()?),
-                "max_skew" => builder.max_skew(given.duration()?),
-                "isolated" if given.switch()? => builder.isolated(),
-                "rollback" => builder.rollback(given.rollback()?),
-                "borrow" => builder.borrow(given.duration()?),
-                "spread" if given.switch()? => builder.spread(),
-                "spread_over" => builder.spread_over(given.number()?),
-                "per_thread" if given.switch()? => builder.per_thread(),
-                "ticker" if given.switch()? => builder.ticker(),
-                "system_clock" if given.switch()? => builder.clock(SystemClock),
-                _ => builder,
-            })
+        let mut builder = Generator::builder(layout);
+        if let Some(node) = self.given("node") {
+            builder = builder.node(node.node(&layout)?);
+        }
+        if self.given("store").is_some() {
+            builder = builder.store(self.store()?);
+        }
+        self.0.values().try_fold(builder, |builder, (given, effect)| match effect {
+            Effect::Generator(apply) | Effect::Lease(apply) => apply(builder, given),
+            _ => Ok(builder),
         })
     }
 
@@ -151,13 +142,35 @@ impl Config {
                  RIMEID_NODE or `node` to one that no other process uses",
             ));
         }
-        self.refuse_without_store(&OF_A_LEASE)?;
+        self.refuse_without_store(|effect| matches!(effect, Effect::Lease(_)))?;
         self.builder()?.build()
     }
 
-    fn refuse_without_store(&self, names: &[&str]) -> Result<(), Error> {
-        match names.iter().find_map(|name| self.0.get(name)) {
-            Some(given) if !self.0.contains_key("store") => {
+    /// Reads a duration as the settings do, for a program's own options.
+    ///
+    /// # Errors
+    ///
+    /// Unless it is one or more numbers, each with its unit, such as `500ms` or `1m30s`.
+    pub fn parse_duration(text: &str) -> Result<Duration, Error> {
+        Ok(duration::parse(text)?)
+    }
+
+    /// Reads a range of nodes as the setting `nodes` does.
+    ///
+    /// # Errors
+    ///
+    /// Unless it is two numbers, as in `512-1023`.
+    pub fn parse_nodes(text: &str) -> Result<RangeInclusive<u64>, Error> {
+        Given { spelling: "nodes".to_owned(), value: text.to_owned() }.range()
+    }
+
+    fn given(&self, name: &str) -> Option<&Given> {
+        self.0.get(name).map(|(given, _)| given)
+    }
+
+    fn refuse_without_store(&self, needs_one: fn(&Effect) -> bool) -> Result<(), Error> {
+        match self.0.values().find(|(_, effect)| needs_one(effect)) {
+            Some((given, _)) if !self.0.contains_key("store") => {
                 given.explain(Err("it needs a store, and no store is set"))
             }
             _ => Ok(()),
@@ -167,24 +180,20 @@ impl Config {
     /// Checks that there is a setting with this name.
     #[cfg(feature = "serde")]
     pub(crate) fn check_name(name: &str) -> Result<(), Error> {
-        Setting { spelling: name.to_owned(), value: String::new() }.find().map(drop)
+        find(&Given { spelling: name.to_owned(), value: String::new() }).map(drop)
     }
 
     /// Checks the settings that depend on each other.
     pub(crate) fn check(&self) -> Result<(), Error> {
         let layout = self.layout()?;
-        self.0.get("node").map_or(Ok(()), |given| given.node(&layout).map(drop))
-    }
-
-    fn is_on(&self, name: &str) -> Result<bool, Error> {
-        self.0.get(name).map_or(Ok(false), Setting::switch)
+        self.given("node").map_or(Ok(()), |given| given.node(&layout).map(drop))
     }
 }
 
 impl fmt::Debug for Config {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut fields = f.debug_struct("Config");
-        for (name, setting) in &self.0 {
+        for (name, (setting, _)) in &self.0 {
             fields.field(name, if setting.may_hold_password() { &.. } else { &setting.value });
         }
         fields.finish()

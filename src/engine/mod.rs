@@ -5,6 +5,7 @@
 
 mod block;
 mod per_thread;
+mod refill;
 mod report;
 pub(crate) mod wait;
 
@@ -118,7 +119,7 @@ impl<C: Counter> Engine<C> {
     #[cold]
     pub(crate) fn take_slowly(&self, backoff: Backoff) -> Result<Id, GenerateError> {
         if let Some(slot) = &self.slot {
-            return slot.take_slowly(self);
+            return slot.with_block(|cell, owner| self.take_from_block(cell, owner));
         }
         // The window was open when this call began, so a retry at once need not test it again.
         if backoff.has_lost()
@@ -131,11 +132,11 @@ impl<C: Counter> Engine<C> {
     }
 
     /// Fills the front of a buffer that is not empty, from one tick, and says how far it got.
-    pub(crate) fn take_into<T: From<u64>>(&self, buffer: &mut [T]) -> Result<usize, GenerateError> {
+    pub(crate) fn take_into<T: From<Id>>(&self, buffer: &mut [T]) -> Result<usize, GenerateError> {
         let (run, _) = self.take(buffer.len() as u64, Backoff::default())?;
         if let Some(slot) = &self.slot {
             // What is left of this thread's block is less than these IDs, and would break its order.
-            slot.discard_block();
+            slot.with_block(Block::discard);
         }
         let len = usize::try_from(run.len).unwrap_or(buffer.len());
         batch::count_up(&mut buffer[..len], run.first, self.shape().stride());

@@ -10,10 +10,9 @@ use std::{
     sync::atomic::{AtomicU64, Ordering::Relaxed},
 };
 
-use super::{Block, Engine};
+use super::block::Block;
 use crate::{
     clock::{counter::Counter, source::Source},
-    error::GenerateError,
     id::Id,
     sync::thread_local,
 };
@@ -44,22 +43,15 @@ impl Slot {
 
     #[inline]
     pub(super) fn take_quickly<C: Counter>(&self, source: &Source<C>) -> Option<Id> {
-        self.with_block(|cell| {
-            if cell.get().owner == self.0.get() { Block::take_quickly(cell, source) } else { None }
+        self.with_block(|cell, owner| {
+            if cell.get().owner == owner { Block::take_quickly(cell, source) } else { None }
         })
     }
 
-    pub(super) fn take_slowly<C: Counter>(&self, engine: &Engine<C>) -> Result<Id, GenerateError> {
-        self.with_block(|cell| Block::take_slowly(cell, self.0.get(), engine))
-    }
-
-    pub(super) fn discard_block(&self) {
-        self.with_block(|cell| Block::discard(cell, self.0.get()));
-    }
-
+    /// Runs `work` on this thread's block, with the number that marks a block as ours.
     #[inline]
-    fn with_block<T>(&self, work: impl FnOnce(&Cell<Block>) -> T) -> T {
-        BLOCKS.with(|blocks| work(&blocks[self.index()]))
+    pub(super) fn with_block<T>(&self, work: impl FnOnce(&Cell<Block>, u64) -> T) -> T {
+        BLOCKS.with(|blocks| work(&blocks[self.index()], self.0.get()))
     }
 
     #[inline]

@@ -1,12 +1,13 @@
 #![cfg(feature = "std")]
 
-use std::{convert::Infallible, fmt, sync::Arc, time::Duration};
+use std::{convert::Infallible, error::Error as StdError, fmt, sync::Arc, time::Duration};
 
 use super::{generate::GenerateError, kind::ErrorKind, value::ValueError};
 
 /// An error from building, closing or a store. The crate's other errors convert into it.
 ///
-/// The message includes the cause, and never a password.
+/// The message includes the cause, and never a password. Where a driver or the operating system has
+/// failed, [`source`](std::error::Error::source) gives its own error.
 ///
 /// ```
 /// use rimeid::{ErrorKind, Generator, Layout};
@@ -24,6 +25,7 @@ pub struct Error {
 struct Details {
     message: String,
     retry_after: Option<Duration>,
+    source: Option<Arc<dyn StdError + Send + Sync>>,
 }
 
 impl Error {
@@ -38,8 +40,37 @@ impl Error {
     pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
         Self {
             kind,
-            details: Arc::new(Details { message: message.to_string(), retry_after: None }),
+            details: Arc::new(Details {
+                message: message.to_string(),
+                retry_after: None,
+                source: None,
+            }),
         }
+    }
+
+    /// Makes an error from another, which gives the message and is kept as the source.
+    ///
+    /// ```
+    /// use rimeid::{Error, ErrorKind};
+    /// use std::{error::Error as _, io};
+    ///
+    /// let error = Error::caused_by(ErrorKind::Store, io::Error::other("the disk is full"));
+    /// assert!(error.source().is_some_and(|source| source.is::<io::Error>()));
+    /// ```
+    #[cold]
+    pub fn caused_by(kind: ErrorKind, cause: impl StdError + Send + Sync + 'static) -> Self {
+        Self::new(kind, &cause).with_source(cause)
+    }
+
+    pub(crate) fn with_source(mut self, source: impl StdError + Send + Sync + 'static) -> Self {
+        Arc::make_mut(&mut self.details).source = Some(Arc::new(source));
+        self
+    }
+
+    /// Puts this in front of the message.
+    pub(crate) fn in_context(mut self, context: impl fmt::Display) -> Self {
+        Arc::make_mut(&mut self.details).message.insert_str(0, &format!("{context}: "));
+        self
     }
 
     pub(crate) fn config(message: impl fmt::Display) -> Self {
@@ -88,7 +119,15 @@ impl fmt::Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl StdError for Error {
+    fn source(&self) -> Option<&(dyn StdError + 'static)> {
+        self.details.source.as_deref().map(|source| source as _)
+    }
+}
+
+// The source is only ever read, so a panic cannot leave it half changed.
+impl std::panic::UnwindSafe for Error {}
+impl std::panic::RefUnwindSafe for Error {}
 
 impl From<ValueError> for Error {
     fn from(error: ValueError) -> Self {

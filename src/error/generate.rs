@@ -40,6 +40,7 @@ pub(crate) enum Refusal {
     Closed,
     Forked,
     NotInstalled,
+    OtherLayout,
     SegmentEmpty,
     SegmentLate { limit_ms: u64 },
     FetchFailed { kind: ErrorKind },
@@ -74,7 +75,7 @@ impl GenerateError {
             Refusal::Stalled { .. } | Refusal::SegmentLate { .. } => ErrorKind::TimedOut,
             Refusal::Closed => ErrorKind::Closed,
             Refusal::Forked => ErrorKind::Forked,
-            Refusal::NotInstalled => ErrorKind::InvalidConfig,
+            Refusal::NotInstalled | Refusal::OtherLayout => ErrorKind::InvalidConfig,
             Refusal::SegmentEmpty => ErrorKind::SegmentEmpty,
             Refusal::FetchFailed { kind } => kind,
         }
@@ -140,6 +141,9 @@ impl fmt::Display for GenerateError {
             }
             Refusal::NotInstalled => {
                 f.write_str("there is no global generator; call rimeid::global::install first")
+            }
+            Refusal::OtherLayout => {
+                f.write_str("the global generator has another layout than this ID type; install one with the type's layout")
             }
             Refusal::SegmentEmpty => f.write_str("the segment's next range has not arrived yet"),
             Refusal::SegmentLate { limit_ms } => {

@@ -1,7 +1,7 @@
 use core::fmt;
 
 use super::kind::ErrorKind;
-use crate::{layout::epoch::DateIn1970, name::Name};
+use crate::{date::DateIn1970, name::Name};
 
 /// A layout, a text or a number that is not valid. It needs neither `std` nor an allocator.
 ///

@@ -27,6 +27,12 @@ macro_rules! __nothing {
     ($($ignored:tt)*) => {};
 }
 
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __everything {
+    ($($kept:tt)*) => { $($kept)* };
+}
+
 /// What the macros expand to. It is not part of the API.
 pub mod private {
     #[cfg(not(feature = "diesel"))]
@@ -86,6 +92,16 @@ pub mod private {
     pub use crate::__nothing as with_generate;
     #[cfg(feature = "std")]
     pub use crate::__with_generate as with_generate;
+
+    #[cfg(feature = "tokio")]
+    pub use crate::__everything as if_tokio;
+    #[cfg(not(feature = "tokio"))]
+    pub use crate::__nothing as if_tokio;
+
+    #[cfg(not(feature = "jiff"))]
+    pub use crate::__nothing as if_jiff;
+    #[cfg(feature = "jiff")]
+    pub use {crate::__everything as if_jiff, ::jiff::Timestamp};
 
     pub use crate::typed::form::{Digits, Form, NotOpaque, TEXT_LEN};
 

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use tokio::{sync::oneshot, task::yield_now, time::sleep};
 
 use crate::{
+    config::Config,
     engine::wait::WaitBudget,
     error::{Error, ErrorKind, GenerateError},
     generator::{Builder, Generator, Local},
@@ -47,7 +48,7 @@ impl Generator {
     /// # Errors
     ///
     /// As for `fill`.
-    pub async fn fill_async(&self, buffer: &mut [Id]) -> Result<(), GenerateError> {
+    pub async fn fill_async<T: From<Id>>(&self, buffer: &mut [T]) -> Result<(), GenerateError> {
         let (mut written, mut budget) = (0, WaitBudget::default());
         while written < buffer.len() {
             match self.try_fill(&mut buffer[written..]) {
@@ -113,6 +114,19 @@ impl Builder {
     /// As for `build`.
     pub async fn build_async(self) -> Result<Generator, Error> {
         off_thread(|| self.build()).await
+    }
+}
+
+impl Config {
+    /// [`build`](Self::build), without blocking. If it is cancelled, a node that it goes on to
+    /// claim is released.
+    ///
+    /// # Errors
+    ///
+    /// As for `build`.
+    pub async fn build_async(&self) -> Result<Generator, Error> {
+        let config = self.clone();
+        off_thread(move || config.build()).await
     }
 }
 

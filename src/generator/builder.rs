@@ -6,7 +6,6 @@ use crate::{
         Clock, ManualClock, SystemClock, counter::CpuCounter, millis, source::Source,
         ticker::Ticker,
     },
-    config::isolated_by_env,
     engine::{Engine, SharedState, Slot, share},
     error::{Error, ErrorKind, GenerateError},
     event::Event,
@@ -17,6 +16,7 @@ use crate::{
     state::{Grant, Rollback, Rules, State, Word},
     store::Store,
     sys,
+    text::switch,
 };
 
 /// The options of a [`Generator`], from [`Generator::builder`].
@@ -37,7 +37,7 @@ use crate::{
 #[derive(Clone)]
 #[must_use = "a builder does nothing until `build` is called"]
 pub struct Builder {
-    layout: Layout,
+    pub(super) layout: Layout,
     node: Option<u64>,
     rules: Rules,
     shards: Option<u64>,
@@ -343,6 +343,16 @@ impl Builder {
         };
         Err(Error::config(format_args!("cannot spread IDs over {shards} shards: {problem}")))
     }
+}
+
+/// Every builder reads this one variable, so that it also covers tests of code that reads no settings.
+fn isolated_by_env() -> Result<bool, Error> {
+    let Some(value) = std::env::var_os("RIMEID_ISOLATED").filter(|it| !it.is_empty()) else {
+        return Ok(false);
+    };
+    switch::parse(&value.to_string_lossy()).map_err(|error| {
+        Error::caused_by(ErrorKind::InvalidConfig, error).in_context("bad setting RIMEID_ISOLATED")
+    })
 }
 
 impl fmt::Debug for Builder {

@@ -1,6 +1,6 @@
 //! The builder's options for a leased node.
 
-use std::{ops::RangeInclusive, time::Duration};
+use std::{ops::RangeBounds, time::Duration};
 
 use super::builder::Builder;
 use crate::{error::Error, store::Store};
@@ -19,7 +19,7 @@ impl Builder {
     ///
     /// # let folder = tempfile::tempdir().unwrap();
     /// # let url = format!("file:{}", folder.path().display());
-    /// let ids = Generator::builder(Layout::TWITTER).store(url).nodes(512..=1023).build()?;
+    /// let ids = Generator::builder(Layout::TWITTER).store(url).nodes(512..).build()?;
     /// assert!(Layout::TWITTER.decode(ids.next_id()?)?.node() >= 512);
     /// ids.close()?;
     /// # Ok::<(), rimeid::Error>(())
@@ -42,8 +42,8 @@ impl Builder {
 
     /// Leases only these nodes, leaving the rest to services on fixed nodes and to backfills. The
     /// default is all. Every generator in a namespace must give the same range.
-    pub fn nodes(mut self, nodes: RangeInclusive<u64>) -> Self {
-        self.lease.nodes = Some(nodes);
+    pub fn nodes(mut self, nodes: impl RangeBounds<u64>) -> Self {
+        self.lease.nodes = Some(self.layout.node_range(nodes));
         self
     }
 

@@ -49,7 +49,7 @@ impl Local {
     #[cold]
     fn next_id_slowly(&mut self) -> Result<Id, GenerateError> {
         let (block, engine) = (Cell::from_mut(&mut self.block), &*self.generator.engine);
-        engine.wait_for(|| Block::take_slowly(block, Block::NO_OWNER, engine))
+        engine.wait_for(|| engine.take_from_block(block, Block::NO_OWNER))
     }
 
     /// The next ID, without waiting.
@@ -67,7 +67,7 @@ impl Local {
 
     #[cold]
     fn try_next_id_slowly(&mut self) -> Result<Id, GenerateError> {
-        Block::take_slowly(Cell::from_mut(&mut self.block), Block::NO_OWNER, &self.generator.engine)
+        self.generator.engine.take_from_block(Cell::from_mut(&mut self.block), Block::NO_OWNER)
     }
 }
 

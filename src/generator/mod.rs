@@ -109,7 +109,7 @@ impl Generator {
         }
     }
 
-    /// Fills the buffer with increasing IDs, at one compare-and-swap for each tick.
+    /// Fills the buffer with increasing IDs of any ID type, at one compare-and-swap for each tick.
     ///
     /// # Errors
     ///
@@ -123,28 +123,7 @@ impl Generator {
     /// assert!(batch.is_sorted_by(|a, b| a < b));
     /// # Ok::<(), rimeid::Error>(())
     /// ```
-    pub fn fill(&self, buffer: &mut [Id]) -> Result<(), GenerateError> {
-        self.fill_typed(buffer)
-    }
-
-    /// [`fill`](Self::fill) for a type from [`define_id!`](crate::define_id).
-    ///
-    /// # Errors
-    ///
-    /// As for `fill`.
-    ///
-    /// ```
-    /// rimeid::define_id!(OrderId);
-    ///
-    /// let mut orders = [OrderId::default(); 100];
-    /// rimeid::Generator::new(rimeid::Layout::DEFAULT, 3)?.fill_typed(&mut orders)?;
-    /// assert!(orders.is_sorted_by(|a, b| a < b));
-    /// # Ok::<(), rimeid::Error>(())
-    /// ```
-    pub fn fill_typed<T: From<Id> + From<u64>>(
-        &self,
-        buffer: &mut [T],
-    ) -> Result<(), GenerateError> {
+    pub fn fill<T: From<Id>>(&self, buffer: &mut [T]) -> Result<(), GenerateError> {
         batch::fill(buffer, |rest| self.engine.wait_for(|| self.engine.take_into(rest)))
     }
 
@@ -162,7 +141,7 @@ impl Generator {
     /// assert_eq!(ids.try_fill(&mut [Id::default(); 5000])?, 4096);
     /// # Ok::<(), rimeid::Error>(())
     /// ```
-    pub fn try_fill(&self, buffer: &mut [Id]) -> Result<usize, GenerateError> {
+    pub fn try_fill<T: From<Id>>(&self, buffer: &mut [T]) -> Result<usize, GenerateError> {
         batch::try_fill(buffer, |rest| self.engine.take_into(rest))
     }
 

@@ -10,7 +10,7 @@ use std::{
 };
 
 use super::{
-    guard::Guard,
+    guard::{Guard, in_use},
     mark::{Mark, Running},
     registry::{FixedWord, Node, Registry},
 };
@@ -81,10 +81,9 @@ impl FixedNode {
         }
 
         if !node.leases.is_empty() {
-            return Err(in_use(
-                shape.node(node_bits),
-                "a lease in this process that cannot move; keep fixed nodes out of its .nodes(..)",
-            ));
+            let holder =
+                "a lease in this process that cannot move; keep fixed nodes out of its .nodes(..)";
+            return Err(Error::new(ErrorKind::NoFreeNode, in_use(shape.node(node_bits), holder)));
         }
         if node.guard.is_none() {
             keep_marks_fresh()?;
@@ -167,8 +166,10 @@ impl FixedWord {
         let (shape, node) = (&rules.shape, rules.shape.node(node_bits));
         let guard = Guard::open(shape.key(node_bits))?;
         let marks = guard.lock_alone(|| source.unix_ms());
-        let (marks, now_ms) =
-            (marks.ok_or_else(|| in_use(node, &guard.holder()))?, source.unix_ms());
+        let (marks, now_ms) = (
+            marks.ok_or_else(|| Error::new(ErrorKind::NoFreeNode, guard.refusal(node)))?,
+            source.unix_ms(),
+        );
         let of_others = marks.into_iter().filter(|&mark| Some(mark) != self.mark);
         let Some(last_ms) = of_others.map(|mark| mark.last_ms).max() else { return Ok(guard) };
 
@@ -256,13 +257,4 @@ fn keep_marks_fresh() -> Result<(), Error> {
         is_running.store(true, Relaxed);
     }
     Ok(())
-}
-
-fn in_use(node: u64, holder: &str) -> Error {
-    let message = format_args!(
-        "node {node} is in use by {holder}. Lease a node with .store(..) or RIMEID_STORE, or give \
-         this generator another node. If its IDs need not be unique, as in tests, use .isolated() \
-         or set RIMEID_ISOLATED=true"
-    );
-    Error::new(ErrorKind::NoFreeNode, message)
 }

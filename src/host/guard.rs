@@ -54,8 +54,8 @@ impl Guard {
                     files.push(GuardFile { file, path, is_writable });
                 }
                 Err(error) if sys::is_out_of_descriptors(&error) => {
-                    let message = format_args!("cannot open {}: {error}", path.display());
-                    return Err(Error::new(ErrorKind::System, message));
+                    let context = format_args!("cannot open {}", path.display());
+                    return Err(Error::caused_by(ErrorKind::System, error).in_context(context));
                 }
                 Err(_) => {}
             }
@@ -107,18 +107,18 @@ impl Guard {
         self.files.iter().for_each(|file| file.write(mark));
     }
 
-    /// Who has the lock that this guard could not get, in words.
-    pub(super) fn holder(&self) -> String {
-        let Some(mark) = self.marks().into_iter().find(|mark| mark.running.is_some()) else {
-            return "another process on this host".to_owned();
-        };
-        let how = if mark.is_fixed { "as a fixed node" } else { "by a lease" };
-        match mark.pid {
-            pid if pid == std::process::id() => {
-                format!("process {pid} on this host, {how}, perhaps through another copy of rimeid")
+    /// Says who has the lock that this guard could not get, and what to do.
+    pub(super) fn refusal(&self, node: u64) -> String {
+        let holder = match self.marks().into_iter().find(|mark| mark.running.is_some()) {
+            None => "another generator on this host".to_owned(),
+            Some(Mark { pid, is_fixed, .. }) => {
+                let how = if is_fixed { "as a fixed node" } else { "by a lease" };
+                let is_copy = is_fixed && pid == std::process::id();
+                let hint = if is_copy { ", perhaps through another copy of rimeid" } else { "" };
+                format!("process {pid} on this host, {how}{hint}")
             }
-            pid => format!("process {pid} on this host, {how}"),
-        }
+        };
+        in_use(node, &holder)
     }
 
     /// What to do about a mark that is too far ahead.
@@ -149,6 +149,14 @@ impl GuardFile {
             let _ = self.file.with(|mut file| file.rewind().and(file.write_all(text.as_bytes())));
         }
     }
+}
+
+pub(super) fn in_use(node: u64, holder: &str) -> String {
+    format!(
+        "node {node} is in use by {holder}. Let both lease from one store, with .store(..) or --store, \
+         or use another node. If these IDs need not be unique, as in tests, use .isolated() or set \
+         RIMEID_ISOLATED=true"
+    )
 }
 
 /// Opens a file that all users of the host share, and creates it if need be.

@@ -1,4 +1,4 @@
-//! A lease's hold on its node. It keeps fixed generators away; between leases, the store decides.
+//! A lease's hold on its node. It keeps fixed generators away, and the leases of other stores.
 
 use super::{
     guard::Guard,
@@ -10,6 +10,9 @@ use crate::{
     layout::shape::{NodeKey, Shape},
     state::Rules,
 };
+
+/// A lease waits for a mark that is ahead of the clock by less than this.
+const SOON_MS: u64 = 60_000;
 
 /// Dropping this says that the lease has left the node.
 pub(crate) struct LeasedNode {
@@ -23,18 +26,20 @@ pub(crate) struct LeasedNode {
     marked_ms: u64,
     /// The last tick that others on this host may have used, and that the store does not know of.
     pub(crate) floor: u64,
-    /// Whether another generator on this host uses the node, or may come back to it. A lease that
-    /// has a choice takes another, since that generator may have another store.
+    /// Whether another generator on this host may come back to the node. A lease that has a choice
+    /// takes another.
     pub(crate) is_busy: bool,
 }
 
 impl LeasedNode {
-    /// Takes the node on this host. If a fixed generator stands in the way, says how.
+    /// Takes the node on this host. If another generator stands in the way, says how. `is_own` says
+    /// that the same holder has the node already, and is claiming it again.
     pub(crate) fn take(
         rules: &Rules,
         node: u64,
         can_move: bool,
-        clock: &dyn Fn() -> u64,
+        is_own: bool,
+        clock: impl Fn() -> u64,
     ) -> Result<Result<Self, String>, Error> {
         let (shape, key) = (rules.shape, rules.shape.key(rules.shape.node_bits(node)));
         let mut nodes = Registry::nodes();
@@ -43,14 +48,21 @@ impl LeasedNode {
             return Ok(Err(format!("node {node} is in use in this process, as a fixed node")));
         }
         let guard = Guard::open(key)?;
-        let marks = guard.lock_alone(clock);
-        if !guard.lock_shared() {
-            return Ok(Err(format!("node {node} is in use by {}", guard.holder())));
-        }
+        let marks = guard.lock_alone(&clock);
         let (is_shared, now_ms) = (marks.is_none(), clock());
         let (marks, now) = (marks.unwrap_or_else(|| guard.marks()), shape.nearest_tick(now_ms));
-        let is_ahead = |mark: &&Mark| shape.nearest_tick(mark.last_ms) > now;
-        if let Some(mark) = marks.iter().filter(is_ahead).find(|mark| mark.is_fixed) {
+        // Our store says that the node is free, so a lease that is running here has another store.
+        // Only one that has run out, as when its process is stopped, does not count.
+        let has_run_out = || marks.iter().any(|mark| mark.has_run_out(now_ms));
+        if (is_shared && !is_own && !has_run_out()) || !guard.lock_shared() {
+            return Ok(Err(guard.refusal(node)));
+        }
+        // A lease's mark that is far ahead is left to the store, where a repair may have freed the node.
+        let is_ahead = |mark: &&Mark| {
+            shape.nearest_tick(mark.last_ms) > now
+                && (mark.is_fixed || mark.last_ms - now_ms < SOON_MS)
+        };
+        if let Some(mark) = marks.iter().filter(|_| !is_own).find(is_ahead) {
             return Ok(Err(format!(
                 "node {node} may have been used on this host up to {} ms ahead of the clock; {}",
                 mark.last_ms - now_ms,
@@ -62,7 +74,6 @@ impl LeasedNode {
         let marked = shape.nearest_tick(marked_ms);
         let fixed = entry.word.as_ref().map(|word| word.state.word().tick(&word.shape));
         let is_busy = is_shared || marked > now || fixed.is_some() || !entry.leases.is_empty();
-        // A lease's mark that is ahead is left to the store, where a repair may have freed the node.
         let floor = marked.min(now).max(fixed.unwrap_or(0).min(shape.max_tick()));
         entry.leases.push(can_move);
         let (guard, borrow_ms) = (Some(guard), rules.borrow_ms());

@@ -73,6 +73,12 @@ impl Mark {
         Self { last_ms, running: None, ..self }
     }
 
+    /// Whether this is a lease's mark, and the lease has ended without being released.
+    pub(super) fn has_run_out(&self, now_ms: u64) -> bool {
+        let has_ended = |it: Running| it.clock_ms.saturating_add(it.span_ms) < now_ms;
+        !self.is_fixed && self.running.is_some_and(has_ended)
+    }
+
     /// Gives `None` for a file that is new, or that a power cut or another program has spoilt.
     pub(super) fn parse(text: &str) -> Option<Self> {
         let read = |mut body: &str| {

@@ -1,6 +1,6 @@
 //! Which bits of an ID mean what.
 
-pub(crate) mod epoch;
+mod epoch;
 mod field;
 mod parse;
 mod parts;
@@ -8,6 +8,8 @@ mod presets;
 pub(crate) mod shape;
 mod tags;
 
+#[cfg(feature = "std")]
+use core::ops::{Bound, RangeBounds, RangeInclusive};
 use core::time::Duration;
 
 use self::{field::fit, shape::Shape};
@@ -123,13 +125,20 @@ impl Layout {
         }
     }
 
-    /// Values for tag fields, to [apply](Self::apply_tags) to IDs. Tags not named stay 0.
-    ///
-    /// # Errors
-    ///
-    /// If a name is not a tag's or is given twice, or a value does not fit.
-    pub fn tags(&self, values: &[(&str, u64)]) -> Result<Tags, ValueError> {
-        self.place(Role::Tag, values).map(|(bits, mask)| Tags { bits, mask })
+    /// The first and the last node of any kind of range. They may be empty, or not fit.
+    #[cfg(feature = "std")]
+    pub(crate) fn node_range(&self, nodes: impl RangeBounds<u64>) -> RangeInclusive<u64> {
+        let first = match nodes.start_bound() {
+            Bound::Included(&first) => first,
+            Bound::Excluded(&before) => before.saturating_add(1),
+            Bound::Unbounded => 0,
+        };
+        match nodes.end_bound() {
+            Bound::Included(&last) => first..=last,
+            Bound::Excluded(0) => RangeInclusive::new(first.max(1), 0),
+            Bound::Excluded(&after) => first..=after - 1,
+            Bound::Unbounded => first..=self.max_node(),
+        }
     }
 
     /// The ID with this time, node and seq, and every tag 0. The time is rounded down to a tick.

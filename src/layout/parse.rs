@@ -3,13 +3,9 @@
 
 use core::{fmt, str::FromStr};
 
-use super::{
-    Field, Layout, MAX_FIELDS, Role,
-    epoch::{DateIn1970, looks_like_seconds, read_date},
-    presets::PRESETS,
-    shape::Shape,
-};
+use super::{Field, Layout, MAX_FIELDS, Role, presets::PRESETS, shape::Shape};
 use crate::{
+    date::{DateIn1970, looks_like_seconds, read_date},
     error::{Invalid, ValueError},
     name::Name,
 };

@@ -27,15 +27,15 @@ pub struct Parts {
 }
 
 impl Layout {
-    /// Takes an ID apart. See [`Parts`] for an example.
+    /// Takes apart an [`Id`], an ID of your own type or a `u64`. See [`Parts`] for an example.
     ///
     /// # Errors
     ///
     /// [`OutOfRange`](crate::ErrorKind::OutOfRange) if the ID has bits set above the layout's, or,
     /// on Windows, a time after the year 30828.
     #[inline]
-    pub const fn decode(&self, id: Id) -> Result<Parts, ValueError> {
-        let parts = Parts { layout: *self, id: id.get() };
+    pub fn decode(&self, id: impl Into<Id>) -> Result<Parts, ValueError> {
+        let parts = Parts { layout: *self, id: id.into().get() };
         if parts.id > self.shape.mask() {
             return Err(ValueError::new(Invalid::StrayBits { id: parts.id, bits: self.bits() }));
         }
@@ -44,16 +44,6 @@ impl Layout {
             return Err(ValueError::new(Invalid::PastEnd { unix_ms, end_ms: WINDOWS_END_MS }));
         }
         Ok(parts)
-    }
-
-    /// [`decode`](Self::decode) for a type from [`define_id!`](crate::define_id).
-    ///
-    /// # Errors
-    ///
-    /// As for `decode`.
-    #[inline]
-    pub fn decode_typed(&self, id: impl Into<Id>) -> Result<Parts, ValueError> {
-        self.decode(id.into())
     }
 }
 
@@ -68,6 +58,20 @@ impl Parts {
     #[cfg(feature = "std")]
     pub fn system_time(&self) -> std::time::SystemTime {
         std::time::UNIX_EPOCH + core::time::Duration::from_millis(self.unix_ms())
+    }
+
+    /// [`unix_ms`](Self::unix_ms) as a timestamp of `jiff`.
+    ///
+    /// # Errors
+    ///
+    /// [`OutOfRange`](crate::ErrorKind::OutOfRange) after the year 9999.
+    #[cfg(feature = "jiff")]
+    pub fn timestamp(&self) -> Result<jiff::Timestamp, ValueError> {
+        let (unix_ms, end_ms) =
+            (self.unix_ms(), jiff::Timestamp::MAX.as_millisecond().unsigned_abs());
+        let time =
+            i64::try_from(unix_ms).ok().and_then(|ms| jiff::Timestamp::from_millisecond(ms).ok());
+        time.ok_or(ValueError::new(Invalid::PastEnd { unix_ms, end_ms }))
     }
 
     /// The count within the tick.

@@ -1,4 +1,4 @@
-use super::Layout;
+use super::{Layout, Role};
 use crate::{
     error::{Invalid, ValueError},
     id::Id,
@@ -24,6 +24,15 @@ pub struct Tags {
 }
 
 impl Layout {
+    /// Values for tag fields, to [apply](Self::apply_tags) to IDs. Tags not named stay 0.
+    ///
+    /// # Errors
+    ///
+    /// If a name is not a tag's or is given twice, or a value does not fit.
+    pub fn tags(&self, values: &[(&str, u64)]) -> Result<Tags, ValueError> {
+        self.place(Role::Tag, values).map(|(bits, mask)| Tags { bits, mask })
+    }
+
     /// The ID with these tags set. Give all of an ID's tags in one call.
     ///
     /// # Errors
@@ -43,9 +52,10 @@ impl Layout {
     /// # Ok::<(), rimeid::ValueError>(())
     /// ```
     #[inline]
-    pub const fn apply_tags(&self, tags: Tags, id: Id) -> Result<Id, ValueError> {
+    pub fn apply_tags<T: From<Id> + Into<Id>>(&self, tags: Tags, id: T) -> Result<T, ValueError> {
+        let id: Id = id.into();
         match (tags.mask & !self.shape.tag_mask, id.get() & self.shape.tag_mask) {
-            (0, 0) => Ok(Id::new(id.get() | tags.bits)),
+            (0, 0) => Ok(Id::new(id.get() | tags.bits).into()),
             (0, _) => Err(ValueError::new(Invalid::Tagged)),
             (stray, _) => {
                 Err(ValueError::new(Invalid::ForeignTags { bit: stray.trailing_zeros() }))

@@ -1,4 +1,4 @@
-//! Choosing a node to claim.
+//! Choosing a node to claim. All of a holder's randomness is here.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -7,102 +7,113 @@ use std::{
 };
 
 use super::{
+    blocked::Blocked,
+    claim::Claim,
     fence::View,
     owners::Owners,
     record::{self, Stored},
     terms::Terms,
 };
 use crate::{
+    clock::counter::Counter,
+    engine::Engine,
     error::Error,
     host::LeasedNode,
-    state::{Rules, mix},
+    state::mix,
+    store::lease::{self, Lease},
 };
 
 /// In a longer range of nodes, this many are tried.
 const MAX_TRIES: u64 = 1 << 16;
 
-/// Why no node can be claimed just now, with how long that may last.
-#[derive(Clone, Debug)]
-pub(crate) enum Blocked {
-    /// Every node is held.
-    Held(Duration),
-    /// A fixed generator on this host has the only node that is free in the store. The text says how.
-    OnHost(String),
-    /// The nodes belong to other namespaces, such as this one. Waiting does not help.
-    Owned(String),
-    /// The store has failed over, and the namespace is in its quiet period.
-    Quiet(Duration),
-    /// The same, on a store that can come back empty, where a first use waits too.
-    MaybeEmptied(Duration),
-    /// The store has lost a write, so a node that looks free may be in use.
-    LostWrite(Duration),
-}
-
 pub(super) enum Choice {
-    Free(Box<Free>),
+    /// A claim on a node that is free, and belongs to our namespace. It has not been written yet.
+    Free(Box<Claim>),
     /// Another writer came first. Choose again.
     Conflict,
     Blocked(Blocked),
 }
 
-/// A node that is free, and belongs to our namespace.
-pub(super) struct Free {
-    pub(super) node: u64,
-    /// Its record, if it has ever been leased.
-    pub(super) previous: Option<Stored>,
-    /// Only the ticks after this time can be claimed.
-    pub(super) floor_ms: u64,
-    pub(super) on_host: Option<LeasedNode>,
+/// What a holder remembers from one choice to the next.
+pub(crate) struct Chooser {
+    /// Two SplitMix64 streams, so that a token has 128 random bits.
+    seeds: [u64; 2],
+    /// The nodes that were chosen since the last claim that succeeded. They come last, since a
+    /// stopped process may hold a lock on their records.
+    tried: BTreeSet<u64>,
+    /// After a lost write, no node but our own is claimed until this monotonic time.
+    own_node_only_until: Duration,
 }
-
-type OnHost = Result<(u64, Option<LeasedNode>), Option<String>>;
 
 /// What a choice depends on, besides the store's records.
-pub(super) struct Chooser<'a> {
+pub(super) struct Round<'a, C> {
     pub(super) terms: &'a Terms,
-    pub(super) rules: &'a Rules,
+    pub(super) engine: &'a Engine<C>,
     pub(super) fence: Option<&'a View>,
     pub(super) now_ms: u64,
-    /// The one node that will do, if not any.
-    pub(super) only: Option<u64>,
-    /// The generator's clock, if the host's other generators count.
-    pub(super) host_clock: Option<&'a dyn Fn() -> u64>,
-    /// These nodes come last, since a stopped process may hold a lock on their records.
-    pub(super) tried: &'a BTreeSet<u64>,
-    pub(super) random: u64,
+    /// The node that the holder has on this host already, if any.
+    pub(super) node_in_use: Option<u64>,
 }
 
-impl Chooser<'_> {
+/// A node with our hold on it on this host, or else what stood in the way there, if anything did.
+type OnHost = Result<(u64, Option<LeasedNode>), Option<String>>;
+
+impl Chooser {
+    pub(crate) fn new(seeds: [u64; 2]) -> Self {
+        Self { seeds, tried: BTreeSet::new(), own_node_only_until: Duration::ZERO }
+    }
+
+    pub(super) fn note_success(&mut self) {
+        self.tried.clear();
+    }
+
+    pub(super) fn keep_to_own_node(&mut self, until: Duration) {
+        self.own_node_only_until = until;
+    }
+
+    pub(super) fn choose<C: Counter>(&mut self, round: &Round<'_, C>) -> Result<Choice, Error> {
+        let Round { terms, engine, .. } = round;
+        let own_only_for = self.own_node_only_until.saturating_sub(engine.source().monotonic());
+        let own_node = (terms.pinned.is_none() && !own_only_for.is_zero()).then(|| engine.node());
+        Ok(match self.choose_among(round, terms.pinned.or(own_node))? {
+            Choice::Blocked(Blocked::Held(_) | Blocked::Owned(_)) if own_node.is_some() => {
+                Choice::Blocked(Blocked::LostWrite(own_only_for))
+            }
+            choice => choice,
+        })
+    }
+
     /// Reuses a free node that has a record, which keeps the records few. Otherwise it takes a random
-    /// one, so that two stores seldom give out the same.
-    pub(super) fn choose(&self) -> Result<Choice, Error> {
-        let quiet_ms = self.fence.map_or(0, |fence| self.wait_ms(fence.floor_ms, true));
-        if quiet_ms > 0 {
-            let may_be_empty = self.fence.is_some_and(|fence| fence.incarnation.age.is_some());
-            let blocked = if may_be_empty { Blocked::MaybeEmptied } else { Blocked::Quiet };
-            return Ok(Choice::Blocked(blocked(Duration::from_millis(quiet_ms))));
+    /// one, so that two stores seldom give out the same. `only` is the one node that will do.
+    fn choose_among<C: Counter>(
+        &mut self,
+        round: &Round<'_, C>,
+        only: Option<u64>,
+    ) -> Result<Choice, Error> {
+        if let Some(blocked) = round.quiet_period() {
+            return Ok(Choice::Blocked(blocked));
         }
-        let Terms { store, namespace, .. } = self.terms;
-        let (nodes, all) = match self.only {
+        let (terms @ Terms { store, namespace, .. }, random) = (round.terms, self.random(0));
+        let (nodes, all) = match only {
             Some(node) => (node..=node, Vec::from_iter(record::get(store, namespace, node)?)),
-            None => (self.terms.nodes.clone(), record::list(store, namespace)?),
+            None => (terms.nodes.clone(), record::list(store, namespace)?),
         };
         let all = all.into_iter().map(|stored| (stored.lease.node, stored));
         let mut records: BTreeMap<_, _> = all.filter(|(node, _)| nodes.contains(node)).collect();
-        let owners = Owners::read(self.terms)?;
+        let owners = Owners::read(terms)?;
 
-        let wait_ms = |it: &Stored| self.wait_ms(it.lease.until_unix_ms, !it.lease.released);
+        let wait_ms = |it: &Stored| round.wait_ms(it.lease.until_unix_ms, !it.lease.released);
         let ours = records.iter().filter(|(node, _)| owners.rival(**node).is_none());
         let (free, held): (Vec<_>, Vec<_>) = ours.partition(|(_, stored)| wait_ms(stored) == 0);
         let mut used_before: Vec<u64> = free.into_iter().map(|(node, _)| *node).collect();
-        used_before.sort_by_key(|node| mix(node ^ self.random));
-        let unused = shuffled(&nodes, self.random)
-            .filter(|node| !records.contains_key(node) && owners.rival(*node).is_none());
+        used_before.sort_by_key(|node| mix(node ^ random));
         let (last, first): (Vec<_>, Vec<_>) =
             used_before.into_iter().partition(|node| self.tried.contains(node));
+        let unused = shuffled(&nodes, random)
+            .filter(|node| !records.contains_key(node) && owners.rival(*node).is_none());
 
         let (node, on_host) =
-            match self.first_on_host(first.into_iter().chain(unused).chain(last))? {
+            match round.first_on_host(first.into_iter().chain(unused).chain(last))? {
                 Ok(found) => found,
                 Err(obstacle) => {
                     let wait = held.iter().map(|(_, stored)| wait_ms(stored)).min();
@@ -113,27 +124,55 @@ impl Chooser<'_> {
                 }
             };
         let previous = records.remove(&node);
-        if !owners.acquire(self.terms, node, previous.is_some())? {
+        if !owners.acquire(terms, node, previous.is_some())? {
             return Ok(Choice::Conflict);
         }
+        self.tried.insert(node);
         let floor_ms = previous.as_ref().map_or(0, |previous| previous.lease.until_unix_ms);
-        let floor_ms = floor_ms.max(self.fence.map_or(0, |fence| fence.floor_ms));
-        let floor_ms = floor_ms.max(owners.given_up_ms);
-        Ok(Choice::Free(Box::new(Free { node, previous, floor_ms, on_host })))
+        let floor_ms = floor_ms.max(round.fence.map_or(0, |fence| fence.floor_ms));
+        let lease = Lease {
+            node,
+            until_unix_ms: floor_ms.max(owners.given_up_ms),
+            released: false,
+            host: lease::host(),
+            pid: std::process::id(),
+            token: u128::from(self.random(0)) << 64 | u128::from(self.random(1)),
+            is_isolated: terms.is_isolated,
+        };
+        Ok(Choice::Free(Box::new(Claim::new(lease, previous, on_host, round.fence))))
     }
 
-    /// The first of these nodes that nothing else on this host uses, or else the first that only
-    /// other leases do. If there is none, says what stood in the way, if anything did.
+    fn random(&mut self, stream: usize) -> u64 {
+        self.seeds[stream] = self.seeds[stream].wrapping_add(0x9e37_79b9_7f4a_7c15);
+        mix(self.seeds[stream])
+    }
+}
+
+impl<C: Counter> Round<'_, C> {
+    fn quiet_period(&self) -> Option<Blocked> {
+        let fence = self.fence?;
+        let left = Duration::from_millis(self.wait_ms(fence.floor_ms, true));
+        let blocked =
+            if fence.incarnation.age.is_some() { Blocked::MaybeEmptied } else { Blocked::Quiet };
+        (!left.is_zero()).then(|| blocked(left))
+    }
+
+    /// The first of these nodes that nothing else on this host has used, or else the first that
+    /// nothing else is using now.
     fn first_on_host(&self, mut nodes: impl Iterator<Item = u64>) -> Result<OnHost, Error> {
-        let Some(clock) = self.host_clock else {
+        let (Terms { pinned, nodes: all, layout, is_isolated, .. }, source) =
+            (self.terms, self.engine.source());
+        if *is_isolated || !source.is_real_time() {
             return Ok(nodes.next().map(|node| (node, None)).ok_or(None));
-        };
-        let Terms { pinned, nodes: all, layout, .. } = self.terms;
+        }
         let can_move =
             pinned.is_none() && all.start() != all.end() && !layout.shape.has_node_above_time();
         let mut best = Err(None);
         for node in nodes {
-            match LeasedNode::take(self.rules, node, can_move, clock)? {
+            let is_own = self.node_in_use == Some(node);
+            match LeasedNode::take(self.engine.rules(), node, can_move, is_own, || {
+                source.unix_ms()
+            })? {
                 Ok(taken) if !taken.is_busy => return Ok(Ok((node, Some(taken)))),
                 Ok(taken) => best = best.or(Ok((node, Some(taken)))),
                 Err(obstacle) => best = best.or(Err(Some(obstacle))),
@@ -148,7 +187,7 @@ impl Chooser<'_> {
     /// has passed that time too. So after a fail-over, a holder whose lease has not ended knows
     /// that the node is still its own.
     fn wait_ms(&self, until_ms: u64, may_be_running: bool) -> u64 {
-        let shape = &self.rules.shape;
+        let shape = self.engine.shape();
         let free_ms = match until_ms {
             0 => 0,
             _ => shape.start_ms(shape.nearest_tick(until_ms) + 1),
@@ -169,52 +208,4 @@ fn shuffled(nodes: &RangeInclusive<u64>, random: u64) -> impl Iterator<Item = u6
     let offsets =
         std::iter::successors(Some(random % len), move |at| Some((at + STEP % len) % len));
     (0..len.min(MAX_TRIES)).zip(offsets).map(move |(_, offset)| first + offset)
-}
-
-impl Blocked {
-    /// How long it is expected to last, or zero if that is not known.
-    pub(super) fn left(&self) -> Duration {
-        match self {
-            Self::Held(left) | Self::Quiet(left) | Self::MaybeEmptied(left) => *left,
-            Self::LostWrite(left) => *left,
-            Self::OnHost(_) | Self::Owned(_) => Duration::ZERO,
-        }
-    }
-
-    /// What to tell the user.
-    pub(super) fn describe(&self, terms: &Terms) -> String {
-        let (namespace, left) = (&terms.namespace, self.left());
-        let which = match terms.pinned {
-            Some(node) => format!("node {node} is held"),
-            None => format!("all of the nodes {:?} are held", terms.nodes),
-        };
-        match self {
-            Self::OnHost(obstacle) => obstacle.clone(),
-            Self::Owned(rival) => format!(
-                "{which} by other namespaces, such as {rival:?}, whose IDs {namespace:?} would repeat. \
-                 Use that namespace or other nodes, or free its nodes with `rimeid store set-nodes`. \
-                 If the IDs need not differ, use .isolated() or \
-                 set RIMEID_ISOLATED=true"
-            ),
-            Self::Quiet(_) => format!(
-                "the store has failed over and may have lost a claim, so no node of namespace \
-                 {namespace:?} is given out for another {left:?}"
-            ),
-            Self::MaybeEmptied(_) => format!(
-                "the store has just started or failed over, and may have lost leases that are in \
-                 use, so no node of namespace {namespace:?} is given out for another {left:?}"
-            ),
-            Self::LostWrite(_) => format!(
-                "the store has lost a write in namespace {namespace:?}, so no other node is \
-                 taken for another {left:?}"
-            ),
-            Self::Held(_) if left > Terms::LONGEST_HORIZON.min(terms.horizon * 100) => format!(
-                "{which} in namespace {namespace:?} for another {left:?}; if a clock was far ahead \
-                 when it was leased, use another node, or see `rimeid store free-node`"
-            ),
-            Self::Held(_) => format!(
-                "{which} in namespace {namespace:?}; one may come free in {left:?}, unless its holder renews"
-            ),
-        }
-    }
 }

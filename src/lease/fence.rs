@@ -5,17 +5,17 @@
 //! a *floor* that lies beyond every lease that may have been lost. Until then the namespace is in a
 //! *quiet period*, in which no node is claimed. docs/design.md has the rules with their reasons.
 
-use super::{namespace::TermsRecord, skew, terms::Terms};
+use super::{namespace::TermsRecord, terms::Terms};
 use crate::{
-    clock::{millis, unix_ms},
+    clock::millis,
     error::Error,
     store::{
-        Backend, Incarnation, Store,
+        Backend, Incarnation, Record, Store,
         envelope::{self, field},
     },
 };
 
-/// The released version reads every key of a lease's namespace as a lease, so the fence records
+/// Every release reads every key of a lease's namespace as a lease, so the fence records
 /// have a namespace of their own. Their keys are the names of the namespaces that they guard.
 const NAMESPACE: &str = "_fence";
 /// The default horizon, skew and rollback bound, and a tick.
@@ -34,10 +34,10 @@ pub(crate) struct FenceRecord {
 }
 
 impl FenceRecord {
-    /// The record with its version.
-    pub(crate) fn get(store: &Store, namespace: &str) -> Result<Option<(Self, u64)>, Error> {
+    /// The record, also as it is stored.
+    pub(crate) fn get(store: &Store, namespace: &str) -> Result<Option<(Self, Record)>, Error> {
         let Some(record) = store.get(NAMESPACE, namespace)? else { return Ok(None) };
-        Ok(Some((Self::decode(namespace, &record.value)?, record.version)))
+        Ok(Some((Self::decode(namespace, &record.value)?, record)))
     }
 
     fn decode(namespace: &str, value: &str) -> Result<Self, Error> {
@@ -52,25 +52,25 @@ impl FenceRecord {
         })
     }
 
-    /// Replaces the record at `version`. `false` means that another writer came first.
-    fn put(&self, store: &Store, namespace: &str, version: Option<u64>) -> Result<bool, Error> {
+    /// Replaces the `old` record. `false` means that another writer came first.
+    fn put(&self, store: &Store, namespace: &str, old: Option<&Record>) -> Result<bool, Error> {
         let Self { floor_ms: floor, reach_ms: reach, allowed_ms: allowed, incarnation } = self;
         let body =
             format_args!("floor={floor} reach={reach} allowed={allowed} incarnation={incarnation}");
         let value = envelope::wrap("fence", body);
-        Ok(store.compare_and_set(NAMESPACE, namespace, version, &value)?.is_some())
+        Ok(store.compare_and_set(NAMESPACE, namespace, old, &value)?.is_some())
     }
 
     /// Cuts the reach back to that of the default options. No holder may be running. A fail-over
     /// that has not been noticed yet still needs the old reach, so then nothing changes.
     pub(crate) fn forget_reach(store: &Store, namespace: &str) -> Result<(), Error> {
         let current = store.incarnation()?;
-        if let Some((record, version)) = Self::get(store, namespace)?
+        if let Some((record, stored)) = Self::get(store, namespace)?
             && current.as_ref() == Some(&record.incarnation)
         {
             let [reach_ms, allowed_ms] =
                 [record.reach_ms, record.allowed_ms].map(|ms| ms.min(DEFAULT_REACH_MS));
-            Self { reach_ms, allowed_ms, ..record }.put(store, namespace, Some(version))?;
+            Self { reach_ms, allowed_ms, ..record }.put(store, namespace, Some(&stored))?;
         }
         Ok(())
     }
@@ -79,7 +79,7 @@ impl FenceRecord {
 /// One holder's side of the fence.
 #[derive(Default)]
 pub(super) struct Fence {
-    /// What the last look found.
+    /// What the last round found.
     last: Option<View>,
     /// A record whose `allowed_ms` is less than we need, and the store's time when we first read it.
     waiting_for_reach: Option<(FenceRecord, u64)>,
@@ -96,28 +96,35 @@ pub(super) struct View {
     pub(super) latest_until_ms: u64,
 }
 
-pub(super) enum Look {
-    /// The store reports no incarnation, or the fence is turned off.
-    Unfenced,
-    Fenced(View),
-    /// Another writer changed the record first. Look again.
-    Conflict,
+/// What the store says about the fence. It is read before the store's clock.
+pub(super) struct Reading {
+    incarnation: Incarnation,
+    record: Option<(FenceRecord, Record)>,
+    /// The reach that this holder needs.
+    needed_ms: u64,
+}
+
+impl Reading {
+    /// `None` if the store reports no incarnation, or the fence is turned off.
+    pub(super) fn take(terms: &Terms) -> Result<Option<Self>, Error> {
+        let Some(needed_ms) = terms.reach.map(millis) else { return Ok(None) };
+        let Some(incarnation) = terms.store.incarnation()? else { return Ok(None) };
+        let record = FenceRecord::get(&terms.store, &terms.namespace)?;
+        Ok(Some(Self { incarnation, record, needed_ms }))
+    }
 }
 
 impl Fence {
-    /// Reads the fence record, and brings it up to date. `host_ms` stands in for the store's time
-    /// if the store has no clock.
-    pub(super) fn look(&mut self, terms: &Terms, host_ms: impl Fn() -> u64) -> Result<Look, Error> {
-        let (Terms { store, namespace, .. }, Some(needed_ms)) = (terms, terms.reach.map(millis))
-        else {
-            return Ok(Look::Unfenced);
-        };
-        let Some(incarnation) = store.incarnation()? else { return Ok(Look::Unfenced) };
-        let (found, version) = FenceRecord::get(store, namespace)?.unzip();
-        let before_ms = host_ms();
-        let store_ms = store.now()?.map_or_else(&host_ms, unix_ms);
-        // A floor that was set by a wrong clock would block the whole namespace.
-        skew::check(before_ms, store_ms, host_ms(), millis(terms.max_skew))?;
+    /// Brings the fence record up to date. `None` means that another writer changed it first.
+    pub(super) fn update(
+        &mut self,
+        terms: &Terms,
+        reading: Reading,
+        store_ms: u64,
+    ) -> Result<Option<View>, Error> {
+        let (Terms { store, namespace, .. }, Reading { incarnation, record, needed_ms }) =
+            (terms, reading);
+        let (found, stored) = record.unzip();
 
         // A store that can come back empty may have lost the record, and every lease with it. Those
         // leases were all written before this incarnation began.
@@ -139,11 +146,11 @@ impl Fence {
         record.reach_ms = record.reach_ms.max(needed_ms);
         // We may have seen a change that the record does not show: if the record itself was lost,
         // or if the store has gone back to a server that it had before.
-        let only_we_know = self
+        let has_unrecorded_change = self
             .last
             .as_ref()
             .is_some_and(|last| last.incarnation != incarnation && record.floor_ms < last.store_ms);
-        let has_failed_over = record.incarnation != incarnation || only_we_know;
+        let has_failed_over = record.incarnation != incarnation || has_unrecorded_change;
         // The skew is added for a new server whose clock is behind the old one's.
         let quiet_until_ms = |fence: &FenceRecord| {
             store_ms.saturating_add(fence.reach_ms).saturating_add(millis(terms.max_skew))
@@ -164,13 +171,13 @@ impl Fence {
         if record.allowed_ms < needed_ms && self.has_waited_for(&record, found.as_ref(), store_ms) {
             record.allowed_ms = record.reach_ms;
         }
-        if found.as_ref() != Some(&record) && !record.put(store, namespace, version)? {
-            return Ok(Look::Conflict);
+        if found.as_ref() != Some(&record) && !record.put(store, namespace, stored.as_ref())? {
+            return Ok(None);
         }
 
         let latest_until_ms = store_ms.saturating_add(record.allowed_ms);
         let view = View { incarnation, store_ms, floor_ms: record.floor_ms, latest_until_ms };
-        Ok(Look::Fenced(self.last.insert(view).clone()))
+        Ok(Some(self.last.insert(view).clone()))
     }
 
     /// Whether we have seen `record` unchanged in the store for the length of its `allowed_ms`. Its

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::{
-    choice::Blocked,
+    blocked::Blocked,
     holder::{Holder, Outcome},
     terms::Terms,
 };
@@ -32,12 +32,12 @@ enum Cause {
 }
 
 /// Makes rounds until the claim works, fails or times out. `go_on` is called before each, and says
-/// whether the claim is still wanted.
+/// whether the claim is still wanted. Gives how far ahead the lease reaches.
 pub(super) fn run(
     holder: &mut Holder,
     engine: &Engine,
     go_on: impl Fn() -> bool,
-) -> Result<(), Error> {
+) -> Result<Duration, Error> {
     let terms = holder.terms().clone();
     let Terms { has_own_timeout, claim_timeout, .. } = terms;
     let (start, store_timeout, mut limit) = (Instant::now(), terms.store.timeout(), claim_timeout);
@@ -46,14 +46,17 @@ pub(super) fn run(
     while go_on() {
         let round = Instant::now();
         let outcome = holder.advance();
+        holder.take_events().iter().for_each(|event| engine.raise(event));
         // On a manual clock, sleeping takes no real time.
         let waited = start.elapsed().max(slept);
         let (cause, error, expected) = match outcome {
-            Ok(Outcome::Held) if !engine.grant_left().is_zero() => return Ok(()),
-            Ok(Outcome::Held | Outcome::Conflict) if start.elapsed() < limit.max(store_timeout) => {
+            Ok(Outcome::Held(horizon)) if !engine.grant_left().is_zero() => return Ok(horizon),
+            Ok(Outcome::Held(_) | Outcome::Conflict)
+                if start.elapsed() < limit.max(store_timeout) =>
+            {
                 continue;
             }
-            Ok(Outcome::Held | Outcome::Conflict) => break,
+            Ok(Outcome::Held(_) | Outcome::Conflict) => break,
             Ok(Outcome::Blocked(blocked @ Blocked::Owned(_))) => {
                 return Err(Error::new(ErrorKind::NoFreeNode, blocked.describe(&terms)));
             }
@@ -94,7 +97,7 @@ pub(super) fn run(
             announced = Some(cause);
             engine.raise(&Event::Waiting { reason: error.to_string(), limit: left });
         }
-        // A wait of zero would spin, on a node that only a fixed generator keeps us from.
+        // A wait of zero would spin, on a node that only another generator on the host keeps us from.
         let wait = expected.map_or(pause, |expected| {
             pause.min(left).min(if expected.is_zero() { pause } else { expected })
         });

@@ -11,6 +11,7 @@ use std::{
 };
 
 use super::{
+    choice::Chooser,
     first_claim::{self, LONGEST_PAUSE},
     holder::{Holder, Outcome},
     terms::Terms,
@@ -73,7 +74,11 @@ enum Progress {
 impl Keeper {
     /// Returns when a node is leased.
     pub(crate) fn start(terms: Terms, engine: Arc<Engine>) -> Result<Self, Error> {
-        let holder = Holder::new(terms.clone(), engine.clone(), [random::next(), random::next()]);
+        let holder = Holder::new(
+            terms.clone(),
+            engine.clone(),
+            Chooser::new([random::next(), random::next()]),
+        );
         let (shared, (progress, reports)) = (Arc::<Shared>::default(), mpsc::channel());
         spawn("rimeid-lease", {
             let (engine, shared) = (engine.clone(), shared.clone());
@@ -169,26 +174,31 @@ fn run(mut holder: Holder, engine: &Engine, shared: &Shared, progress: &Sender<P
     };
     let claimed = first_claim::run(&mut holder, engine, go_on);
     let is_held = claimed.is_ok();
-    if is_held && go_on() {
-        shared.update(|state| state.horizon = holder.horizon());
+    if let Ok(&horizon) = claimed.as_ref()
+        && go_on()
+    {
+        shared.update(|state| state.horizon = horizon);
         for message in holder.terms().store.warnings() {
             engine.raise(&Event::Warning { message });
         }
     }
-    let _ = progress.send(Progress::Done(claimed));
+    let _ = progress.send(Progress::Done(claimed.map(drop)));
     if is_held {
-        renew(&mut holder, shared);
+        renew(&mut holder, engine, shared);
     }
     let released = shared.wait_for_close(Duration::MAX).map_or(Ok(()), |tick| holder.release(tick));
+    holder.take_events().iter().for_each(|event| engine.raise(event));
     drop(holder);
     shared.update(|state| state.released = Some(released));
 }
 
 /// Keeps the lease, or gets another, until the word is closed.
-fn renew(holder: &mut Holder, shared: &Shared) {
+fn renew(holder: &mut Holder, engine: &Engine, shared: &Shared) {
     // The clock is looked at this often, because it may jump towards the end of the lease.
     let interval = (holder.terms().horizon / 10).min(Duration::from_secs(1));
     let (mut pause, mut failed_rounds) = (interval, 0_u32);
+    // Whether a failure or a loss has been reported, and no recovery since.
+    let mut is_troubled = false;
     while shared.wait_for_close(pause).is_none() {
         pause = interval;
         if failed_rounds == 0 && !holder.is_due() {
@@ -198,11 +208,17 @@ fn renew(holder: &mut Holder, shared: &Shared) {
         shared.update(|state| state.renewing_since = Some(Instant::now()));
         let outcome = holder.advance();
         shared.update(|state| state.renewing_since = None);
+        for event in holder.take_events() {
+            is_troubled |= matches!(event, Event::Lost { .. });
+            engine.raise(&event);
+        }
         let error = match outcome {
-            Ok(Outcome::Held) => {
+            Ok(Outcome::Held(horizon)) => {
                 failed_rounds = 0;
-                shared.update(|state| (state.error, state.horizon) = (None, holder.horizon()));
-                holder.report(None);
+                shared.update(|state| (state.error, state.horizon) = (None, horizon));
+                if std::mem::take(&mut is_troubled) {
+                    engine.raise(&Event::Recovered);
+                }
                 continue;
             }
             Ok(Outcome::Conflict) if failed_rounds <= QUIET_CONFLICTS => {
@@ -216,7 +232,8 @@ fn renew(holder: &mut Holder, shared: &Shared) {
             Err(error) => error,
         };
         shared.update(|state| state.error = Some(error.clone()));
-        holder.report(Some(error));
+        engine.raise(&Event::RenewalFailed { error });
+        is_troubled = true;
         pause = interval / 16 * (1 << failed_rounds.min(4));
     }
 }

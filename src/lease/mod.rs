@@ -1,6 +1,7 @@
 //! Leased nodes: a span of ticks on a node is written to a store before it is used.
 #![cfg(feature = "std")]
 
+pub(crate) mod blocked;
 pub(crate) mod choice;
 mod claim;
 pub(crate) mod fence;

@@ -7,7 +7,7 @@ use crate::{
     error::{Error, ErrorKind},
     layout::Layout,
     store::{
-        Backend, Store,
+        Backend, Record, Store,
         envelope::{self, field},
     },
 };
@@ -39,16 +39,14 @@ impl TermsRecord {
         Ok(record.and_then(|record| Self::decode(namespace, &record.value).ok()))
     }
 
-    /// Replaces the record at `version`. `false` means that another writer came first.
+    /// Replaces the `old` record. `false` means that another writer came first.
     pub(crate) fn put(
         &self,
         store: &Store,
         namespace: &str,
-        version: Option<u64>,
+        old: Option<&Record>,
     ) -> Result<bool, Error> {
-        Ok(store
-            .compare_and_set(namespace, KEY, version, &envelope::wrap("terms", self))?
-            .is_some())
+        Ok(store.compare_and_set(namespace, KEY, old, &envelope::wrap("terms", self))?.is_some())
     }
 }
 
@@ -70,7 +68,7 @@ pub(super) fn agree(terms: &Terms) -> Result<bool, Error> {
     let theirs = TermsRecord::decode(namespace, &record.value)?;
     if theirs != ours {
         let advice = match theirs.layout == ours.layout {
-            true => "give it the same range of nodes",
+            true => "give it the same range of nodes, or change that with `rimeid store set-nodes`",
             false => "give it the same layout, or another namespace",
         };
         let message = format_args!(

@@ -8,7 +8,6 @@ use std::collections::{BTreeMap, btree_map::Entry};
 
 use super::{
     namespace::{self, TermsRecord},
-    record::Lease,
     terms::Terms,
 };
 use crate::{
@@ -17,6 +16,7 @@ use crate::{
     store::{
         Backend, Record,
         envelope::{self, field},
+        lease::Lease,
         names,
     },
 };
@@ -52,9 +52,9 @@ impl Owners {
         }
         // The owners are read first, so that the terms are no older than they are.
         let (records, mut others) = (store.list(NAMESPACE)?, BTreeMap::new());
-        for (name, value) in store.find_in_all(namespace::KEY)?.unwrap_or_default() {
+        for (name, record) in store.find_in_all(namespace::KEY)?.unwrap_or_default() {
             if name != *ours && names::check("namespace", &name).is_ok() {
-                others.insert(name.clone(), TermsRecord::decode(&name, &value).ok());
+                others.insert(name.clone(), TermsRecord::decode(&name, &record.value).ok());
             }
         }
         for (key, record) in records {
@@ -121,7 +121,7 @@ impl Owners {
                 let (layout, namespace) = (terms.layout.canonical(), terms.namespace.clone());
                 let value = OwnerRecord { layout, node, namespace }.encode();
                 let given_up = found.map(|(record, _)| record);
-                if terms.store.replace(NAMESPACE, &key, given_up, &value)?.is_none() {
+                if terms.store.compare_and_set(NAMESPACE, &key, given_up, &value)?.is_none() {
                     return Ok(false);
                 }
             }

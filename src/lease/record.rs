@@ -1,74 +1,10 @@
-//! A node's record, as it is stored and as it is listed.
+//! Reading the nodes' records.
 
 use super::namespace;
 use crate::{
     error::Error,
-    store::{
-        Backend, Record, Store,
-        envelope::{self, field},
-    },
+    store::{Backend, Record, Store, lease::Lease},
 };
-
-/// Who holds a node, and until when. From [`Store::leases`].
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Lease {
-    /// The node.
-    pub node: u64,
-    /// The holder may use every tick up to the one that holds this time, and no later one.
-    pub until_unix_ms: u64,
-    /// Whether the holder gave the node back. If not, it is running or it crashed.
-    pub released: bool,
-    /// The holder's host name, as far as it could be found.
-    pub host: String,
-    /// The holder's process ID.
-    pub pid: u32,
-    /// New for each claim. It alone tells our record from another's.
-    pub(crate) token: u128,
-    /// Whether the holder was isolated, so that other namespaces may use the node too.
-    pub(crate) is_isolated: bool,
-}
-
-/// Format 1 has no room for another field, so this follows the host's name.
-const ISOLATED: &str = "/isolated";
-const MAX_HOST_LEN: usize = 64;
-
-impl Lease {
-    pub(crate) fn encode(&self) -> String {
-        let Self { node, until_unix_ms: until, released, token, pid, host, is_isolated } = self;
-        let note = if *is_isolated { ISOLATED } else { "" };
-        let room = MAX_HOST_LEN - note.len();
-        envelope::wrap(
-            "lease",
-            format_args!(
-                "node={node} until={until} released={released} token={token} pid={pid} host={host:.room$}{note}"
-            ),
-        )
-    }
-
-    pub(crate) fn decode(namespace: &str, key: &str, record: &Record) -> Result<Self, Error> {
-        envelope::open(
-            "lease",
-            &record.value,
-            format_args!("the record of node {key:?} in {namespace:?}"),
-            |mut body| {
-                let mut lease = Self {
-                    node: field(&mut body, "node")?,
-                    until_unix_ms: field(&mut body, "until")?,
-                    released: field(&mut body, "released")?,
-                    token: field(&mut body, "token")?,
-                    pid: field(&mut body, "pid")?,
-                    host: printable(&field::<String>(&mut body, "host")?),
-                    is_isolated: false,
-                };
-                if let Some(host) = lease.host.strip_suffix(ISOLATED) {
-                    (lease.host, lease.is_isolated) = (host.to_owned(), true);
-                }
-                (lease.node.to_string() == key && lease.encode() == record.value).then_some(lease)
-            },
-        )
-    }
-}
 
 /// A lease with the record that it was read from.
 pub(crate) struct Stored {
@@ -94,13 +30,4 @@ pub(crate) fn list(store: &Store, namespace: &str) -> Result<Vec<Stored>, Error>
     // safe: it is a stale read, and a write that rests on it fails.
     all.dedup_by_key(|stored| stored.lease.node);
     Ok(all)
-}
-
-/// This host's name, as a record holds it.
-pub(crate) fn host() -> String {
-    printable(crate::sys::host_name().as_deref().unwrap_or("unknown"))
-}
-
-fn printable(name: &str) -> String {
-    name.chars().take(MAX_HOST_LEN).map(|c| if c.is_ascii_graphic() { c } else { '?' }).collect()
 }

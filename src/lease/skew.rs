@@ -11,21 +11,19 @@ use crate::{
 #[derive(Clone, Copy)]
 pub(super) struct Clocks {
     pub(super) host_ms: u64,
-    /// `None` if the store has no clock.
-    pub(super) store_ms: Option<u64>,
+    /// The host's, if the store has no clock.
+    pub(super) store_ms: u64,
 }
 
 impl Clocks {
-    /// The store's time when the host's clock reads this. Without a clock of its own, it is the same.
+    /// The store's time when the host's clock reads this.
     pub(super) fn store_ms_at(self, host_ms: u64) -> u64 {
-        self.store_ms.map_or(host_ms, |store_ms| {
-            store_ms.saturating_add(host_ms.saturating_sub(self.host_ms))
-        })
+        self.store_ms.saturating_add(host_ms.saturating_sub(self.host_ms))
     }
 }
 
-/// Reads both clocks. It is an error if the host's is so wrong that a lease would block its node
-/// for long.
+/// Reads both clocks. It is an error if the host's is so wrong that a lease would block its node,
+/// or a quiet period its whole namespace, for long.
 pub(super) fn read_clocks<C: Counter>(terms: &Terms, engine: &Engine<C>) -> Result<Clocks, Error> {
     let host_ms = engine.source().unix_ms();
     engine
@@ -36,7 +34,7 @@ pub(super) fn read_clocks<C: Counter>(terms: &Terms, engine: &Engine<C>) -> Resu
     if let Some(store_ms) = store_ms {
         check(host_ms, store_ms, engine.source().unix_ms(), millis(terms.max_skew))?;
     }
-    Ok(Clocks { host_ms, store_ms })
+    Ok(Clocks { host_ms, store_ms: store_ms.unwrap_or(host_ms) })
 }
 
 /// The store's clock was read between two readings of ours, so a slow reply does not count as skew.

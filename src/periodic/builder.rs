@@ -2,7 +2,11 @@ use std::{fmt, sync::Arc};
 
 use jiff::tz::TimeZone;
 
-use super::{PeriodicSegment, open::OpenPeriods, period::Period};
+use super::{
+    PeriodicSegment,
+    open::{OpenPeriods, Options},
+    period::Period,
+};
 use crate::{
     clock::{Clock, SystemClock},
     error::Error,
@@ -16,10 +20,7 @@ const MAX_DIGITS: u8 = 20;
 #[derive(Clone)]
 #[must_use = "a builder does nothing until `build` is called"]
 pub struct PeriodicSegmentBuilder {
-    pub(super) segment: SegmentBuilder,
-    pub(super) period: Period,
-    pub(super) zone: TimeZone,
-    pub(super) clock: Arc<dyn Clock>,
+    options: Options,
     digits: u8,
 }
 
@@ -30,13 +31,8 @@ impl SegmentBuilder {
     /// starting at 1 or at the value given to [`create`](Self::create). The default
     /// [`min_step`](Self::min_step) is 10 here, to keep gaps small.
     pub fn restart_each(self, period: Period, zone: TimeZone) -> PeriodicSegmentBuilder {
-        PeriodicSegmentBuilder {
-            segment: self,
-            period,
-            zone,
-            clock: Arc::new(SystemClock),
-            digits: 0,
-        }
+        let options = Options { segment: self, period, zone, clock: Arc::new(SystemClock) };
+        PeriodicSegmentBuilder { options, digits: 0 }
     }
 }
 
@@ -49,7 +45,7 @@ impl PeriodicSegmentBuilder {
 
     /// Takes the date from this clock, such as a [`ManualClock`](crate::ManualClock) in a test.
     pub fn clock(mut self, clock: impl Clock) -> Self {
-        self.clock = Arc::new(clock);
+        self.options.clock = Arc::new(clock);
         self
     }
 
@@ -64,16 +60,16 @@ impl PeriodicSegmentBuilder {
         if digits > MAX_DIGITS {
             return Err(Error::config(format_args!("{digits} digits are too many (at most 20)")));
         }
-        Ok(PeriodicSegment { periods: OpenPeriods::start(self)?, digits })
+        Ok(PeriodicSegment { periods: OpenPeriods::start(self.options)?, digits })
     }
 }
 
 impl fmt::Debug for PeriodicSegmentBuilder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("PeriodicSegmentBuilder")
-            .field("segment", &self.segment)
-            .field("period", &self.period)
-            .field("zone", &self.zone)
+            .field("segment", &self.options.segment)
+            .field("period", &self.options.period)
+            .field("zone", &self.options.zone)
             .finish_non_exhaustive()
     }
 }

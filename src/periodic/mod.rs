@@ -86,7 +86,7 @@ impl PeriodicSegment {
 
 impl fmt::Debug for PeriodicSegment {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("PeriodicSegment").field(&self.periods.options).finish()
+        f.debug_tuple("PeriodicSegment").field(&self.periods.options.segment).finish()
     }
 }
 

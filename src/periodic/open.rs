@@ -6,12 +6,16 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{builder::PeriodicSegmentBuilder, period::Label};
+use jiff::tz::TimeZone;
+
+use super::period::{Label, Period};
 use crate::{
-    clock::unix_us,
+    clock::{Clock, unix_us},
     error::{Error, GenerateError, Refusal},
-    segment::Segment,
-    store::worker::{Job, Next},
+    segment::{
+        Segment, SegmentBuilder,
+        worker::{Job, Next},
+    },
     sys::{fork::Process, thread::lock},
 };
 
@@ -22,8 +26,17 @@ const LOOK_EVERY: Duration = Duration::from_secs(10);
 /// The present period, the next, and the last one in case the clock goes back.
 const MAX_OPEN: usize = 3;
 
+/// What each period's segment is made from.
+#[derive(Clone)]
+pub(super) struct Options {
+    pub(super) segment: SegmentBuilder,
+    pub(super) period: Period,
+    pub(super) zone: TimeZone,
+    pub(super) clock: Arc<dyn Clock>,
+}
+
 pub(super) struct OpenPeriods {
-    pub(super) options: PeriodicSegmentBuilder,
+    pub(super) options: Options,
     process: Process,
     /// The lock is never held during I/O.
     state: Mutex<State>,
@@ -64,12 +77,12 @@ pub(super) struct Open {
 
 impl OpenPeriods {
     /// Returns when the present period has its first range.
-    pub(super) fn start(options: PeriodicSegmentBuilder) -> Result<Arc<Self>, Error> {
+    pub(super) fn start(options: Options) -> Result<Arc<Self>, Error> {
         let periods =
             Arc::new(Self { options, process: Process::current()?, state: Mutex::default() });
         periods.present()?.segment.wait_for_first_range()?;
         let job = LookAhead { periods: Arc::downgrade(&periods), due: Instant::now() + LOOK_EVERY };
-        periods.options.segment.store().worker()?.add(job);
+        periods.options.segment.worker()?.add(job);
         Ok(periods)
     }
 

@@ -4,6 +4,7 @@ use super::{
     Segment,
     fetcher::{FetchJob, Fetcher},
     shared::Shared,
+    worker::Worker,
 };
 use crate::{
     error::Error,
@@ -34,29 +35,32 @@ const DEFAULT_CAP: u64 = 100_000_000;
 #[derive(Clone)]
 #[must_use = "a builder does nothing until `build` is called"]
 pub struct SegmentBuilder {
-    store: Store,
+    store: Result<Store, Error>,
     key: String,
     start: Option<u64>,
     min_step: Option<u64>,
     max_step: Option<u64>,
     /// The least length of the first range, if that is to be longer than `min_step`.
     first_step: u64,
-    max_wait: Duration,
+    max_wait: Option<Duration>,
     handler: Option<Handler>,
 }
 
 impl Segment {
-    /// Starts on a segment with options. A key is 1 to 128 characters.
-    pub fn builder(store: &Store, key: impl Into<String>) -> SegmentBuilder {
-        let (store, key, max_wait) = (store.clone(), key.into(), store.timeout() * 2);
+    /// Starts on a segment in this [`Store`], or in the one at this URL. Segments of one `Store` share
+    /// its connections. A key is 1 to 128 characters.
+    pub fn builder(
+        store: impl TryInto<Store, Error: Into<Error>>,
+        key: impl Into<String>,
+    ) -> SegmentBuilder {
         SegmentBuilder {
-            store,
-            key,
+            store: store.try_into().map_err(Into::into),
+            key: key.into(),
             start: None,
             min_step: None,
             max_step: None,
             first_step: 0,
-            max_wait,
+            max_wait: None,
             handler: None,
         }
     }
@@ -90,7 +94,7 @@ impl SegmentBuilder {
 
     /// How long a call, or `build`, waits for a range. The default is twice the store's time-out.
     pub fn max_wait(mut self, wait: Duration) -> Self {
-        self.max_wait = wait;
+        self.max_wait = Some(wait);
         self
     }
 
@@ -116,7 +120,7 @@ impl SegmentBuilder {
     /// A segment whose first range is on its way.
     fn start(self) -> Result<Segment, Error> {
         let (segment, fetcher) = self.unstarted()?;
-        segment.shared.store.worker()?.add(FetchJob(fetcher, Arc::downgrade(&segment.shared)));
+        Worker::of(&segment.shared.store)?.add(FetchJob(fetcher, Arc::downgrade(&segment.shared)));
         Ok(segment)
     }
 
@@ -135,8 +139,8 @@ impl SegmentBuilder {
     }
 
     #[cfg(feature = "jiff")]
-    pub(crate) fn store(&self) -> &Store {
-        &self.store
+    pub(crate) fn worker(&self) -> Result<&Worker, Error> {
+        Worker::of(self.store.as_ref().map_err(Error::clone)?)
     }
 
     /// An empty segment, and the fetcher that is to feed it.
@@ -152,7 +156,9 @@ impl SegmentBuilder {
         }
         let create =
             self.start.map(|next| Counter { next, step: self.min_step.unwrap_or(NEW_STEP) });
-        let shared = Shared::new(self.store, self.key, self.max_wait, Observer::new(self.handler))?;
+        let store = self.store?;
+        let max_wait = self.max_wait.unwrap_or(store.timeout() * 2);
+        let shared = Shared::new(store, self.key, max_wait, Observer::new(self.handler))?;
         let first_step = self.first_step.clamp(least, cap);
         let fetcher = Fetcher::new(self.min_step, first_step..=cap, create);
         Ok((Segment { shared: Arc::new(shared) }, fetcher))

@@ -6,14 +6,15 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{shared::Shared, sizing::next_step};
+use super::{
+    shared::Shared,
+    sizing::next_step,
+    worker::{Job, Next},
+};
 use crate::{
     error::{Error, ErrorKind},
     event::Event,
-    store::{
-        Backend, Counter, MAX_COUNTER, Reservation,
-        worker::{Job, Next},
-    },
+    store::{Backend, Counter, MAX_COUNTER, Reservation},
 };
 
 const FIRST_RETRY: Duration = Duration::from_millis(10);

@@ -7,6 +7,7 @@ mod ranges;
 mod shared;
 pub(crate) mod sizing;
 mod status;
+pub(crate) mod worker;
 
 use std::{
     fmt,
@@ -60,7 +61,10 @@ impl Segment {
     /// # Errors
     ///
     /// As for [`SegmentBuilder::build`].
-    pub fn new(store: &Store, key: impl Into<String>) -> Result<Self, Error> {
+    pub fn new(
+        store: impl TryInto<Store, Error: Into<Error>>,
+        key: impl Into<String>,
+    ) -> Result<Self, Error> {
         Self::builder(store, key).build()
     }
 

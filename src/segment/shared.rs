@@ -9,7 +9,10 @@ use std::{
     time::Duration,
 };
 
-use super::{ranges::Ranges, status::SegmentStatus};
+use super::{
+    worker::Worker,
+    {ranges::Ranges, status::SegmentStatus},
+};
 use crate::{
     backoff::Backoff,
     error::{Error, ErrorKind, GenerateError, Refusal},
@@ -191,7 +194,7 @@ impl Shared {
     }
 
     fn wake_fetcher(&self) {
-        if let Ok(worker) = self.store.worker() {
+        if let Ok(worker) = Worker::of(&self.store) {
             worker.wake();
         }
     }

@@ -2,15 +2,30 @@
 
 use std::{
     fmt,
-    ops::{Range, RangeInclusive},
+    ops::Range,
+    thread,
     time::{Duration, SystemTime},
 };
 
-use crate::error::{Error, ErrorKind};
+use super::{
+    counter::{Counter, Reservation},
+    finding::Finding,
+};
+use crate::{
+    error::{Error, ErrorKind},
+    sys::random,
+};
 
-/// Versioned records in some database. Implement it, and pass it to
-/// [`StoreOptions::custom`](super::StoreOptions::custom), to use a store of your own. The feature
-/// `conformance` has tests for it.
+/// The namespace of the counters, in a store that keeps them as records.
+const COUNTERS: &str = "_segments";
+const MAX_CONFLICTS: u64 = 50;
+/// If this many writes fail while nobody else writes, the counter is locked.
+const MAX_UNCHANGED: u32 = 5;
+
+/// Versioned records in some database. The built-in stores implement it. For a store of your own,
+/// implement its first three methods, and pass it to
+/// [`StoreOptions::custom_labelled`](super::StoreOptions::custom_labelled). The feature `conformance`
+/// has tests for it.
 ///
 /// Uniqueness rests on [`compare_and_set`](Self::compare_and_set) alone: it must be atomic, and a
 /// write that it has acknowledged must never be lost. A call that fails may or may not have
@@ -45,21 +60,21 @@ use crate::error::{Error, ErrorKind};
 ///         &self,
 ///         namespace: &str,
 ///         key: &str,
-///         expected: Option<u64>,
+///         expected: Option<&Record>,
 ///         value: &str,
 ///     ) -> Result<Option<u64>, Error> {
 ///         let mut all = self.0.lock().unwrap();
 ///         let records = all.entry(namespace.into()).or_default();
-///         if records.get(key).map(|record| record.version) != expected {
+///         if records.get(key) != expected {
 ///             return Ok(None);
 ///         }
-///         let version = expected.map_or(0, |version| version + 1);
+///         let version = expected.map_or(0, |old| old.version + 1);
 ///         records.insert(key.into(), Record { version, value: value.into() });
 ///         Ok(Some(version))
 ///     }
 /// }
 ///
-/// let store = StoreOptions::new().custom(InMemory::default());
+/// let store = StoreOptions::new().custom_labelled("memory", InMemory::default());
 /// let first = Generator::builder(Layout::DEFAULT).store(&store).build()?;
 /// let second = Generator::builder(Layout::DEFAULT).store(&store).build()?;
 /// assert_ne!(first.status().node, second.status().node);
@@ -80,7 +95,8 @@ pub trait Backend: Send + Sync + 'static {
     /// As for [`get`](Self::get).
     fn list(&self, namespace: &str) -> Result<Vec<(String, Record)>, Error>;
 
-    /// Writes `value` if the record has the `expected` version, or, for `None`, does not exist.
+    /// Writes `value` if the record has the `expected` version and value, or, for `None`, does not
+    /// exist. Versions may start again when a store is emptied or restored, so compare both.
     ///
     /// Gives a version that this record has never had, or `None` if nothing was written.
     ///
@@ -91,7 +107,7 @@ pub trait Backend: Send + Sync + 'static {
         &self,
         namespace: &str,
         key: &str,
-        expected: Option<u64>,
+        expected: Option<&Record>,
         value: &str,
     ) -> Result<Option<u64>, Error>;
 
@@ -102,6 +118,41 @@ pub trait Backend: Send + Sync + 'static {
     /// [`ErrorKind::Store`] if the store fails.
     fn now(&self) -> Result<Option<SystemTime>, Error> {
         Ok(None)
+    }
+
+    /// [`now`](Self::now) for a check of the store, which must create nothing.
+    ///
+    /// # Errors
+    ///
+    /// As for `now`.
+    fn peek_now(&self) -> Result<Option<SystemTime>, Error> {
+        self.now()
+    }
+
+    /// Each namespace that has this key, with its record. By default they cannot be listed, and then
+    /// neither can an operator list them.
+    ///
+    /// # Errors
+    ///
+    /// As for [`get`](Self::get).
+    fn find_in_all(&self, _key: &str) -> Result<Option<Vec<(String, Record)>>, Error> {
+        Ok(None)
+    }
+
+    /// Whether the server may lose writes in ordinary use, as Redis does at a restart. Such a store
+    /// needs an [`incarnation`](Self::incarnation), and has no segments.
+    fn loses_writes(&self) -> bool {
+        false
+    }
+
+    /// Tests how the server is set up, for [`Store::check`](crate::Store::check). It changes nothing.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Store`] if the store fails.
+    fn check_server(&self, _is_fenced: bool) -> Result<Vec<Finding>, Error> {
+        let message = "this is a back end of your own, so its settings are not checked";
+        Ok(vec![Finding::warning("durability", message)])
     }
 
     /// A value that changes whenever writes that were acknowledged may have been lost, as at a
@@ -127,7 +178,41 @@ pub trait Backend: Send + Sync + 'static {
     /// [`ErrorKind::UnknownKey`] if there is no counter and none is to be created, those of
     /// [`Reservation::range`], and those of the store.
     fn reserve(&self, key: &str, reservation: &Reservation) -> Result<Range<u64>, Error> {
-        super::counter::reserve(self, key, reservation)
+        let (mut last_read, mut unchanged) = (None, 0);
+        for conflicts in 1..=MAX_CONFLICTS {
+            let record = self.get(COUNTERS, key)?;
+            let is_unchanged = last_read.replace(record.clone()).as_ref() == Some(&record);
+            unchanged = if is_unchanged { unchanged + 1 } else { 0 };
+            if unchanged == MAX_UNCHANGED {
+                break;
+            }
+            let counter = match &record {
+                Some(record) => Counter::decode(key, &record.value)?,
+                None => reservation.initial(key)?,
+            };
+            let range = reservation.range(counter)?;
+            let value = Counter { next: range.end, ..counter }.encode();
+            // An error gives the range up. A second read could not tell our write from another's.
+            if self.compare_and_set(COUNTERS, key, record.as_ref(), &value)?.is_some() {
+                return Ok(range);
+            }
+            thread::sleep(Duration::from_micros(random::below(1 << conflicts.min(16))));
+        }
+        let message =
+            format_args!("the counter of {key:?} stays locked, or others keep changing it");
+        Err(Error::new(ErrorKind::Store, message))
+    }
+
+    /// Every counter that [`reserve`](Self::reserve) has made, with its key.
+    ///
+    /// # Errors
+    ///
+    /// As for [`get`](Self::get).
+    fn counters(&self) -> Result<Vec<(String, Counter)>, Error> {
+        let decode = |(key, record): (String, Record)| {
+            Counter::decode(&key, &record.value).map(|counter| (key, counter))
+        };
+        self.list(COUNTERS)?.into_iter().map(decode).collect()
     }
 }
 
@@ -184,69 +269,4 @@ pub struct Record {
     pub version: u64,
     /// The value, exactly as it was written.
     pub value: String,
-}
-
-/// A segment's counter, as it is stored.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Counter {
-    /// The least value that has not been reserved. In Leaf's table it is `max_id`.
-    pub next: u64,
-    /// The length of a process's first range. It never changes.
-    pub step: u64,
-}
-
-/// What [`Backend::reserve`] is asked for.
-///
-/// ```
-/// use rimeid::store::{Counter, Reservation};
-///
-/// let counter = Counter { next: 1, step: 2000 };
-/// assert_eq!(Reservation::new(1..=10_000, None).range(counter)?, 1..2001);
-/// assert_eq!(Reservation::new(50..=50, None).range(counter)?, 1..51);
-/// # Ok::<(), rimeid::Error>(())
-/// ```
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Reservation {
-    /// Bounds for the number of values. Within them it is the counter's step.
-    pub len: RangeInclusive<u64>,
-    /// The counter to start from if the key has none.
-    pub create: Option<Counter>,
-}
-
-/// Counters stay within a signed SQL `BIGINT`, on every store.
-pub(crate) const MAX_COUNTER: u64 = i64::MAX.unsigned_abs();
-
-impl Reservation {
-    /// A reservation with these two fields.
-    pub const fn new(len: RangeInclusive<u64>, create: Option<Counter>) -> Self {
-        Self { len, create }
-    }
-
-    /// The values to take from a counter. The end of the range is the counter's new `next`.
-    ///
-    /// # Errors
-    ///
-    /// [`ErrorKind::OutOfRange`] if the counter would pass `i64::MAX`.
-    pub fn range(&self, counter: Counter) -> Result<Range<u64>, Error> {
-        let (start, len) =
-            (counter.next, counter.step.min(*self.len.end()).max(*self.len.start()).max(1));
-        match start.checked_add(len) {
-            Some(end @ ..=MAX_COUNTER) => Ok(start..end),
-            _ => Err(Error::new(
-                ErrorKind::OutOfRange,
-                format_args!("the counter is at {start}, and {len} more would pass {MAX_COUNTER}"),
-            )),
-        }
-    }
-
-    /// The counter for a key that has none.
-    pub(super) fn initial(&self, key: &str) -> Result<Counter, Error> {
-        self.create.ok_or_else(|| {
-            let message = format_args!(
-                "the store has no segment key {key:?}; check the spelling, or ask to create it"
-            );
-            Error::new(ErrorKind::UnknownKey, message)
-        })
-    }
 }

@@ -1,61 +1,85 @@
-//! A segment's counter as a versioned record, for stores that have nothing better.
+//! A segment's counter, and what is asked of it.
 
-use std::{ops::Range, thread, time::Duration};
+use std::ops::{Range, RangeInclusive};
 
-use super::{
-    backend::{Backend, Counter, Reservation},
-    envelope::{self, field},
-};
-use crate::{
-    error::{Error, ErrorKind},
-    sys::random,
-};
+use super::envelope::{self, field};
+use crate::error::{Error, ErrorKind};
 
-const NAMESPACE: &str = "_segments";
-const MAX_CONFLICTS: u64 = 50;
-const MAX_IN_VAIN: u32 = 5;
+/// A segment's counter, as it is stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Counter {
+    /// The least value that has not been reserved. In Leaf's table it is `max_id`.
+    pub next: u64,
+    /// The length of a process's first range. It never changes.
+    pub step: u64,
+}
 
-pub(super) fn reserve(
-    backend: &(impl Backend + ?Sized),
-    key: &str,
-    reservation: &Reservation,
-) -> Result<Range<u64>, Error> {
-    let (mut seen, mut in_vain) = (None, 0);
-    for conflicts in 1..=MAX_CONFLICTS {
-        let record = backend.get(NAMESPACE, key)?;
-        // If our write failed and nobody else has written either, the record is locked.
-        in_vain =
-            if seen.replace(record.clone()).as_ref() == Some(&record) { in_vain + 1 } else { 0 };
-        if in_vain == MAX_IN_VAIN {
-            break;
-        }
-        let counter = match &record {
-            Some(record) => decode(key, &record.value)?,
-            None => reservation.initial(key)?,
-        };
-        let range = reservation.range(counter)?;
-        let value =
-            envelope::wrap("counter", format_args!("next={} step={}", range.end, counter.step));
-        // An error gives the range up. A second look could not tell our write from another's.
-        let version = record.map(|record| record.version);
-        if backend.compare_and_set(NAMESPACE, key, version, &value)?.is_some() {
-            return Ok(range);
-        }
-        thread::sleep(Duration::from_micros(random::below(1 << conflicts.min(16))));
+impl Counter {
+    /// Its form as a record, for stores that have no table of counters.
+    pub(super) fn encode(self) -> String {
+        envelope::wrap("counter", format_args!("next={} step={}", self.next, self.step))
     }
-    let message = format_args!("the counter of {key:?} stays locked, or others keep changing it");
-    Err(Error::new(ErrorKind::Store, message))
+
+    pub(super) fn decode(key: &str, value: &str) -> Result<Self, Error> {
+        envelope::open("counter", value, format_args!("the counter of {key:?}"), |mut body| {
+            let counter = Self { next: field(&mut body, "next")?, step: field(&mut body, "step")? };
+            body.is_empty().then_some(counter)
+        })
+    }
 }
 
-/// Every counter, with its key.
-pub(super) fn list(backend: &(impl Backend + ?Sized)) -> Result<Vec<(String, Counter)>, Error> {
-    let records = backend.list(NAMESPACE)?.into_iter();
-    records.map(|(key, record)| decode(&key, &record.value).map(|counter| (key, counter))).collect()
+/// What [`Backend::reserve`](super::Backend::reserve) is asked for.
+///
+/// ```
+/// use rimeid::store::{Counter, Reservation};
+///
+/// let counter = Counter { next: 1, step: 2000 };
+/// assert_eq!(Reservation::new(1..=10_000, None).range(counter)?, 1..2001);
+/// assert_eq!(Reservation::new(50..=50, None).range(counter)?, 1..51);
+/// # Ok::<(), rimeid::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Reservation {
+    /// Bounds for the number of values. Within them it is the counter's step.
+    pub len: RangeInclusive<u64>,
+    /// The counter to start from if the key has none.
+    pub create: Option<Counter>,
 }
 
-fn decode(key: &str, value: &str) -> Result<Counter, Error> {
-    envelope::open("counter", value, format_args!("the counter of {key:?}"), |mut body| {
-        let counter = Counter { next: field(&mut body, "next")?, step: field(&mut body, "step")? };
-        body.is_empty().then_some(counter)
-    })
+/// Counters stay within a signed SQL `BIGINT`, on every store.
+pub(crate) const MAX_COUNTER: u64 = i64::MAX.unsigned_abs();
+
+impl Reservation {
+    /// A reservation with these two fields.
+    pub const fn new(len: RangeInclusive<u64>, create: Option<Counter>) -> Self {
+        Self { len, create }
+    }
+
+    /// The values to take from a counter. The end of the range is the counter's new `next`.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::OutOfRange`] if the counter would pass `i64::MAX`.
+    pub fn range(&self, counter: Counter) -> Result<Range<u64>, Error> {
+        let (start, len) =
+            (counter.next, counter.step.min(*self.len.end()).max(*self.len.start()).max(1));
+        match start.checked_add(len) {
+            Some(end @ ..=MAX_COUNTER) => Ok(start..end),
+            _ => Err(Error::new(
+                ErrorKind::OutOfRange,
+                format_args!("the counter is at {start}, and {len} more would pass {MAX_COUNTER}"),
+            )),
+        }
+    }
+
+    /// The counter for a key that has none.
+    pub(super) fn initial(&self, key: &str) -> Result<Counter, Error> {
+        self.create.ok_or_else(|| {
+            let message = format_args!(
+                "the store has no segment key {key:?}; check the spelling, or ask to create it"
+            );
+            Error::new(ErrorKind::UnknownKey, message)
+        })
+    }
 }

@@ -17,7 +17,7 @@ impl Io {
     pub(super) fn new(mut builder: Builder, timeout: Duration) -> Result<Self, Error> {
         let runtime = builder.enable_all().thread_name("rimeid-io").build();
         let runtime = runtime.map_err(|error| {
-            Error::new(ErrorKind::System, format_args!("cannot start a runtime: {error}"))
+            Error::caused_by(ErrorKind::System, error).in_context("cannot start a runtime")
         })?;
         Ok(Self { runtime: Some(runtime), timeout })
     }
@@ -34,11 +34,11 @@ impl Io {
         &self,
         work: impl AsyncFnOnce() -> Result<T, Error> + Send,
     ) -> Result<T, Error> {
-        let runtime = self.runtime.as_ref().ok_or_else(|| failed("the store is closed"))?;
+        let runtime = self.runtime.as_ref().ok_or_else(|| problem("the store is closed"))?;
         let timeout = self.timeout;
         let block = move || {
             let outcome = runtime.block_on(async { tokio::time::timeout(timeout, work()).await });
-            outcome.unwrap_or_else(|_| Err(failed(format_args!("no answer within {timeout:?}"))))
+            outcome.unwrap_or_else(|_| Err(problem(format_args!("no answer within {timeout:?}"))))
         };
         if Handle::try_current().is_err_and(|error| error.is_missing_context()) {
             return block();
@@ -47,7 +47,7 @@ impl Io {
         // ending, and has dropped tokio's thread-local state already.
         thread::scope(|scope| {
             let thread = thread::Builder::new().spawn_scoped(scope, block).map_err(failed)?;
-            thread.join().unwrap_or_else(|_| Err(failed("the driver panicked")))
+            thread.join().unwrap_or_else(|_| Err(problem("the driver panicked")))
         })
     }
 }
@@ -61,6 +61,12 @@ impl Drop for Io {
     }
 }
 
-pub(super) fn failed(cause: impl Display) -> Error {
-    Error::new(ErrorKind::Store, cause)
+/// A failure of the driver or the system, which is kept as the error's source.
+pub(super) fn failed(cause: impl std::error::Error + Send + Sync + 'static) -> Error {
+    Error::caused_by(ErrorKind::Store, cause)
+}
+
+/// A failure that has no other error behind it.
+pub(super) fn problem(message: impl Display) -> Error {
+    Error::new(ErrorKind::Store, message)
 }

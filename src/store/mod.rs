@@ -2,7 +2,6 @@
 #![cfg(feature = "std")]
 
 mod backend;
-mod builtin;
 pub mod conformance;
 mod counter;
 pub(crate) mod envelope;
@@ -18,6 +17,7 @@ mod finding;
 mod io;
 #[cfg(feature = "k8s-openapi-0_29")]
 mod k8s;
+pub(crate) mod lease;
 pub(crate) mod names;
 mod options;
 #[cfg(feature = "redis")]
@@ -26,11 +26,12 @@ mod redis;
 mod sql;
 mod uninherited;
 mod url;
-pub(crate) mod worker;
+mod warnings;
 #[cfg(feature = "zookeeper")]
 mod zookeeper;
 
 use std::{
+    any::Any,
     fmt,
     ops::Range,
     panic::{AssertUnwindSafe, catch_unwind},
@@ -38,17 +39,14 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-pub(crate) use self::backend::MAX_COUNTER;
+pub(crate) use self::counter::MAX_COUNTER;
 pub use self::{
-    backend::{Backend, Counter, Incarnation, Record, Reservation},
+    backend::{Backend, Incarnation, Record},
+    counter::{Counter, Reservation},
     finding::{Finding, Severity},
     options::StoreOptions,
 };
-use self::{
-    builtin::{Builtin, Warnings},
-    uninherited::Uninherited,
-    worker::Worker,
-};
+use self::{uninherited::Uninherited, warnings::Warnings};
 use crate::error::{Error, ErrorKind};
 
 const MAX_VALUE_BYTES: usize = 1024;
@@ -89,33 +87,13 @@ struct Inner {
 }
 
 struct Live {
-    backend: Box<dyn Builtin>,
+    backend: Box<dyn Backend>,
     warnings: Warnings,
-    worker: OnceLock<Worker>,
+    /// See [`Store::attachment`].
+    attachment: OnceLock<Box<dyn Any + Send + Sync>>,
 }
 
 impl Store {
-    fn new(
-        backend: impl Builtin,
-        options: &StoreOptions,
-        label: String,
-        horizon: Duration,
-        warnings: Warnings,
-    ) -> Self {
-        let live = Uninherited::new(Live {
-            backend: Box::new(backend),
-            warnings,
-            worker: OnceLock::new(),
-        });
-        Self(Arc::new(Inner {
-            label,
-            timeout: options.timeout,
-            horizon,
-            fence: options.fence,
-            live,
-        }))
-    }
-
     /// What the store has noticed so far, in its URL or on its server, that may be a mistake.
     ///
     /// A generator or a segment raises each as an [`Event::Warning`](crate::Event::Warning) when
@@ -124,42 +102,9 @@ impl Store {
         self.0.live.get().map(|live| live.warnings.all()).unwrap_or_default()
     }
 
-    /// Writes `value` if the record is exactly as `expected`, or, for `None`, does not exist.
-    pub(crate) fn replace(
-        &self,
-        namespace: &str,
-        key: &str,
-        expected: Option<&Record>,
-        value: &str,
-    ) -> Result<Option<u64>, Error> {
-        let Some(expected) = expected else {
-            return self.compare_and_set(namespace, key, None, value);
-        };
-        self.call(&[("namespace", namespace), ("key", key)], |backend| {
-            backend.replace(namespace, key, expected, value)
-        })
-    }
-
-    /// Each namespace that has this key, with the key's value. `None` if they cannot be listed.
-    pub(crate) fn find_in_all(&self, key: &str) -> Result<Option<Vec<(String, String)>>, Error> {
-        self.call(&[], |backend| backend.find_in_all(key))
-    }
-
-    pub(crate) fn list_counters(&self) -> Result<Vec<(String, Counter)>, Error> {
-        self.call(&[], |backend| backend.counters())
-    }
-
-    pub(crate) fn peek_now(&self) -> Result<Option<SystemTime>, Error> {
-        self.call(&[], |backend| backend.peek_now())
-    }
-
-    pub(crate) fn check_backend(&self, is_fenced: bool) -> Result<Vec<Finding>, Error> {
-        self.call(&[], |backend| backend.check(is_fenced))
-    }
-
     /// Whether only the fence makes this store safe, and it is on.
     pub(crate) fn relies_on_fence(&self) -> bool {
-        self.0.fence && self.0.live.get().is_ok_and(|live| live.backend.needs_fence())
+        self.0.fence && self.loses_writes()
     }
 
     pub(crate) fn add_warning(&self, message: String) {
@@ -177,14 +122,19 @@ impl Store {
         self.0.horizon
     }
 
-    /// Starts the thread on first use. After that it takes no lock.
-    pub(crate) fn worker(&self) -> Result<&Worker, Error> {
-        let slot = &self.0.live.get()?.worker;
-        match slot.get() {
-            Some(worker) => Ok(worker),
-            // If two start at once, the loser is dropped, and its thread ends.
-            None => Worker::start().map(|worker| slot.get_or_init(|| worker)),
-        }
+    /// The one value that lives as long as this store does, which is its segments' worker. It is made
+    /// on first use, and after that this takes no lock.
+    pub(crate) fn attachment<T: Any + Send + Sync>(
+        &self,
+        make: impl FnOnce() -> Result<T, Error>,
+    ) -> Result<&T, Error> {
+        let slot = &self.0.live.get()?.attachment;
+        let value = match slot.get() {
+            Some(value) => value,
+            // If two are made at once, one is dropped.
+            None => make().map(|value| slot.get_or_init(|| Box::new(value)))?,
+        };
+        Ok(value.downcast_ref().expect("a store has one kind of attachment"))
     }
 
     pub(crate) fn unresponsive(&self, waited: Duration) -> Error {
@@ -194,21 +144,21 @@ impl Store {
     fn call<T>(
         &self,
         names: &[(&str, &str)],
-        call: impl FnOnce(&dyn Builtin) -> Result<T, Error>,
+        call: impl FnOnce(&dyn Backend) -> Result<T, Error>,
     ) -> Result<T, Error> {
         names.iter().try_for_each(|(what, name)| names::check(what, name))?;
         let backend = &*self.0.live.get()?.backend;
         // A panic is a failure with an unknown outcome. It must not end a background thread.
         catch_unwind(AssertUnwindSafe(|| call(backend)))
             .unwrap_or_else(|_| Err(Error::new(ErrorKind::Store, "the back end panicked")))
-            .map_err(|error| Error::new(error.kind(), format_args!("{}: {error}", self.0.label)))
+            .map_err(|error| error.in_context(&self.0.label))
     }
 }
 
 /// Direct calls, which block, on a file for as long as the disk does.
 ///
-/// They let a back end of your own wrap a built-in one. It must then pass on `now`,
-/// `incarnation` and `reserve` too. The default `reserve` would start a second counter beside the one in `leaf_alloc`.
+/// They let a back end of your own wrap a built-in one. It must then pass on every method:
+/// the default `reserve` would start a second counter beside the one in `leaf_alloc`.
 impl Backend for Store {
     fn get(&self, namespace: &str, key: &str) -> Result<Option<Record>, Error> {
         self.call(&[("namespace", namespace), ("key", key)], |backend| backend.get(namespace, key))
@@ -222,7 +172,7 @@ impl Backend for Store {
         &self,
         namespace: &str,
         key: &str,
-        expected: Option<u64>,
+        expected: Option<&Record>,
         value: &str,
     ) -> Result<Option<u64>, Error> {
         if value.len() > MAX_VALUE_BYTES {
@@ -245,7 +195,33 @@ impl Backend for Store {
     }
 
     fn reserve(&self, key: &str, reservation: &Reservation) -> Result<Range<u64>, Error> {
-        self.call(&[("key", key)], |backend| backend.reserve(key, reservation))
+        self.call(&[("key", key)], |backend| match backend.loses_writes() {
+            true => Err(Error::config(
+                "segments are not offered on a store that can lose a counter's writes, since its \
+                 values would then repeat; keep them in another store",
+            )),
+            false => backend.reserve(key, reservation),
+        })
+    }
+
+    fn counters(&self) -> Result<Vec<(String, Counter)>, Error> {
+        self.call(&[], |backend| backend.counters())
+    }
+
+    fn peek_now(&self) -> Result<Option<SystemTime>, Error> {
+        self.call(&[], |backend| backend.peek_now())
+    }
+
+    fn find_in_all(&self, key: &str) -> Result<Option<Vec<(String, Record)>>, Error> {
+        self.call(&[("key", key)], |backend| backend.find_in_all(key))
+    }
+
+    fn loses_writes(&self) -> bool {
+        self.0.live.get().is_ok_and(|live| live.backend.loses_writes())
+    }
+
+    fn check_server(&self, is_fenced: bool) -> Result<Vec<Finding>, Error> {
+        self.call(&[], |backend| backend.check_server(is_fenced))
     }
 }
 

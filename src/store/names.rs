@@ -27,11 +27,12 @@ pub(crate) fn check(what: &str, name: &str) -> Result<(), Error> {
 }
 
 /// Whether this is a store's URL that was given in a name's place, and must not be shown or stored.
-pub(super) fn holds_password(text: &str) -> bool {
-    text.split_once("://").is_some_and(|(_, rest)| {
-        let has_log_in = rest.rsplit_once('@').is_some_and(|(log_in, _)| log_in.contains(':'));
-        has_log_in || rest.to_ascii_lowercase().contains("password=")
-    })
+pub(crate) fn holds_password(text: &str) -> bool {
+    let has_log_in = |rest: &str| rest.rsplit_once('@').is_some_and(|(it, _)| it.contains(':'));
+    // The last two are the connection strings of libpq and of Go's driver for MySQL.
+    text.split_once("://").is_some_and(|(_, rest)| has_log_in(rest))
+        || text.to_ascii_lowercase().contains("password=")
+        || text.contains("@tcp(")
 }
 
 /// Spells all but `a-z`, `0-9`, `_` and `-` as `%XX`, so that no two names meet in one path, even

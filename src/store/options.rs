@@ -1,10 +1,9 @@
-use std::time::Duration;
-
-use super::{
-    Store,
-    backend::Backend,
-    builtin::{Builtin, Custom, Warnings},
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
 };
+
+use super::{Inner, Live, Store, backend::Backend, uninherited::Uninherited, warnings::Warnings};
 
 const SERVER_HORIZON: Duration = Duration::from_secs(60);
 
@@ -70,17 +69,25 @@ impl StoreOptions {
         self
     }
 
-    /// A store on a [`Backend`] of your own, whose calls should end within the time-out.
-    pub fn custom(&self, backend: impl Backend) -> Store {
-        self.custom_labelled("the store", backend)
-    }
-
-    /// The same, with a label to start the store's messages, such as its URL without the password.
+    /// A store on a [`Backend`] of your own, whose calls should end within the time-out. The label
+    /// starts the store's messages, and can be its URL without the password.
     pub fn custom_labelled(&self, label: impl Into<String>, backend: impl Backend) -> Store {
-        self.server(Custom(backend), label.into(), Warnings::default())
+        self.server(backend, label.into(), Warnings::default())
     }
 
-    pub(super) fn server(&self, backend: impl Builtin, label: String, warnings: Warnings) -> Store {
-        Store::new(backend, self, label, SERVER_HORIZON, warnings)
+    pub(super) fn server(&self, backend: impl Backend, label: String, warnings: Warnings) -> Store {
+        self.store(backend, label, SERVER_HORIZON, warnings)
+    }
+
+    pub(super) fn store(
+        &self,
+        backend: impl Backend,
+        label: String,
+        horizon: Duration,
+        warnings: Warnings,
+    ) -> Store {
+        let live = Live { backend: Box::new(backend), warnings, attachment: OnceLock::new() };
+        let Self { timeout, fence, .. } = *self;
+        Store(Arc::new(Inner { label, timeout, horizon, fence, live: Uninherited::new(live) }))
     }
 }

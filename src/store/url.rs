@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use super::{
     Store,
-    builtin::Warnings,
     file::{self, Files},
     options::StoreOptions,
+    warnings::Warnings,
 };
 use crate::error::Error;
 
@@ -38,7 +38,7 @@ impl StoreOptions {
             let root = file::location::find(rest)?;
             let label = format!("file:{}", root.display());
             let files = Files { root, create: self.create };
-            return Ok(Store::new(files, self, label, FILE_HORIZON, Warnings::default()));
+            return Ok(self.store(files, label, FILE_HORIZON, Warnings::default()));
         }
         let (feature, rest) = match (scheme, rest.strip_prefix("//")) {
             ("postgres" | "postgresql", Some(rest)) => ("postgres", rest),
@@ -52,6 +52,9 @@ impl StoreOptions {
                 return Err(Error::config(
                     "Sentinel and Cluster are not supported; give redis:// and an address that follows the primary",
                 ));
+            }
+            _ if url.starts_with(['/', '~', '.']) => {
+                return Err(Error::config("a folder is a store only with file: before its path"));
             }
             _ => {
                 return Err(Error::config(

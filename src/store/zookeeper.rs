@@ -12,10 +12,10 @@ use zookeeper_client::{
 use super::{
     Finding, Store, StoreOptions,
     backend::{Backend, Record},
-    builtin::{Builtin, Warnings},
     envelope::damaged,
-    io::{Io, failed},
+    io::{Io, failed, problem},
     names::{escape, unescape},
+    warnings::Warnings,
 };
 use crate::{
     error::{Error, ErrorKind},
@@ -108,9 +108,9 @@ impl ZooKeeper {
         let client = connector
             .connect(&self.hosts)
             .await
-            .map_err(|error| failed(format_args!("cannot connect: {error}")))?;
+            .map_err(|error| failed(error).in_context("cannot connect"))?;
         if !self.create && client.check_stat(&self.root).await.map_err(failed)?.is_none() {
-            return Err(failed("the path does not exist"));
+            return Err(problem("the path does not exist"));
         }
         Ok(lock(&self.session).insert(client).clone())
     }
@@ -176,15 +176,19 @@ impl Backend for ZooKeeper {
         &self,
         namespace: &str,
         key: &str,
-        expected: Option<u64>,
+        expected: Option<&Record>,
         value: &str,
     ) -> Result<Option<u64>, Error> {
         let folder = self.folder(namespace);
         let path = format!("{folder}/{}", escape(key));
-        let version = match expected.map(u32::try_from).transpose() {
+        // ZooKeeper compares versions only, so the value is compared just before.
+        if expected.is_some() && self.get(namespace, key)?.as_ref() != expected {
+            return Ok(None);
+        }
+        let version = match expected.map(|old| u32::try_from(old.version)).transpose() {
             // To ZooKeeper this is -1, which would make the write unconditional.
             Ok(Some(u32::MAX)) => {
-                return Err(failed(format_args!("{path} has used up its 2^32 versions")));
+                return Err(problem(format_args!("{path} has used up its 2^32 versions")));
             }
             Ok(version) => version.map(u32::cast_signed),
             Err(_) => return Ok(None),
@@ -215,23 +219,20 @@ impl Backend for ZooKeeper {
     fn now(&self) -> Result<Option<SystemTime>, Error> {
         self.read_clock(true)
     }
-}
 
-impl Builtin for ZooKeeper {
-    fn find_in_all(&self, key: &str) -> Result<Option<Vec<(String, String)>>, Error> {
+    fn find_in_all(&self, key: &str) -> Result<Option<Vec<(String, Record)>>, Error> {
         let pick = |child: &str| {
             let namespace = unescape(child.strip_prefix("ns-")?)?;
             Some((namespace, format!("{}/{child}/{}", self.root, escape(key))))
         };
-        let found = self.read_children(&self.root, pick)?.into_iter();
-        Ok(Some(found.map(|(namespace, record)| (namespace, record.value)).collect()))
+        self.read_children(&self.root, pick).map(Some)
     }
 
     fn peek_now(&self) -> Result<Option<SystemTime>, Error> {
         self.read_clock(false)
     }
 
-    fn check(&self, _is_fenced: bool) -> Result<Vec<Finding>, Error> {
+    fn check_server(&self, _is_fenced: bool) -> Result<Vec<Finding>, Error> {
         let acls = self.run(async |client, _| if_present(client.get_acl(&self.root).await))?;
         let needed = [Permission::READ, Permission::WRITE, Permission::CREATE];
         let allows = |acl: &Acl| {

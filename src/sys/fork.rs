@@ -3,9 +3,12 @@
 
 use std::{
     ptr,
-    sync::atomic::{
-        AtomicBool, AtomicPtr, AtomicU64,
-        Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst},
+    sync::{
+        OnceLock,
+        atomic::{
+            AtomicBool, AtomicPtr, AtomicU64,
+            Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst},
+        },
     },
 };
 
@@ -16,6 +19,9 @@ static FORKS: AtomicU64 = AtomicU64::new(0);
 
 /// The ticker's beat; see `clock::ticker`. It lives here because a fork has to change it.
 pub(crate) static BEAT: AtomicU64 = AtomicU64::new(1 << 63);
+
+/// What each child runs at once. Set it under a [`Delay`], so that no child finds it half set.
+pub(super) static IN_CHILD: OnceLock<fn()> = OnceLock::new();
 
 /// Forks under way, and live [`Delay`]s. Each side raises its own count and then reads the other's,
 /// which takes `SeqCst`.
@@ -34,7 +40,7 @@ impl Process {
         static WATCHING: AtomicBool = AtomicBool::new(false);
         if !WATCHING.load(Acquire) {
             watch().map_err(|error| {
-                Error::new(ErrorKind::System, format_args!("cannot watch for fork: {error}"))
+                Error::caused_by(ErrorKind::System, error).in_context("cannot watch for fork")
             })?;
             WATCHING.store(true, Release);
         }
@@ -70,7 +76,7 @@ fn watch() -> std::io::Result<()> {
         DELAYS.store(0, Relaxed);
         // The next even beat: no ticker runs, and no window of the parent's is open.
         BEAT.store((BEAT.load(Relaxed) | 1) + 1, Relaxed);
-        super::private_file::close_in_child();
+        IN_CHILD.get().inspect(|clean_up| clean_up());
     }
 
     // SAFETY: the declaration is POSIX's. The child's handler only touches atomics and closes files,

@@ -11,7 +11,7 @@ use std::{
 };
 
 use super::{
-    fork::{Delay, PerProcess},
+    fork::{Delay, IN_CHILD, PerProcess},
     thread::lock,
 };
 
@@ -25,6 +25,7 @@ pub(crate) struct PrivateFile(usize);
 /// Runs `work` on the table. No fork happens meanwhile, so a child finds the table whole.
 fn with_table<T>(work: impl FnOnce(MutexGuard<'_, Table>) -> T) -> T {
     let _no_fork = Delay::new();
+    IN_CHILD.get_or_init(|| close_in_child);
     work(lock(TABLE.get(Mutex::default)))
 }
 
@@ -59,8 +60,7 @@ impl Drop for PrivateFile {
 
 /// Closes the parent's files, and leaves their locks to the parent. It frees no memory and never
 /// waits, so it can run in a handler of `fork`.
-#[cfg(unix)]
-pub(super) fn close_in_child() {
+fn close_in_child() {
     if let Some(Ok(mut table)) = TABLE.latest().map(Mutex::try_lock) {
         table.clear();
     }

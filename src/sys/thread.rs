@@ -11,9 +11,8 @@ use crate::error::{Error, ErrorKind};
 pub(crate) fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<Thread, Error> {
     match Builder::new().name(name.to_owned()).spawn(work) {
         Ok(handle) => Ok(handle.thread().clone()),
-        Err(error) => {
-            Err(Error::new(ErrorKind::System, format_args!("cannot start {name}: {error}")))
-        }
+        Err(error) => Err(Error::caused_by(ErrorKind::System, error)
+            .in_context(format_args!("cannot start {name}"))),
     }
 }
 

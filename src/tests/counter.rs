@@ -84,7 +84,7 @@ impl Rig {
         let (engine, shape) = (&self.engine, self.engine.shape());
         let shared = engine.take_quickly().or_else(|backoff| engine.take_slowly(backoff)).unwrap();
         let local = Block::take_quickly(&self.block, engine.source())
-            .unwrap_or_else(|| Block::take_slowly(&self.block, Block::NO_OWNER, engine).unwrap());
+            .unwrap_or_else(|| engine.take_from_block(&self.block, Block::NO_OWNER).unwrap());
         let now_ms = unix_ms(self.clock.now());
         for id in [shared.get(), local.get()] {
             let id_ms = shape.start_ms(shape.tick(id));

@@ -7,7 +7,7 @@ use std::{
 
 use crate::{
     ErrorKind, Segment, Store,
-    store::worker::{Job, Next},
+    segment::worker::{Job, Next, Worker},
 };
 
 fn file_store(folder: &tempfile::TempDir) -> Store {
@@ -35,7 +35,7 @@ fn any_caller_that_misses_wakes_the_fetcher() {
     let store = file_store(&folder);
     let (segment, _) = Segment::builder(&store, "key").unstarted().unwrap();
     let (woken, wake_ups) = mpsc::channel();
-    store.worker().unwrap().add(Listener(woken));
+    Worker::of(&store).unwrap().add(Listener(woken));
     // Adding the job has it looked at twice at most, so the other wake-ups must come from the misses.
     for _ in 0..10 {
         assert_eq!(segment.try_next_id().unwrap_err().kind(), ErrorKind::SegmentEmpty);
@@ -46,7 +46,7 @@ fn any_caller_that_misses_wakes_the_fetcher() {
 #[test]
 fn the_next_range_is_fetched_only_when_a_tenth_is_used() {
     let folder = tempfile::tempdir().unwrap();
-    let builder = Segment::builder(&file_store(&folder), "key").create(1).min_step(100);
+    let builder = Segment::builder(file_store(&folder), "key").create(1).min_step(100);
     let (segment, mut fetcher) = builder.unstarted().unwrap();
     for value in 1..=12 {
         fetcher.poll(&segment.shared, Instant::now);
@@ -58,7 +58,7 @@ fn the_next_range_is_fetched_only_when_a_tenth_is_used() {
 #[test]
 fn polling_for_the_same_values_counts_as_asking_once() {
     let folder = tempfile::tempdir().unwrap();
-    let builder = Segment::builder(&file_store(&folder), "key").create(1).min_step(10);
+    let builder = Segment::builder(file_store(&folder), "key").create(1).min_step(10);
     let (segment, mut fetcher) = builder.unstarted().unwrap();
     fetcher.poll(&segment.shared, Instant::now);
     assert_eq!(segment.try_fill(&mut [0; 10]), Ok(10));
@@ -71,7 +71,7 @@ fn polling_for_the_same_values_counts_as_asking_once() {
 fn a_failing_fetch_is_retried_after_growing_pauses_however_often_it_is_woken() {
     let folder = tempfile::tempdir().unwrap();
     let (segment, mut fetcher) =
-        Segment::builder(&file_store(&folder), "unknown").unstarted().unwrap();
+        Segment::builder(file_store(&folder), "unknown").unstarted().unwrap();
     let mut now = Instant::now();
     for pause_ms in [10, 20, 40, 80, 160, 320, 640, 1280, 2000, 2000] {
         let due = now + Duration::from_millis(pause_ms);
@@ -86,7 +86,7 @@ fn a_failing_fetch_is_retried_after_growing_pauses_however_often_it_is_woken() {
 #[test]
 fn a_counter_that_is_too_low_is_not_asked_again() {
     let folder = tempfile::tempdir().unwrap();
-    let builder = Segment::builder(&file_store(&folder), "key");
+    let builder = Segment::builder(file_store(&folder), "key");
     builder.clone().create(1).build().unwrap();
     let (segment, mut fetcher) = builder.create(5000).unstarted().unwrap();
     fetcher.poll(&segment.shared, Instant::now);

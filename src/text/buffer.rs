@@ -23,17 +23,11 @@ impl<const N: usize> Text<N> {
         Self { bytes, len }
     }
 
-    /// The text as bytes.
-    #[inline]
-    pub fn as_bytes(&self) -> &[u8] {
-        &self.bytes[..self.len]
-    }
-
     /// The text.
     #[inline]
     pub fn as_str(&self) -> &str {
         // Checking all of an aligned buffer is quicker than checking a part of it.
-        str::from_utf8(&self.bytes).ok().and_then(|text| text.get(..self.len)).unwrap_or_default()
+        super::vector::ascii(&self.bytes).and_then(|text| text.get(..self.len)).unwrap_or_default()
     }
 }
 

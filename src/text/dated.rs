@@ -64,7 +64,8 @@ impl Dated {
     ///
     /// [`OutOfRange`](crate::ErrorKind::OutOfRange) if the ID has bits outside the layout, or a
     /// date after the year 9999.
-    pub fn format(&self, id: Id) -> Result<Text<MAX_LEN>, ValueError> {
+    pub fn format(&self, id: impl Into<Id>) -> Result<Text<MAX_LEN>, ValueError> {
+        let id: Id = id.into();
         let unix_ms = self.layout.decode(id)?.unix_ms();
         let local_ms = i64::try_from(i128::from(unix_ms) + self.offset_ms()).ok();
         let Some(Ok(time)) =

@@ -1,3 +1,5 @@
+use core::fmt;
+
 use super::{
     alphabet::{Alphabet, Pairs},
     buffer::Text,
@@ -7,6 +9,18 @@ use crate::{error::ValueError, id::Id};
 const DIGITS: &[u8] = b"0123456789abcdef";
 static ALPHABET: Alphabet<16> = Alphabet::new("hex", &[DIGITS, b"0123456789ABCDEF"]);
 static PAIRS: Pairs<{ 16 * 16 }> = Pairs::new(DIGITS);
+
+impl fmt::LowerHex for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::LowerHex::fmt(&self.get(), f)
+    }
+}
+
+impl fmt::UpperHex for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::UpperHex::fmt(&self.get(), f)
+    }
+}
 
 impl Id {
     /// The length of the hex form.

@@ -12,6 +12,9 @@ pub(crate) mod duration;
 mod hex;
 #[cfg(any(feature = "std", target_has_atomic = "64"))]
 mod rollback;
+#[cfg(feature = "std")]
+pub(crate) mod switch;
+mod vector;
 
 pub use self::buffer::Text;
 pub(crate) use self::buffer::Writer;

@@ -22,11 +22,6 @@ macro_rules! __id_type {
                 self.0.get()
             }
 
-            /// The plain ID, for decoding.
-            pub const fn id(self) -> $crate::Id {
-                self.0
-            }
-
             /// Big-endian bytes, which sort like the number.
             pub const fn to_be_bytes(self) -> [u8; 8] {
                 self.0.to_be_bytes()

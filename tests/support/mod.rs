@@ -1,12 +1,13 @@
-//! Helpers for the integration tests. Each test file uses some of them.
+//! Helpers for the integration tests. Each package uses some of them.
 #![allow(dead_code)]
 
 pub mod stores;
 
 use std::{
-    fs,
+    env, fs,
     ops::Deref,
     path::PathBuf,
+    process::Command,
     sync::{
         Arc, Mutex,
         atomic::{AtomicU64, Ordering::SeqCst},
@@ -61,6 +62,30 @@ impl Drop for OwnEpoch {
     fn drop(&mut self) {
         self.guard_files().iter().for_each(|file| drop(fs::remove_file(file)));
     }
+}
+
+/// For a test that needs a whole process. In the usual one this runs the test again, alone, and gives
+/// `false`. In that second process it gives `true`.
+pub fn is_alone() -> bool {
+    is_alone_in(Command::new(env::current_exe().unwrap()))
+}
+
+/// The same, with a command that ends by running this program.
+pub fn is_alone_in(mut command: Command) -> bool {
+    if env::var_os("RIMEID_TEST_ALONE").is_some() {
+        return true;
+    }
+    command.args(["--exact", &test_name(), "--include-ignored", "--show-output"]);
+    let ran = command.env("RIMEID_TEST_ALONE", "1").output().unwrap();
+    let [out, errors] =
+        [ran.stdout, ran.stderr].map(|it| String::from_utf8_lossy(&it).into_owned());
+    println!("{out}");
+    assert!(ran.status.success() && out.contains("ok. 1 passed"), "{errors}");
+    false
+}
+
+pub fn test_name() -> String {
+    std::thread::current().name().unwrap().to_owned()
 }
 
 /// A generator on node 1 and a manual clock at [`T0`].

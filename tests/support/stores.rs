@@ -193,7 +193,12 @@ pub fn switched(site: &Site, timeout: Duration) -> (Store, Arc<Switches>) {
         stuck_keys: false.into(),
         incarnation: 0.into(),
     });
-    (StoreOptions::new().timeout(timeout).custom(Switched(switches.clone())), switches)
+    (
+        StoreOptions::new()
+            .timeout(timeout)
+            .custom_labelled("the store", Switched(switches.clone())),
+        switches,
+    )
 }
 
 impl Switched {
@@ -230,7 +235,7 @@ impl Backend for Switched {
         &self,
         namespace: &str,
         key: &str,
-        expected: Option<u64>,
+        expected: Option<&Record>,
         value: &str,
     ) -> Result<Option<u64>, Error> {
         if let Some(hook) = self.0.before_write.lock().unwrap().take() {
@@ -239,9 +244,13 @@ impl Backend for Switched {
         if self.0.late_write.swap(false, SeqCst) {
             let (store, [namespace, key, value]) =
                 (self.0.store.clone(), [namespace, key, value].map(str::to_owned));
+            let expected = expected.cloned();
             let land = move || {
                 assert!(
-                    store.compare_and_set(&namespace, &key, expected, &value).unwrap().is_some()
+                    store
+                        .compare_and_set(&namespace, &key, expected.as_ref(), &value)
+                        .unwrap()
+                        .is_some()
                 )
             };
             *self.0.before_write.lock().unwrap() = Some(Box::new(land));
@@ -273,9 +282,10 @@ pub fn prefer(builder: &Builder, nodes: impl IntoIterator<Item = u64>) {
 
 /// Replaces a record, whatever it holds.
 pub fn overwrite(store: &Store, namespace: &str, key: &str, value: &str) {
-    let version = || store.get(namespace, key).unwrap().map(|record| record.version);
     super::eventually("a write", || {
-        store.compare_and_set(namespace, key, version(), value).unwrap()
+        store
+            .compare_and_set(namespace, key, store.get(namespace, key).unwrap().as_ref(), value)
+            .unwrap()
     });
 }
 
@@ -312,7 +322,7 @@ pub fn assert_opens_leases_of_format_1(store: &Store) {
 
 /// A store that keeps no records, and answers each reservation with `answer`.
 pub fn reserving(answer: impl Fn() -> Range<u64> + Send + Sync + 'static) -> Store {
-    StoreOptions::new().custom(Reserving(answer))
+    StoreOptions::new().custom_labelled("the store", Reserving(answer))
 }
 
 struct Reserving<F>(F);
@@ -330,7 +340,7 @@ impl<F: Fn() -> Range<u64> + Send + Sync + 'static> Backend for Reserving<F> {
         &self,
         _: &str,
         _: &str,
-        _: Option<u64>,
+        _: Option<&Record>,
         _: &str,
     ) -> Result<Option<u64>, Error> {
         unreachable!("segments only reserve")

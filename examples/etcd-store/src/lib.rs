@@ -62,19 +62,22 @@ impl Backend for Etcd {
         &self,
         namespace: &str,
         key: &str,
-        expected: Option<u64>,
+        expected: Option<&Record>,
         value: &str,
     ) -> Result<Option<u64>, Error> {
         // To etcd, the revision 0 means that there is no key.
-        let revision = match expected.map(i64::try_from) {
+        let revision = match expected.map(|old| i64::try_from(old.version)) {
             None => 0,
             Some(Ok(revision @ 1..)) => revision,
             Some(_) => return Ok(None),
         };
         let key = path(namespace, key);
-        let test = json!({ "key": key, "target": "MOD", "mod_revision": revision.to_string() });
+        let mut tests =
+            vec![json!({ "key": key, "target": "MOD", "mod_revision": revision.to_string() })];
+        let has_value = |old: &Record| json!({ "key": key, "target": "VALUE", "value": BASE64.encode(&old.value) });
+        tests.extend(expected.map(has_value));
         let put = json!({ "request_put": { "key": key, "value": BASE64.encode(value) } });
-        let reply = self.call("txn", json!({ "compare": [test], "success": [put] }))?;
+        let reply = self.call("txn", json!({ "compare": tests, "success": [put] }))?;
         let version =
             number(&reply["header"]["revision"]).ok_or_else(|| failed("no revision came back"))?;
         Ok((reply["succeeded"] == true).then_some(version))

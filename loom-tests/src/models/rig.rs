@@ -139,7 +139,7 @@ impl Rig {
 
     /// What `Local::try_next_id` does.
     pub(super) fn next_local(&self, block: &Cell<Block>) -> Result<u64, GenerateError> {
-        let slowly = || Block::take_slowly(block, Block::NO_OWNER, &self.engine);
+        let slowly = || self.engine.take_from_block(block, Block::NO_OWNER);
         Block::take_quickly(block, self.engine.source()).map_or_else(slowly, Ok).map(Id::get)
     }
 

@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use super::{Site, assert_distinct, cases, eventually, ms, on_threads};
+use super::support::{Site, assert_distinct, cases, eventually, ms, on_threads};
 use crate::{
     Builder, ErrorKind, Generator, Id, Layout, ManualClock, Store, clock::unix_ms, store::Backend,
 };
@@ -36,8 +36,8 @@ fn now_ms() -> u64 {
 }
 
 fn overwrite(store: &Store, namespace: &str, key: &str, value: &str) {
-    let version = store.get(namespace, key).unwrap().map(|record| record.version);
-    store.compare_and_set(namespace, key, version, value).unwrap().unwrap();
+    let old = store.get(namespace, key).unwrap();
+    store.compare_and_set(namespace, key, old.as_ref(), value).unwrap().unwrap();
 }
 
 fn its_clock_if_any_is_near_ours(site: &Site) {

@@ -10,7 +10,7 @@
 //!
 //! # let folder = tempfile::tempdir().unwrap();
 //! # let url = format!("file:{}", folder.path().display());
-//! // For your own: StoreOptions::new().custom(MyBackend::connect(..))
+//! // For your own: StoreOptions::new().custom_labelled("mine", MyBackend::connect(..))
 //! let open = || Store::open(&url).unwrap();
 //! conformance::check_segments(open)?;
 //! # Ok::<(), rimeid::Error>(())
@@ -20,19 +20,11 @@
 mod leases;
 mod records;
 mod segments;
+mod support;
 
-use std::{
-    panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
-    sync::Barrier,
-    thread,
-    time::{Duration, Instant},
-};
-
+use self::support::run;
 use super::Store;
-use crate::{
-    error::{Error, ErrorKind},
-    sys::random,
-};
+use crate::error::Error;
 
 /// Tests versions, races between writers, and names.
 ///
@@ -65,83 +57,4 @@ pub fn check_leases(open: impl Fn() -> Store + Sync) -> Result<(), Error> {
 /// As for [`check_records`].
 pub fn check_segments(open: impl Fn() -> Store + Sync) -> Result<(), Error> {
     run(segments::CASES, &open)
-}
-
-/// A case, with its name. It panics if it fails.
-type Case = (&'static str, fn(&Site));
-
-macro_rules! cases {
-    ($($case:ident),* $(,)?) => {
-        pub(super) const CASES: &[super::Case] = &[$((stringify!($case), $case)),*];
-    };
-}
-use cases;
-
-/// The store, and a name that no other case uses in it.
-struct Site<'a> {
-    open: &'a (dyn Fn() -> Store + Sync),
-    name: String,
-}
-
-impl Site<'_> {
-    fn open(&self) -> Store {
-        (self.open)()
-    }
-}
-
-fn run(cases: &[Case], open: &(dyn Fn() -> Store + Sync)) -> Result<(), Error> {
-    let failure = |(name, case): &Case| {
-        let site = Site { open, name: format!("t{:x}", random::next()) };
-        let panic = catch_unwind(AssertUnwindSafe(|| case(&site))).err()?;
-        let message = panic.downcast_ref::<String>().map(String::as_str);
-        Some(format!(
-            "{name}: {}",
-            message.or(panic.downcast_ref().copied()).unwrap_or("it failed")
-        ))
-    };
-    let failures: Vec<_> = cases.iter().filter_map(failure).collect();
-    if failures.is_empty() {
-        Ok(())
-    } else {
-        Err(Error::new(ErrorKind::Store, failures.join("\n")))
-    }
-}
-
-fn ms(ms: u64) -> Duration {
-    Duration::from_millis(ms)
-}
-
-/// Runs `work` on this many threads at once.
-fn on_threads<T: Send>(threads: usize, work: impl Fn() -> T + Sync) -> Vec<T> {
-    let start = Barrier::new(threads);
-    let run = || {
-        start.wait();
-        work()
-    };
-    thread::scope(|scope| {
-        let running: Vec<_> = (0..threads).map(|_| scope.spawn(run)).collect();
-        running
-            .into_iter()
-            .map(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic)))
-            .collect()
-    })
-}
-
-/// Polls until `check` gives a value. The limit only keeps a failing case from hanging.
-#[track_caller]
-fn eventually<T>(what: &str, check: impl Fn() -> Option<T>) -> T {
-    let start = Instant::now();
-    loop {
-        if let Some(value) = check() {
-            return value;
-        }
-        assert!(start.elapsed() < ms(30_000), "never happened: {what}");
-        thread::sleep(ms(2));
-    }
-}
-
-#[track_caller]
-fn assert_distinct<T: Ord>(mut values: Vec<T>) {
-    values.sort_unstable();
-    assert!(values.len() > 1 && values.is_sorted_by(|a, b| a < b), "a value was given out twice");
 }

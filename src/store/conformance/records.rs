@@ -1,13 +1,13 @@
 //! What a back end must do with records.
 
-use super::{Site, cases, on_threads};
+use super::support::{Site, cases, on_threads};
 use crate::{
     error::ErrorKind,
     store::{Backend, Record},
 };
 
 cases!(
-    a_write_needs_the_current_version,
+    a_write_needs_the_current_record,
     racing_writers_get_one_win_for_each_version,
     names_are_only_ever_text,
     names_and_values_beyond_the_limits_are_refused
@@ -16,23 +16,24 @@ cases!(
 pub(super) const AWKWARD_NAMES: [&str; 11] =
     ["a", "A", "%41", "..", "../a", "a/b", "a\\b", "'; DROP TABLE x; --", "订单😀", "con", "a b"];
 
-fn a_write_needs_the_current_version(site: &Site) {
+fn a_write_needs_the_current_record(site: &Site) {
     let (store, name) = (site.open(), &site.name);
     assert_eq!((store.get(name, "k"), store.list(name)), (Ok(None), Ok(vec![])));
-    assert_eq!(store.compare_and_set(name, "k", Some(0), "no record yet"), Ok(None));
+    let replace = |version, old: &str, new| {
+        store.compare_and_set(name, "k", Some(&Record { version, value: old.to_owned() }), new)
+    };
+    assert_eq!(replace(0, "", "no record yet"), Ok(None));
 
     let first = store.compare_and_set(name, "k", None, "same").unwrap().unwrap();
     assert_eq!(store.compare_and_set(name, "k", None, "not new"), Ok(None));
-    let second = store.compare_and_set(name, "k", Some(first), "same").unwrap().unwrap();
+    let second = replace(first, "same", "same").unwrap().unwrap();
     assert_ne!(first, second, "a write of the same value must change the version too");
     for stale in [first, second.wrapping_add(1), second.wrapping_add(1 << 32), u64::MAX] {
-        assert_eq!(store.compare_and_set(name, "k", Some(stale), "stale"), Ok(None));
+        assert_eq!(replace(stale, "same", "stale"), Ok(None));
     }
     // To ZooKeeper this version means "any".
-    assert!(!matches!(
-        store.compare_and_set(name, "k", Some(u32::MAX.into()), "stale"),
-        Ok(Some(_))
-    ));
+    assert!(!matches!(replace(u32::MAX.into(), "same", "stale"), Ok(Some(_))));
+    assert_eq!(replace(second, "another", "stale"), Ok(None), "the value must be compared too");
 
     let record = Record { version: second, value: "same".to_owned() };
     assert_eq!(site.open().get(name, "k"), Ok(Some(record.clone())));
@@ -45,9 +46,8 @@ fn racing_writers_get_one_win_for_each_version(site: &Site) {
         let attempt = || {
             let record = store.get(&site.name, "k").unwrap();
             let next = record.as_ref().map_or(0, |record| record.value.parse::<u32>().unwrap()) + 1;
-            let version = record.map(|record| record.version);
             store
-                .compare_and_set(&site.name, "k", version, &next.to_string())
+                .compare_and_set(&site.name, "k", record.as_ref(), &next.to_string())
                 .unwrap()
                 .map(|_| next)
         };

@@ -1,6 +1,9 @@
 //! What segments need from a back end.
 
-use super::{Site, assert_distinct, cases, on_threads, records::AWKWARD_NAMES};
+use super::{
+    records::AWKWARD_NAMES,
+    support::{Site, assert_distinct, cases, on_threads},
+};
 use crate::{
     ErrorKind, Segment,
     store::{Backend, Counter, Reservation},
@@ -72,7 +75,7 @@ fn a_counter_stops_short_of_overflow(site: &Site) {
 fn segments_are_unique_across_handles_and_restarts(site: &Site) {
     let life = || {
         let segment =
-            Segment::builder(&site.open(), &site.name).create(1).min_step(10).build().unwrap();
+            Segment::builder(site.open(), &site.name).create(1).min_step(10).build().unwrap();
         let take = || {
             let mut values = vec![0; 2000];
             segment.fill(&mut values).unwrap();

@@ -49,7 +49,7 @@ fn file_system(folder: &Path) -> Finding {
     }
 }
 
-/// Earlier versions, run as root, left folders that the store's own user cannot write to.
+/// A store that root has copied or restored may have folders that its own user cannot write to.
 #[cfg(unix)]
 fn owners(root: &Path) -> Finding {
     use std::os::unix::fs::MetadataExt;

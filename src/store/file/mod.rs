@@ -21,7 +21,6 @@ use std::{
 use super::{
     Finding,
     backend::{Backend, Record},
-    builtin::Builtin,
     envelope,
     names::{escape, unescape},
 };
@@ -58,45 +57,7 @@ impl Backend for Files {
         &self,
         namespace: &str,
         key: &str,
-        expected: Option<u64>,
-        value: &str,
-    ) -> Result<Option<u64>, Error> {
-        self.write_if(namespace, key, expected, |_| true, value)
-    }
-}
-
-impl Builtin for Files {
-    fn replace(
-        &self,
-        namespace: &str,
-        key: &str,
-        expected: &Record,
-        value: &str,
-    ) -> Result<Option<u64>, Error> {
-        self.write_if(namespace, key, Some(expected.version), |found| found == expected, value)
-    }
-
-    fn find_in_all(&self, key: &str) -> Result<Option<Vec<(String, String)>>, Error> {
-        let mut found = Vec::new();
-        for (namespace, _) in entries(self.root()?, "ns-")? {
-            found.extend(self.get(&namespace, key)?.map(|record| (namespace, record.value)));
-        }
-        Ok(Some(found))
-    }
-
-    fn check(&self, _is_fenced: bool) -> Result<Vec<Finding>, Error> {
-        Ok(check::run(self.root()?))
-    }
-}
-
-impl Files {
-    /// Writes `value` if the record has the `expected` version, and `is_expected` accepts it.
-    fn write_if(
-        &self,
-        namespace: &str,
-        key: &str,
-        expected: Option<u64>,
-        is_expected: impl FnOnce(&Record) -> bool,
+        expected: Option<&Record>,
         value: &str,
     ) -> Result<Option<u64>, Error> {
         let folder = self.folder(namespace)?;
@@ -108,14 +69,11 @@ impl Files {
         let Some(_lock) = Lock::take(&lock_path).map_err(failed("lock", &lock_path))? else {
             return Ok(None);
         };
-        let found = read(&path)?;
-        if found.as_ref().map(|record| record.version) != expected
-            || !found.as_ref().is_none_or(is_expected)
-        {
+        if read(&path)?.as_ref() != expected {
             return Ok(None);
         }
         let version = expected
-            .map_or(Some(0), |old| old.checked_add(1))
+            .map_or(Some(0), |old| old.version.checked_add(1))
             .ok_or_else(|| envelope::damaged(path.display()))?;
         let text = envelope::wrap("file", format_args!("version={version} {value}")) + "\n";
         let next = folder.join(name("next", key)?);
@@ -132,6 +90,20 @@ impl Files {
         Ok(Some(version))
     }
 
+    fn find_in_all(&self, key: &str) -> Result<Option<Vec<(String, Record)>>, Error> {
+        let mut found = Vec::new();
+        for (namespace, _) in entries(self.root()?, "ns-")? {
+            found.extend(self.get(&namespace, key)?.map(|record| (namespace, record)));
+        }
+        Ok(Some(found))
+    }
+
+    fn check_server(&self, _is_fenced: bool) -> Result<Vec<Finding>, Error> {
+        Ok(check::run(self.root()?))
+    }
+}
+
+impl Files {
     fn root(&self) -> Result<&Path, Error> {
         if !self.create {
             fs::metadata(&self.root).map_err(failed("open", &self.root))?;
@@ -226,7 +198,8 @@ fn sync_entry(path: &Path) -> io::Result<()> {
 
 fn failed<'a>(verb: &'a str, path: &'a Path) -> impl Fn(io::Error) -> Error + 'a {
     move |error| {
-        Error::new(ErrorKind::Store, format_args!("cannot {verb} {}: {error}", path.display()))
+        Error::caused_by(ErrorKind::Store, error)
+            .in_context(format_args!("cannot {verb} {}", path.display()))
     }
 }
 

@@ -17,7 +17,7 @@ use kube::{
 
 use crate::{
     error::Error,
-    store::io::{Io, failed},
+    store::io::{Io, failed, problem},
     sys::thread::lock,
 };
 
@@ -73,7 +73,7 @@ impl Api {
                     429 if pause < self.io.timeout.saturating_sub(start.elapsed()) => {
                         tokio::time::sleep(pause.max(Duration::from_millis(50))).await;
                     }
-                    429 => return Err(failed("the API server is throttling our requests")),
+                    429 => return Err(problem("the API server is throttling our requests")),
                     status => {
                         let date = header("date")
                             .and_then(|date| DateTimeParser::new().parse_timestamp(date).ok());
@@ -136,15 +136,16 @@ impl Reply {
     /// The body of a success. `verb` is the permission that the request needs.
     pub(super) fn read<T: DeserializeOwned>(&self, verb: &str) -> Result<T, Error> {
         if matches!(self.status, 200 | 201) {
-            return serde_json::from_slice(&self.body)
-                .map_err(|error| failed(format_args!("cannot read the reply to {verb}: {error}")));
+            return serde_json::from_slice(&self.body).map_err(|error| {
+                problem(format_args!("cannot read the reply to {verb}: {error}"))
+            });
         }
         let message =
             serde_json::from_slice(&self.body).map_or(String::new(), |it: Status| it.message);
         Err(match self.status {
-            401 => failed("the API server does not accept the credentials"),
-            403 => failed(format_args!("the verb `{verb}` on leases is forbidden: {message}")),
-            status => failed(format_args!("{verb} failed with status {status}: {message}")),
+            401 => problem("the API server does not accept the credentials"),
+            403 => problem(format_args!("the verb `{verb}` on leases is forbidden: {message}")),
+            status => problem(format_args!("{verb} failed with status {status}: {message}")),
         })
     }
 }
@@ -158,7 +159,7 @@ fn describe(error: kube::Error) -> Error {
         !matches!(error, AuthError::ReadTokenFile(..) | AuthError::AuthExecStart(_))
     };
     if causes.iter().any(|cause| cause.downcast_ref().is_some_and(is_secret)) {
-        return failed("the kubeconfig's log-in failed; try it with kubectl");
+        return problem("the kubeconfig's log-in failed; try it with kubectl");
     }
     if let kube::Error::ProxyProtocolDisabled { .. }
     | kube::Error::ProxyProtocolUnsupported { .. } = error
@@ -167,5 +168,5 @@ fn describe(error: kube::Error) -> Error {
             "the proxy in the kubeconfig or in HTTPS_PROXY must be an http:// one",
         );
     }
-    failed(format_args!("cannot reach the API server: {}", causes[causes.len() - 1]))
+    problem(format_args!("cannot reach the API server: {}", causes[causes.len() - 1]))
 }

@@ -16,8 +16,8 @@ use self::{api::Api, object::Stored};
 use super::{
     Finding, Store, StoreOptions,
     backend::{Backend, Record},
-    builtin::{Builtin, Warnings},
     io::failed,
+    warnings::Warnings,
 };
 use crate::{error::Error, sys::random};
 
@@ -110,11 +110,11 @@ impl Kubernetes {
         &self,
         namespace: &str,
         key: &str,
-        is_expected: impl Fn(&Record) -> bool,
+        expected: &Record,
         value: &str,
     ) -> Result<Option<u64>, Error> {
         let Some((mut object, old)) =
-            self.fetch(namespace, key)?.filter(|(_, old)| is_expected(old))
+            self.fetch(namespace, key)?.filter(|(_, old)| old == expected)
         else {
             return Ok(None);
         };
@@ -153,11 +153,11 @@ impl Backend for Kubernetes {
         &self,
         namespace: &str,
         key: &str,
-        expected: Option<u64>,
+        expected: Option<&Record>,
         value: &str,
     ) -> Result<Option<u64>, Error> {
         match expected {
-            Some(version) => self.update(namespace, key, |old| old.version == version, value),
+            Some(expected) => self.update(namespace, key, expected, value),
             None => self.create(namespace, key, value),
         }
     }
@@ -167,25 +167,13 @@ impl Backend for Kubernetes {
         let date = self.api.send("GET", "/version", &[])?.date;
         Ok(date.map(|date| SystemTime::now().clamp(date, date + Duration::from_secs(1))))
     }
-}
 
-impl Builtin for Kubernetes {
-    fn replace(
-        &self,
-        namespace: &str,
-        key: &str,
-        expected: &Record,
-        value: &str,
-    ) -> Result<Option<u64>, Error> {
-        self.update(namespace, key, |old| old == expected, value)
-    }
-
-    fn find_in_all(&self, key: &str) -> Result<Option<Vec<(String, String)>>, Error> {
+    fn find_in_all(&self, key: &str) -> Result<Option<Vec<(String, Record)>>, Error> {
         let found = self.select(object::KEY, key)?.into_iter().filter(|it| it.key == key);
-        Ok(Some(found.map(|it| (it.namespace, it.record.value)).collect()))
+        Ok(Some(found.map(|it| (it.namespace, it.record)).collect()))
     }
 
-    fn check(&self, _is_fenced: bool) -> Result<Vec<Finding>, Error> {
+    fn check_server(&self, _is_fenced: bool) -> Result<Vec<Finding>, Error> {
         let mut missing = Vec::new();
         for verb in VERBS {
             if !self.is_allowed(verb)? {

@@ -8,10 +8,10 @@ use k8s_openapi::{
 
 use crate::{
     error::Error,
-    lease::record::Lease,
     store::{
-        Record,
+        backend::Record,
         envelope::{checksum, damaged},
+        lease::Lease,
     },
 };
 

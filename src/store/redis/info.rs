@@ -6,8 +6,11 @@ use redis::InfoDict;
 
 use crate::{
     error::Error,
-    store::{Finding, Incarnation, io::failed},
+    store::{Finding, Incarnation, io::problem},
 };
+
+pub(super) const UNFENCED: &str =
+    "the fence is off, so IDs can repeat whenever this Redis server restarts or fails over";
 
 pub(super) struct Info(pub(super) InfoDict);
 
@@ -38,9 +41,9 @@ impl Info {
     pub(super) fn check_role(&self) -> Result<(), Error> {
         match self.field("role")?.as_str() {
             "master" => Ok(()),
-            _ => {
-                Err(failed("this is a replica, whose writes would be lost; connect to the primary"))
-            }
+            _ => Err(problem(
+                "this is a replica, whose writes would be lost; connect to the primary",
+            )),
         }
     }
 
@@ -87,7 +90,7 @@ impl Info {
                 "the fence covers restarts and fail-overs, if a namespace's generators all have the \
                  same options; a first claim may wait for a quiet period, and there are no segments",
             )),
-            Ok(()) => Some(Finding::danger("replication", super::UNFENCED)),
+            Ok(()) => Some(Finding::danger("replication", UNFENCED)),
         };
         [eviction].into_iter().chain(fence).collect()
     }

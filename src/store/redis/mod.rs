@@ -8,34 +8,32 @@ mod info;
 mod url;
 
 use std::{
-    ops::Range,
     sync::Mutex,
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
 use redis::{AsyncConnectionConfig, Cmd, FromRedisValue, aio::MultiplexedConnection, cmd};
 
-use self::{info::Info, url::Address};
+use self::{
+    info::{Info, UNFENCED},
+    url::Address,
+};
 use super::{
     Finding, Store, StoreOptions,
-    backend::{Backend, Incarnation, Record, Reservation},
-    builtin::{Builtin, Warnings},
+    backend::{Backend, Incarnation, Record},
     envelope::damaged,
-    io::{Io, failed},
+    io::{Io, failed, problem},
+    warnings::Warnings,
 };
 use crate::{error::Error, sys::thread::lock};
 
 const NAMESPACES: &str = "rimeid:namespaces";
-const UNFENCED: &str =
-    "the fence is off, so IDs can repeat whenever this Redis server restarts or fails over";
 
-/// Writes a field if it is absent, starts with a text, or is that text. Versions stay text here,
-/// since Lua's numbers have 53 bits.
+/// Writes a field if it is as expected. An empty text stands for no field.
 const WRITE: &str = r"
-local namespace, key, test, expected, new = unpack(ARGV)
+local namespace, key, expected, new = unpack(ARGV)
 local found = redis.call('HGET', KEYS[1], key)
-if found and test == 'starts' then found = string.sub(found, 1, #expected) end
-if found ~= (test ~= 'absent' and expected) then return 0 end
+if found ~= (expected ~= '' and expected) then return 0 end
 if not found then redis.call('SADD', KEYS[2], namespace) end
 redis.call('HSET', KEYS[1], key, new)
 return 1";
@@ -87,10 +85,10 @@ impl Redis {
         // The store's own time-out is the only one.
         let config =
             AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
-        let client = self.address.client().map_err(failed)?;
+        let client = self.address.client().map_err(problem)?;
         let connection = client.get_multiplexed_async_connection_with_config(&config).await;
         let mut connection =
-            connection.map_err(|error| failed(format_args!("cannot connect: {error}")))?;
+            connection.map_err(|error| failed(error).in_context("cannot connect"))?;
         Info(cmd("INFO").query_async(&mut connection).await.map_err(failed)?).check_mode()?;
         Ok((lock(&self.connection).insert(connection).clone(), true))
     }
@@ -104,23 +102,6 @@ impl Redis {
         let info = Info(self.read(&cmd("INFO"))?);
         info.check_role().and(info.check_eviction()).inspect_err(|_| self.disconnect())?;
         Ok(info)
-    }
-
-    /// `test` is the script's, with the text to compare.
-    fn write(
-        &self,
-        namespace: &str,
-        key: &str,
-        test: [&str; 2],
-        new: &Record,
-    ) -> Result<Option<u64>, Error> {
-        self.checked_info()?;
-        let mut script = cmd("EVAL");
-        script.arg(WRITE).arg(2).arg(hash(namespace)).arg(NAMESPACES);
-        script.arg(namespace).arg(key).arg(&test).arg(encode(new));
-        let is_written: bool = self
-            .run(async || script.query_async(&mut self.connect().await?.0).await.map_err(failed))?;
-        Ok(is_written.then_some(new.version))
     }
 }
 
@@ -141,17 +122,18 @@ impl Backend for Redis {
         &self,
         namespace: &str,
         key: &str,
-        expected: Option<u64>,
+        expected: Option<&Record>,
         value: &str,
     ) -> Result<Option<u64>, Error> {
-        let new = Record {
-            version: expected.map_or(0, |it| it.wrapping_add(1)),
-            value: value.to_owned(),
-        };
-        match expected {
-            Some(version) => self.write(namespace, key, ["starts", &format!("{version} ")], &new),
-            None => self.write(namespace, key, ["absent", ""], &new),
-        }
+        let version = expected.map_or(0, |old| old.version.wrapping_add(1));
+        let new = encode(&Record { version, value: value.to_owned() });
+        self.checked_info()?;
+        let mut script = cmd("EVAL");
+        script.arg(WRITE).arg(2).arg(hash(namespace)).arg(NAMESPACES);
+        script.arg(namespace).arg(key).arg(expected.map(encode).unwrap_or_default()).arg(new);
+        let is_written: bool = self
+            .run(async || script.query_async(&mut self.connect().await?.0).await.map_err(failed))?;
+        Ok(is_written.then_some(version))
     }
 
     fn now(&self) -> Result<Option<SystemTime>, Error> {
@@ -165,39 +147,19 @@ impl Backend for Redis {
         self.checked_info()?.incarnation().map(Some)
     }
 
-    fn reserve(&self, _: &str, _: &Reservation) -> Result<Range<u64>, Error> {
-        Err(Error::config(
-            "segments are not offered on Redis, which can lose a counter's writes and would then \
-             repeat its values; keep them in another store",
-        ))
-    }
-}
-
-impl Builtin for Redis {
-    fn replace(
-        &self,
-        namespace: &str,
-        key: &str,
-        expected: &Record,
-        value: &str,
-    ) -> Result<Option<u64>, Error> {
-        let new = Record { version: expected.version.wrapping_add(1), value: value.to_owned() };
-        self.write(namespace, key, ["equals", &encode(expected)], &new)
-    }
-
-    fn find_in_all(&self, key: &str) -> Result<Option<Vec<(String, String)>>, Error> {
+    fn find_in_all(&self, key: &str) -> Result<Option<Vec<(String, Record)>>, Error> {
         let mut found = Vec::new();
         for namespace in self.read::<Vec<String>>(cmd("SMEMBERS").arg(NAMESPACES))? {
-            found.extend(self.get(&namespace, key)?.map(|record| (namespace, record.value)));
+            found.extend(self.get(&namespace, key)?.map(|record| (namespace, record)));
         }
         Ok(Some(found))
     }
 
-    fn needs_fence(&self) -> bool {
+    fn loses_writes(&self) -> bool {
         true
     }
 
-    fn check(&self, is_fenced: bool) -> Result<Vec<Finding>, Error> {
+    fn check_server(&self, is_fenced: bool) -> Result<Vec<Finding>, Error> {
         let info = Info(self.read(&cmd("INFO"))?);
         let mut findings = info.findings(is_fenced);
         // The script only asks whether the user may write, and writes nothing.

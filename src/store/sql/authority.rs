@@ -5,7 +5,7 @@
 
 use std::{fs, io, path::Path};
 
-use super::{refused, url::Tls};
+use super::{dialect::refused, url::Tls};
 
 /// A server, and how to ask it for TLS.
 #[cfg_attr(not(any(feature = "postgres", feature = "mysql")), expect(dead_code))]

@@ -1,7 +1,16 @@
 //! What `Store::check` tests on both kinds of SQL server.
 
-use super::{Dialect, Sql, Table, has_code};
+use super::{
+    dialect::{Dialect, Table, has_code},
+    records::Sql,
+};
 use crate::{error::Error, store::Finding};
+
+/// The part of the check that differs between the servers.
+pub(super) trait Check: Dialect {
+    /// Tests the server's settings and the tables' definitions.
+    async fn check(&mut self, usage: Usage) -> sqlx::Result<Vec<Finding>>;
+}
 
 /// What the store is used for, which decides how bad a lost write would be.
 #[derive(Clone, Copy)]
@@ -29,7 +38,7 @@ const PROBES: [(Table, [&str; 2]); 2] = [
     ),
 ];
 
-pub(super) fn run<D: Dialect>(sql: &Sql<D>, is_fenced: bool) -> Result<Vec<Finding>, Error> {
+pub(super) fn run<D: Check>(sql: &Sql<D>, is_fenced: bool) -> Result<Vec<Finding>, Error> {
     let has_counters = sql.counter_rows(None).is_ok_and(|rows| !rows.is_empty());
     sql.pool.run(async |session| {
         let mut findings = session.check(Usage { is_fenced, has_counters }).await?;

@@ -11,10 +11,10 @@ use std::{
 use sqlx::Connection;
 use tokio::{runtime::Builder, sync::Semaphore, time::timeout};
 
-use super::{Dialect, Settings};
+use super::dialect::{Dialect, Settings};
 use crate::{
     error::Error,
-    store::io::{Io, failed},
+    store::io::{Io, failed, problem},
     sys::thread::lock,
 };
 
@@ -81,7 +81,7 @@ impl<D: Dialect> Pool<D> {
 }
 
 impl<D: Dialect> Drop for Pool<D> {
-    /// Says goodbye, so that the server logs no aborted connection. No reply is awaited.
+    /// Closes each connection properly, so that the server logs no aborted connection. No reply is awaited.
     fn drop(&mut self) {
         let idle = std::mem::take(&mut *lock(&self.idle));
         self.io.timeout = Duration::from_millis(100);
@@ -98,5 +98,6 @@ impl<D: Dialect> Drop for Pool<D> {
 fn describe(error: sqlx::Error) -> Error {
     let text = error.to_string();
     let message = error.as_database_error().map_or("", |error| error.message());
-    failed(text.rfind(message).map_or(&*text, |at| &text[..at + message.len()]))
+    let shown = text.rfind(message).map_or(&*text, |at| &text[..at + message.len()]);
+    problem(shown).with_source(error)
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::Dialect;
+use super::dialect::Dialect;
 use crate::sys::random;
 
 /// The pauses between this many tries add up to a second on average, and to about two at most.

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use url::Url;
 
-use crate::{error::Error, store::builtin::Warnings};
+use crate::{error::Error, store::warnings::Warnings};
 
 /// A database's parameters, as sqlx spells them.
 pub(super) struct Spelling {
@@ -43,7 +43,7 @@ const SECURITY_WORDS: [&str; 9] =
     ["ssl", "tls", "cert", "trust", "keystore", "channelbinding", "gss", "encrypt", "requireauth"];
 
 pub(super) fn check(url: &str, spelling: &Spelling, warnings: &Warnings) -> Result<Checked, Error> {
-    let mut url = Url::parse(url).map_err(super::bad_url)?;
+    let mut url = Url::parse(url).map_err(super::dialect::bad_url)?;
     // The host and the database are shown in messages.
     if [url.host_str().unwrap_or_default(), url.path()].iter().any(|part| part.contains('=')) {
         return Err(Error::config(

@@ -13,7 +13,7 @@ use crate::{
     Clock, GenerateError, Id, Layout, ManualClock,
     clock::{counter::Counter, micros, source::Source},
     engine::{Block, Engine, Slot, share},
-    lease::{holder::Holder, terms::LeaseOptions},
+    lease::{choice::Chooser, holder::Holder, terms::LeaseOptions},
     observer::Observer,
     state::{Rules, State},
 };
@@ -66,7 +66,7 @@ impl Process {
         let terms =
             options.into_terms(world.store(), *self.engine.layout(), pinned, &self.rules, false);
         let seeds = [world.below(u64::MAX), world.below(u64::MAX)];
-        Holder::new(terms.unwrap(), self.engine.clone(), seeds)
+        Holder::new(terms.unwrap(), self.engine.clone(), Chooser::new(seeds))
     }
 
     /// What `try_next_id` does.
@@ -75,7 +75,7 @@ impl Process {
         let id = match handle {
             Handle::Shared => engine.take_quickly().or_else(|backoff| engine.take_slowly(backoff)),
             Handle::Local => Block::take_quickly(block, engine.source())
-                .map_or_else(|| Block::take_slowly(block, Block::NO_OWNER, engine), Ok),
+                .map_or_else(|| engine.take_from_block(block, Block::NO_OWNER), Ok),
         };
         Ok(self.check_order(handle, id?))
     }

@@ -126,7 +126,7 @@ impl Scene {
         let (clock, shape) = (ManualClock::new(ahead_ms), self.layout.shape);
         let mut rival = Process::new(&self.world, self.layout, self.rules, &clock);
         let mut holder = rival.holder(&self.world, lease(self.horizon), Some(0));
-        if !matches!(holder.advance(), Ok(Outcome::Held)) {
+        if !matches!(holder.advance(), Ok(Outcome::Held(_))) {
             return;
         }
         let ids = rival.batch(1000).unwrap();

@@ -47,7 +47,7 @@ impl Fleet {
         let Ok(mut slot) = host.fetcher.try_lock() else { return };
         let (segment, fetcher) = slot.get_or_insert_with(|| {
             let builder =
-                Segment::builder(&self.world.store(), "key").create(1).min_step(2).max_step(30);
+                Segment::builder(self.world.store(), "key").create(1).min_step(2).max_step(30);
             let (segment, fetcher) = builder.unstarted().unwrap();
             *host.callers.lock().unwrap() = Some((segment.clone(), 0));
             (segment, fetcher)

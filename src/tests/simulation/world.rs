@@ -17,7 +17,7 @@ use crate::{
 
 /// A namespace and a key.
 type Key = (String, String);
-type Write = (Key, Option<u64>, String);
+type Write = (Key, Option<Record>, String);
 
 /// Lets one actor that is not inside a store call do one thing.
 pub(super) trait Actors: Send + Sync + 'static {
@@ -69,7 +69,7 @@ impl World {
     }
 
     pub(super) fn store(self: &Arc<Self>) -> Store {
-        StoreOptions::new().custom(self.clone())
+        StoreOptions::new().custom_labelled("the store", self.clone())
     }
 
     pub(super) fn below(&self, limit: u64) -> u64 {
@@ -137,13 +137,9 @@ impl World {
     fn apply(&self, (key, expected, value): Write) -> Option<u64> {
         let mut history = self.history.lock().unwrap();
         let values = history.entry(key.clone()).or_default();
-        (expected == values.last().map(|record| record.version)).then(|| {
+        (expected.as_ref() == values.last()).then(|| {
             self.log.lock().unwrap().push((key, unix_ms(self.true_time.now())));
-            // A version must not come back when a store is emptied. Redis compares the whole value
-            // in the same step, which comes to the same.
-            let era =
-                if self.is_forgetful.load(Relaxed) { self.incarnation.load(Relaxed) } else { 0 };
-            let version = (era << 32) + values.len() as u64;
+            let version = values.len() as u64;
             values.push(Record { version, value });
             version
         })
@@ -206,10 +202,10 @@ impl Backend for Arc<World> {
         &self,
         namespace: &str,
         key: &str,
-        expected: Option<u64>,
+        expected: Option<&Record>,
         value: &str,
     ) -> Result<Option<u64>, Error> {
-        let write = ((namespace.to_owned(), key.to_owned()), expected, value.to_owned());
+        let write = ((namespace.to_owned(), key.to_owned()), expected.cloned(), value.to_owned());
         self.call(|| {
             if self.fault(6) {
                 self.late.lock().unwrap().push(write);

@@ -55,9 +55,10 @@ fn answer(policy: &str, ticker: bool) -> Outcome {
     Ok(())
 }
 
+/// It is isolated, so that the store alone keeps the workers apart, as on several hosts.
 fn leased(store: &Store, namespace: &str) -> Builder {
     let builder = Generator::builder(rimeid::layout!("time:41,node:4,seq:12,epoch=1577836800000"));
-    builder.store(store).namespace(namespace).borrow(Duration::from_millis(20))
+    builder.store(store).namespace(namespace).isolated().borrow(Duration::from_millis(20))
 }
 
 /// Fills every tick of its node, so that any overlap of two leases repeats an ID.

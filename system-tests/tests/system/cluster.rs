@@ -1,5 +1,4 @@
 //! Servers of a test's own, on loopback: a primary with a replica that can lag, and PgBouncer.
-#![allow(dead_code)]
 
 use std::{
     fs,

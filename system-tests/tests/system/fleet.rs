@@ -1,7 +1,6 @@
 //! Worker processes, with every value that they write.
 //!
 //! Values are kept as runs of consecutive ones, so that a billion of them fit in a few megabytes.
-#![allow(dead_code)]
 
 use std::{
     io::{BufReader, Read},

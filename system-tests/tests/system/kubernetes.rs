@@ -100,15 +100,16 @@ fn a_deleted_object_is_an_alarm_and_is_not_brought_back(site: &Site) {
     let ids = builder.on_event(events.handler()).build().unwrap();
     let segment =
         Segment::builder(&store, "key").create(1).on_event(events.handler()).build().unwrap();
-    let version = store.compare_and_set("n", "k", None, "old").unwrap();
+    store.compare_and_set("n", "k", None, "old").unwrap();
+    let old = store.get("n", "k").unwrap();
     run(&format!("-n {} delete leases --all", site.name));
 
     assert_eq!(
-        (store.compare_and_set("n", "k", version, "back"), store.get("n", "k")),
+        (store.compare_and_set("n", "k", old.as_ref(), "back"), store.get("n", "k")),
         (Ok(None), Ok(None))
     );
     store.compare_and_set("n", "k", None, "new").unwrap().unwrap();
-    assert_eq!(store.compare_and_set("n", "k", version, "stale"), Ok(None));
+    assert_eq!(store.compare_and_set("n", "k", old.as_ref(), "stale"), Ok(None));
     assert_eq!(segment.fill(&mut [0; 2000]).unwrap_err().kind(), ErrorKind::UnknownKey);
     let alarms = || events.texts().concat().matches("has lost a write").count();
     eventually("both alarms", || (alarms() == 2).then_some(()));

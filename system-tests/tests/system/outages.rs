@@ -97,7 +97,7 @@ fn building_closing_and_dropping_work_inside_any_runtime(site: &Site) {
             drop(dropped);
             assert!(site.open().leases(&site.name).unwrap().iter().all(|lease| lease.released));
             assert!(site.open().now().unwrap().is_some());
-            let segment = Segment::builder(&site.open(), &site.name).create(1).build();
+            let segment = Segment::builder(site.open(), &site.name).create(1).build();
             assert_eq!(segment.is_ok_and(|it| it.next_id().is_ok()), site.kind != "redis");
         });
     }

@@ -1,5 +1,4 @@
 //! A `worker` process whose wall clock can be stepped, with libfaketime.
-#![allow(dead_code)]
 
 use std::{
     fs,

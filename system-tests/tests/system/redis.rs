@@ -37,7 +37,8 @@ fn dangers(url: &str) -> String {
 fn holders_go_on_and_newcomers_wait_after_a_restart_that_is_empty_or_old(_: &Site) {
     on_threads(2, |has_snapshot| {
         let (mut server, events) = (Server::primary("redis"), Events::default());
-        let builder = leased(&server.url(), 6000).nodes(0..=2).on_event(events.handler());
+        let builder =
+            leased(&server.url(), 6000).isolated().nodes(0..=2).on_event(events.handler());
         let first = builder.clone().node(0).build().unwrap();
         if has_snapshot == 1 {
             // The snapshot has a holder of node 1 who is not even the next one's predecessor.

@@ -2,7 +2,7 @@
 
 use rimeid::{
     ErrorKind, Generator, Layout, Segment, Store,
-    store::{Backend, Counter, Reservation, StoreOptions},
+    store::{Backend, Counter, Record, Reservation, StoreOptions},
 };
 use sqlx::{
     AssertSqlSafe, Connection, MySqlConnection, MySqlPool, PgConnection, PgPool, Row, raw_sql,
@@ -87,7 +87,7 @@ fn without_create_the_documented_tables_are_needed_and_enough(site: &Site) {
     let mut database = Database::new(site);
     let store = StoreOptions::new().set_up(false).open(&database.url).unwrap();
     assert_eq!(
-        Segment::new(&Store::open(&database.url).unwrap(), "typo").unwrap_err().kind(),
+        Segment::new(Store::open(&database.url).unwrap(), "typo").unwrap_err().kind(),
         ErrorKind::UnknownKey
     );
     for (file, table) in [("records", "rimeid_records"), ("counters", "leaf_alloc")] {
@@ -174,7 +174,7 @@ fn leaf_s_own_sql_runs_alongside_with_no_overlap(site: &Site) {
     };
     let ours = || {
         let segment =
-            Segment::builder(&Store::open(&url).unwrap(), "orders").max_step(100).build().unwrap();
+            Segment::builder(Store::open(&url).unwrap(), "orders").max_step(100).build().unwrap();
         (0..30_000).map(|_| segment.next_id().unwrap()).collect::<Vec<_>>()
     };
     let values = on_threads(4, |n| if n % 2 == 0 { leaf() } else { ours() });
@@ -228,7 +228,8 @@ fn reading_creates_no_table(site: &Site) {
 fn a_renewal_overwrites_nothing_after_the_table_was_emptied(site: &Site) {
     let (mut database, events) = (Database::new(site), Events::default());
     let (store, clock) = (Store::open(&database.url).unwrap(), rimeid::ManualClock::new(now_ms()));
-    let builder = Generator::builder(Layout::JS).store(&store).node(0).max_skew(ms(60_000));
+    let builder =
+        Generator::builder(Layout::JS).store(&store).node(0).isolated().max_skew(ms(60_000));
     let first = builder.clone().clock(clock.clone()).on_event(events.handler()).build().unwrap();
     database.run("DELETE FROM rimeid_records");
     let _second = builder.build().unwrap();
@@ -251,7 +252,7 @@ fn a_narrow_max_id_stops_instead_of_repeating(site: &Site) {
     };
     set_mode(&mut database, "''");
     let first_value = || {
-        Segment::new(&Store::open(&database.url).unwrap(), "key").map(|segment| segment.next_id())
+        Segment::new(Store::open(&database.url).unwrap(), "key").map(|segment| segment.next_id())
     };
     let found = [first_value(), first_value()];
     set_mode(&mut database, "DEFAULT");
@@ -280,10 +281,7 @@ fn a_trigger_does_not_break_segments(site: &Site) {
             CREATE TRIGGER noted AFTER UPDATE ON leaf_alloc FOR EACH ROW INSERT INTO audit (max_id) VALUES (NEW.max_id)",
     });
     let mut values = [0; 1000];
-    Segment::new(&Store::open(&database.url).unwrap(), "orders")
-        .unwrap()
-        .fill(&mut values)
-        .unwrap();
+    Segment::new(Store::open(&database.url).unwrap(), "orders").unwrap().fill(&mut values).unwrap();
     assert!(
         values.into_iter().eq(5000..6000) && database.run("SELECT count(*) FROM audit") > Some(1)
     );
@@ -366,7 +364,8 @@ fn rolling_back(site: &Site, in_a_row: u32) -> Store {
 fn a_write_that_the_server_rolls_back_is_sent_again(site: &Site) {
     let store = rolling_back(site, 5);
     let ranges = [(); 2].map(|()| store.reserve("orders", &ten()));
-    let versions = [None, Some(0)].map(|version| store.compare_and_set("a", "b", version, "c"));
+    let first = Record { version: 0, value: "c".to_owned() };
+    let versions = [None, Some(&first)].map(|old| store.compare_and_set("a", "b", old, "c"));
     assert_eq!((ranges, versions), ([Ok(0..10), Ok(10..20)], [Ok(Some(0)), Ok(Some(1))]));
 }
 

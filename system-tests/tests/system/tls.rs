@@ -77,17 +77,16 @@ fn a_ca_file_is_checked_in_every_mode_and_read_at_each_connect(site: &Site) {
 
 /// The test runs itself again, in a process whose system roots have the server's certificate.
 fn a_ca_file_is_trusted_alone_and_the_system_s_roots_only_if_named(site: &Site) {
-    if env::var_os("RIMEID_TEST_CHILD").is_none() {
-        let mut child = Command::new(env::current_exe().unwrap());
-        child.args([std::thread::current().name().unwrap(), "--ignored"]);
-        let ran = child.env("RIMEID_TEST_CHILD", "1").env("SSL_CERT_FILE", right_ca()).output();
-        let printed = String::from_utf8(ran.unwrap().stdout).unwrap();
-        return assert!(printed.contains(" 1 passed"), "{printed}");
+    let mut command = Command::new(env::current_exe().unwrap());
+    command.env("SSL_CERT_FILE", right_ca());
+    if !is_alone_in(command) {
+        return;
     }
     let now = |query: &str| Store::open(&format!("{}?{query}", site.url)).unwrap().now();
     assert!(now("sslrootcert=system").unwrap().is_some());
     for mode in ["require", "verify-ca", "verify-full"] {
-        let error = now(&format!("sslmode={mode}&sslrootcert={}", CaFile::wrong())).unwrap_err();
+        let ca = CaFile::wrong();
+        let error = now(&format!("sslmode={mode}&sslrootcert={ca}")).unwrap_err();
         assert!(error.to_string().contains("against the CA file"), "{error}");
     }
 }

@@ -3,7 +3,7 @@
 use super::session::Session;
 use crate::store::{
     Finding,
-    sql::check::{Usage, counters_table, durable},
+    sql::check::{Check, Usage, counters_table, durable},
 };
 
 /// Semi-synchronous replication turns asynchronous after its time-out. One of at least a day, in
@@ -11,7 +11,13 @@ use crate::store::{
 const NEVER_MS: u64 = 86_400_000;
 const OUR_TABLES: &str = "table_name IN ('rimeid_records', 'leaf_alloc')";
 
-pub(super) async fn run(session: &mut Session, usage: Usage) -> sqlx::Result<Vec<Finding>> {
+impl Check for Session {
+    async fn check(&mut self, usage: Usage) -> sqlx::Result<Vec<Finding>> {
+        run(self, usage).await
+    }
+}
+
+async fn run(session: &mut Session, usage: Usage) -> sqlx::Result<Vec<Finding>> {
     let mut findings = settings(session, usage).await?;
 
     let sql = format!(

@@ -2,22 +2,18 @@
 
 mod check;
 mod session;
+mod tls;
 
-use sqlx::{
-    ConnectOptions,
-    mysql::{MySqlConnectOptions, MySqlSslMode},
-};
+use sqlx::{ConnectOptions, mysql::MySqlConnectOptions};
 
 use self::session::Session;
 use super::{
-    Settings,
-    authority::{self, Server},
-    bad_url,
+    dialect::bad_url,
     url::{self, Checked, Spelling, Tls},
 };
 use crate::{
     error::Error,
-    store::{Store, StoreOptions, builtin::Warnings},
+    store::{Store, StoreOptions, warnings::Warnings},
 };
 
 const SPELLING: Spelling = Spelling {
@@ -42,26 +38,6 @@ pub(in crate::store) fn open(options: &StoreOptions, url: &str) -> Result<Store,
     let checked = url::check(url, &SPELLING, &warnings)?;
     let connect = MySqlConnectOptions::from_url(&checked.url).map_err(bad_url)?;
     store(options, Some(checked), warnings, move || connect.clone())
-}
-
-/// The options for one connect, which checks the server against the CA file as that is now.
-async fn with_fresh_tls(
-    to: MySqlConnectOptions,
-    settings: &Settings,
-) -> sqlx::Result<MySqlConnectOptions> {
-    let (mut mode, address) = (to.get_ssl_mode(), (to.get_host(), to.get_port()));
-    if let Some(ca) = settings.ca.as_ref().filter(|_| to.get_socket().is_none()) {
-        let name = settings.other_host.as_deref().unwrap_or(address.0);
-        // An SSLRequest has a packet's header, the flags for protocol 4.1 and TLS, the greatest size
-        // of a packet, the character set and 23 zeros.
-        let request = &[&[32, 0, 0, 1, 0, 0x8a, 0, 0, 0, 0, 0, 1, 45][..], &[0; 23]].concat();
-        let server = Server { name, address, greets: true, request, consent: b"" };
-        if authority::check(ca, server).await? == Tls::VerifyHost {
-            mode = MySqlSslMode::VerifyIdentity;
-        }
-    }
-    // Setting the mode makes sqlx forget the certificates that it has read.
-    Ok(to.ssl_mode(mode))
 }
 
 fn store(

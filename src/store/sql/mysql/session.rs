@@ -8,12 +8,8 @@ use sqlx::{
     query, query_as, query_scalar, raw_sql,
 };
 
-use crate::store::{
-    Finding,
-    sql::{
-        CounterRow, Dialect, Expected, RecordRow, Settings, Table, check::Usage, check_schema,
-        has_code, refused,
-    },
+use crate::store::sql::dialect::{
+    CounterRow, Dialect, RecordRow, Settings, Table, check_schema, has_code, refused,
 };
 
 pub(super) struct Session(MySqlConnection);
@@ -65,7 +61,7 @@ impl Dialect for Session {
             options.get_database().unwrap_or_default(),
             "name the database in the URL's path",
         )?;
-        let options = super::with_fresh_tls(options, settings).await?;
+        let options = super::tls::with_fresh_tls(options, settings).await?;
         let mut connection = MySqlConnection::connect_with(&options).await?;
         // Without a strict mode, a sum that is too great for `max_id` is stored as less.
         let seconds = settings.timeout.as_secs().max(1);
@@ -165,20 +161,15 @@ impl Dialect for Session {
         &mut self,
         namespace: &str,
         key: &str,
-        expected: Expected<'_>,
+        (version, old): (i64, &str),
         value: &str,
     ) -> sqlx::Result<bool> {
         let update = query(
             "UPDATE rimeid_records SET version = version + 1, value = ? \
-             WHERE namespace = ? AND name = ? AND version = ? AND value = COALESCE(?, value)",
+             WHERE namespace = ? AND name = ? AND version = ? AND value = ?",
         );
-        let update = update.bind(value).bind(namespace).bind(key).bind(expected.version);
-        Ok(update
-            .bind(expected.value.map(str::as_bytes))
-            .execute(&mut self.0)
-            .await?
-            .rows_affected()
-            == 1)
+        let update = update.bind(value).bind(namespace).bind(key).bind(version);
+        Ok(update.bind(old.as_bytes()).execute(&mut self.0).await?.rows_affected() == 1)
     }
 
     async fn select_counters(&mut self, key: Option<&str>) -> sqlx::Result<Vec<CounterRow>> {
@@ -231,10 +222,6 @@ impl Dialect for Session {
             )));
         }
         Ok(Some(sum))
-    }
-
-    async fn check(&mut self, usage: Usage) -> sqlx::Result<Vec<Finding>> {
-        super::check::run(self, usage).await
     }
 }
 

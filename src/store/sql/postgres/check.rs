@@ -4,12 +4,18 @@ use super::session::{ONE_COPY, Session};
 use crate::store::{
     Finding,
     sql::{
-        Table,
-        check::{Usage, counters_table, durable},
+        check::{Check, Usage, counters_table, durable},
+        dialect::Table,
     },
 };
 
-pub(super) async fn run(session: &mut Session, usage: Usage) -> sqlx::Result<Vec<Finding>> {
+impl Check for Session {
+    async fn check(&mut self, usage: Usage) -> sqlx::Result<Vec<Finding>> {
+        run(self, usage).await
+    }
+}
+
+async fn run(session: &mut Session, usage: Usage) -> sqlx::Result<Vec<Finding>> {
     let sql = "SELECT current_setting('fsync'), current_setting('synchronous_standby_names'), \
                (SELECT count(*) FROM pg_stat_replication), pg_has_role('pg_read_all_stats', 'usage')";
     let (fsync, synchronous, replicas, sees_standbys): (String, String, i64, bool) =

@@ -2,24 +2,20 @@
 
 mod check;
 mod session;
+mod tls;
 
 use std::env;
 
-use sqlx::{
-    ConnectOptions,
-    postgres::{PgConnectOptions, PgSslMode},
-};
+use sqlx::{ConnectOptions, postgres::PgConnectOptions};
 
 use self::session::Session;
 use super::{
-    Settings,
-    authority::{self, Server},
-    bad_url,
+    dialect::bad_url,
     url::{self, Checked, Spelling, Tls},
 };
 use crate::{
     error::Error,
-    store::{Store, StoreOptions, builtin::Warnings},
+    store::{Store, StoreOptions, warnings::Warnings},
 };
 
 const SPELLING: Spelling = Spelling {
@@ -50,25 +46,6 @@ pub(in crate::store) fn open(options: &StoreOptions, url: &str) -> Result<Store,
         connect = connect.ssl_root_cert_from_pem(Vec::new());
     }
     store(options, Some(checked), warnings, move || connect.clone())
-}
-
-/// The options for one connect, which checks the server against the CA file as that is now.
-async fn with_fresh_tls(
-    to: PgConnectOptions,
-    settings: &Settings,
-) -> sqlx::Result<PgConnectOptions> {
-    let (mut mode, name) = (to.get_ssl_mode(), to.get_host());
-    if let Some(ca) = settings.ca.as_ref().filter(|_| to.get_socket().is_none()) {
-        let address = (settings.other_host.as_deref().unwrap_or(name), to.get_port());
-        // An SSLRequest is its length and the number 80877103.
-        let request = &[0, 0, 0, 8, 4, 210, 22, 47];
-        let server = Server { name, address, greets: false, request, consent: b"S" };
-        if authority::check(ca, server).await? == Tls::VerifyHost {
-            mode = PgSslMode::VerifyFull;
-        }
-    }
-    // Setting the mode makes sqlx forget the certificates that it has read.
-    Ok(to.ssl_mode(mode))
 }
 
 fn store(

@@ -13,12 +13,8 @@ use sqlx::{
     raw_sql,
 };
 
-use crate::store::{
-    Finding,
-    sql::{
-        CounterRow, Dialect, Expected, RecordRow, Settings, Table, check::Usage, check_schema,
-        has_code, refused,
-    },
+use crate::store::sql::dialect::{
+    CounterRow, Dialect, RecordRow, Settings, Table, check_schema, has_code, refused,
 };
 
 /// Makes writers of one kind take turns, until the end of the transaction.
@@ -139,7 +135,7 @@ impl Dialect for Session {
     const NO_TABLE: &str = "42P01";
 
     async fn connect(options: PgConnectOptions, settings: &Settings) -> sqlx::Result<Self> {
-        let options = super::with_fresh_tls(options, settings).await?;
+        let options = super::tls::with_fresh_tls(options, settings).await?;
         // PgBouncer refuses this start-up parameter, and we read no floats.
         let connected = PgConnection::connect_with(&options.extra_float_digits(None)).await;
         let connection = connected.map_err(|error| match error.to_string() {
@@ -265,14 +261,13 @@ impl Dialect for Session {
         &mut self,
         namespace: &str,
         key: &str,
-        expected: Expected<'_>,
+        (version, old): (i64, &str),
         value: &str,
     ) -> sqlx::Result<bool> {
-        let [namespace, key, value] = [namespace, key, value].map(quote);
-        let (version, same_value) = (expected.version, equals("value", expected.value));
+        let [namespace, key, old, value] = [namespace, key, old, value].map(quote);
         let sql = format!(
             "UPDATE rimeid_records SET version = version + 1, value = {value} \
-             WHERE namespace = {namespace} AND name = {key} AND version = {version} AND {same_value} RETURNING version"
+             WHERE namespace = {namespace} AND name = {key} AND version = {version} AND value = {old} RETURNING version"
         );
         Ok(self.write(&sql).await?.len() == 1)
     }
@@ -306,10 +301,6 @@ impl Dialect for Session {
             [sum] => Some(sum.unsigned_abs()),
             _ => None,
         })
-    }
-
-    async fn check(&mut self, usage: Usage) -> sqlx::Result<Vec<Finding>> {
-        super::check::run(self, usage).await
     }
 }
 

@@ -1,0 +1,97 @@
+//! `rimeid store` and its subcommands.
+
+mod contents;
+
+use std::io::Write;
+
+use rimeid::{
+    Store,
+    store::{Finding, Severity},
+};
+use serde_json::json;
+
+use crate::{
+    args::{Admin, AdminCommand},
+    output::{Out, Result, say},
+    settings::LayoutArgs,
+    store, time,
+};
+
+pub fn run(args: &Admin, out: &mut Out) -> Result {
+    let config = args.store.config_with(args.namespace.as_ref())?;
+    let (store, zone) = (&store::open(config.clone())?, &args.zone.tz);
+    let namespace = |layout: &LayoutArgs| store::namespace(config.clone(), &layout.get()?);
+    // A repair's result, as a sentence and as JSON.
+    let (text, json) = match &args.command {
+        None => return contents::show(store, args, out).inspect(|()| store::say_warnings(store)),
+        Some(AdminCommand::Check) if args.namespace.is_some() => {
+            return Err("the check covers the whole store, so it takes no --namespace".into());
+        }
+        Some(AdminCommand::Check) => return check(store, args.json, out),
+        Some(AdminCommand::RaiseCounter { .. }) if args.namespace.is_some() => {
+            return Err("a counter belongs to the whole store, so it takes no --namespace".into());
+        }
+        Some(AdminCommand::RaiseCounter { key, next }) => {
+            let next = store.raise_counter(key, *next)?;
+            (
+                format!(
+                    "the next range of {key:?} starts at {next}; running processes first use up what they hold"
+                ),
+                json!({ "key": key, "next": next.to_string() }),
+            )
+        }
+        Some(AdminCommand::SetNodes { nodes, layout }) => {
+            let (name, first, last) = (namespace(layout)?, nodes.start(), nodes.end());
+            store.set_nodes(&name, nodes.clone())?;
+            let text = format!(
+                "{name:?} now leases the nodes {first}-{last}; give every generator that range"
+            );
+            (text, json!({ "namespace": name, "first_node": first, "last_node": last }))
+        }
+        Some(AdminCommand::FreeNode { node, holder_stopped, layout }) => {
+            if !holder_stopped {
+                return Err(
+                    "a holder that is still running would repeat the next one's IDs; find it \
+                            with `rimeid store`, stop it, and then add --holder-stopped"
+                        .into(),
+                );
+            }
+            let name = namespace(layout)?;
+            let until_ms = store.free_node(&name, *node)?.until_unix_ms;
+            let until = time::show_always(until_ms, zone);
+            say(
+                "warning",
+                format_args!(
+                    "any IDs that node {node} has made with times from now to {until} can be made again"
+                ),
+            );
+            (
+                format!("node {node} of {name:?} is free"),
+                json!({ "namespace": name, "node": node, "was_until_unix_ms": until_ms }),
+            )
+        }
+    };
+    store::say_warnings(store);
+    Ok(writeln!(out, "{}", if args.json { json.to_string() } else { text })?)
+}
+
+fn check(store: &Store, as_json: bool, out: &mut Out) -> Result {
+    let findings = store.check()?;
+    for Finding { severity, topic, message, .. } in &findings {
+        if as_json {
+            writeln!(
+                out,
+                "{}",
+                json!({ "severity": severity.to_string(), "topic": topic, "message": message })
+            )?;
+        } else {
+            writeln!(out, "{severity:7}  {topic:11}  {message}")?;
+        }
+    }
+    out.flush()?;
+    match findings.iter().filter(|finding| finding.severity == Severity::Danger).count() {
+        0 => Ok(()),
+        1 => Err("the check found a danger".into()),
+        count => Err(format!("the check found {count} dangers").into()),
+    }
+}

@@ -1,0 +1,45 @@
+//! The flags of `rimeid serve`.
+
+use std::{net::SocketAddr, path::PathBuf, time::Duration};
+
+use jiff::tz::TimeZone;
+
+use crate::{settings::GeneratorArgs, time};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The address and port. Any address but loopback needs a --store, and a token or --no-auth
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080", value_parser = address)]
+    pub listen: SocketAddr,
+    /// Ask callers for the bearer token in this file [env: RIMEID_SERVE_TOKEN, the token itself]
+    #[arg(long, value_name = "FILE")]
+    pub token_file: Option<PathBuf>,
+    /// Serve beyond loopback without a token
+    #[arg(long, conflicts_with = "token_file")]
+    pub no_auth: bool,
+    /// Create a segment key when a caller first asks for it. Its values start at 1
+    #[arg(long, conflicts_with = "no_store")]
+    pub create_keys: bool,
+    /// Add Leaf's routes, and make `twitter` the default layout. Give --nodes that no Leaf worker has
+    #[arg(long)]
+    pub leaf: bool,
+    /// The same, with the database and the two modes from Leaf's own file
+    #[arg(long, value_name = "FILE")]
+    pub leaf_properties: Option<PathBuf>,
+    /// Refuse connections beyond this many. Keep it below the limit on open files
+    #[arg(long, value_name = "COUNT", default_value_t = 900, value_parser = clap::value_parser!(u16).range(1..))]
+    pub max_connections: u16,
+    /// Close a connection that has begun no request for this long
+    #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = rimeid::Config::parse_duration)]
+    pub idle_timeout: Duration,
+    /// The zone for times: an offset, a name or "local" [default: UTC, or local with --leaf]
+    #[arg(long, allow_hyphen_values = true, value_parser = time::zone)]
+    pub tz: Option<TimeZone>,
+    #[command(flatten)]
+    pub generator: GeneratorArgs,
+}
+
+fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    let parsed = text.replacen("localhost:", "127.0.0.1:", 1).parse();
+    parsed.or(Err("expected an IP address and a port, such as 127.0.0.1:8080 or [::]:8080"))
+}

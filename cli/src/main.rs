@@ -1,0 +1,5 @@
+//! The `rimeid` command.
+
+fn main() -> std::process::ExitCode {
+    rimeid_cli::main()
+}

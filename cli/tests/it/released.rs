@@ -1,0 +1,102 @@
+//! The released command and today's on one store, as during a rolling upgrade.
+//!
+//! `.ci/compatibility` builds the released command, and runs these tests.
+
+use std::process::Command;
+
+use crate::support::{stores::Site, *};
+
+/// Two nodes with 16 IDs a tick. Every tick is filled, so two leases that overlap repeat an ID.
+const FIELDS: &str = "time:41,node:1,seq:4";
+
+macro_rules! on_stores {
+    ($($store:ident: $site:expr;)*) => {$(
+        #[test]
+        #[ignore = "needs the released command and servers: .ci/compatibility"]
+        fn $store() {
+            let site = $site;
+            leases_are_shared(&site);
+            today_s_build_keeps_off_the_release_s_nodes(&site);
+            if site.kind != "redis" {
+                segments_are_shared(&site);
+            }
+        }
+    )*};
+}
+
+on_stores! {
+    a_file_store_is_shared_with_the_release: Site::file();
+    postgres_is_shared_with_the_release: Site::server("postgres");
+    mysql_is_shared_with_the_release: Site::server("mysql");
+    zookeeper_is_shared_with_the_release: Site::server("zookeeper");
+    redis_is_shared_with_the_release: Site::server("redis");
+    kubernetes_is_shared_with_the_release: Site::server("k8s");
+}
+
+/// Runs the released command if `turn` is even, and today's if it is odd. Gives its output.
+fn run(turn: usize, site: &Site, args: &str) -> String {
+    let released = std::env::var("RIMEID_TEST_RELEASED").expect("the released command's path");
+    let program = [&released, env!("CARGO_BIN_EXE_rimeid")][turn % 2];
+    let ran = Command::new(program)
+        .args(args.split_whitespace())
+        .env_clear()
+        .env("RIMEID_STORE", &site.url)
+        // On Redis, every new namespace would begin with a quiet period.
+        .env("RIMEID_NO_FENCE", (site.kind == "redis").to_string())
+        .env("XDG_STATE_HOME", site.folder.path())
+        .output()
+        .unwrap();
+    assert!(ran.status.success(), "{program}: {}", String::from_utf8_lossy(&ran.stderr));
+    String::from_utf8(ran.stdout).unwrap()
+}
+
+fn numbers(turn: usize, site: &Site, args: &str) -> Vec<u64> {
+    run(turn, site, args).lines().map(|line| line.parse().unwrap()).collect()
+}
+
+fn leases_are_shared(site: &Site) {
+    // Each version in turn is the one that sets the namespace up.
+    for first in [0, 1] {
+        let layout = OwnEpoch::new(FIELDS);
+        let place = format!("--layout {} --namespace {}-{first}", *layout, site.name);
+        let pinned = format!("new -n 200 --node 0 {place}");
+        let in_turn: Vec<_> = (first..6).flat_map(|turn| numbers(turn, site, &pinned)).collect();
+        assert_increasing(&in_turn);
+
+        let at_once = on_threads(6, |turn| numbers(turn, site, &format!("new -n 3000 {place}")));
+        assert!(at_once.iter().all(|ids| ids.len() == 3000));
+        assert_distinct([in_turn, at_once.concat()].concat());
+
+        let [old, new] = [0, 1].map(|turn| run(turn, site, &format!("nodes --json {place}")));
+        assert_eq!((&old, old.matches("released").count()), (&new, 2));
+    }
+}
+
+fn today_s_build_keeps_off_the_release_s_nodes(site: &Site) {
+    let layout = OwnEpoch::new(FIELDS);
+    let place = |name| format!("--layout {} --namespace {}-{name}", *layout, site.name);
+    let new = |turn, name| numbers(turn, site, &format!("new -n 3000 {}", place(name)));
+    let first = new(0, "old");
+    let at_once = on_threads(2, |turn| new(turn, ["old", "new"][turn]));
+    assert_distinct([first, at_once.concat()].concat());
+
+    // The release reads and takes over an isolated lease, and passes over the owners.
+    let isolated = format!("new -n 200 --node 0 {}", place("isolated"));
+    let in_turn =
+        [numbers(1, site, &format!("{isolated} --isolated")), numbers(0, site, &isolated)];
+    assert_increasing(&in_turn.concat());
+    assert!(run(0, site, "store").contains(&format!("{}-new", site.name)));
+}
+
+fn segments_are_shared(site: &Site) {
+    for first in [0, 1] {
+        let take = format!("segment {}-{first} --create -n 50", site.name);
+        let in_turn = (first..first + 4).flat_map(|turn| numbers(turn, site, &take));
+        assert!(in_turn.eq(1..=200));
+
+        let five_runs = |turn| [(); 5].map(|()| numbers(turn, site, &take)).concat();
+        let mut at_once = on_threads(6, five_runs).concat();
+        at_once.sort_unstable();
+        assert!(at_once.into_iter().eq(201..=200 + 6 * 5 * 50));
+    }
+}

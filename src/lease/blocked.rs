@@ -1,0 +1,70 @@
+//! Why a claim has to wait, and how to tell the user.
+
+use std::time::Duration;
+
+use super::terms::Terms;
+
+/// Why no node can be claimed just now, with how long that may last.
+#[derive(Clone, Debug)]
+pub(crate) enum Blocked {
+    /// Every node is held.
+    Held(Duration),
+    /// Another generator on this host has the only node that is free in the store. The text says how.
+    OnHost(String),
+    /// The nodes belong to other namespaces, such as this one. Waiting does not help.
+    Owned(String),
+    /// The store has failed over, and the namespace is in its quiet period.
+    Quiet(Duration),
+    /// The same, on a store that can come back empty, where a first use waits too.
+    MaybeEmptied(Duration),
+    /// The store has lost a write, so a node that looks free may be in use.
+    LostWrite(Duration),
+}
+
+impl Blocked {
+    /// How long it is expected to last, or zero if that is not known.
+    pub(super) fn left(&self) -> Duration {
+        match self {
+            Self::Held(left) | Self::Quiet(left) | Self::MaybeEmptied(left) => *left,
+            Self::LostWrite(left) => *left,
+            Self::OnHost(_) | Self::Owned(_) => Duration::ZERO,
+        }
+    }
+
+    /// What to tell the user.
+    pub(super) fn describe(&self, terms: &Terms) -> String {
+        let (namespace, left) = (&terms.namespace, self.left());
+        let (nodes, held, belong) = match terms.pinned {
+            Some(node) => (format!("node {node}"), "is held", "belongs"),
+            None => (format!("all of the nodes {:?}", terms.nodes), "are held", "belong"),
+        };
+        match self {
+            Self::OnHost(obstacle) => obstacle.clone(),
+            Self::Owned(rival) => format!(
+                "{nodes} {belong} to other namespaces, such as {rival:?}, whose IDs {namespace:?} would repeat. Use \
+                 that namespace, or change the range of either with `rimeid store set-nodes FIRST-LAST \
+                 --namespace NAME`. If the IDs need not differ, use .isolated() or set \
+                 RIMEID_ISOLATED=true"
+            ),
+            Self::Quiet(_) => format!(
+                "the store has failed over and may have lost a claim, so no node of namespace \
+                 {namespace:?} is given out for another {left:?}"
+            ),
+            Self::MaybeEmptied(_) => format!(
+                "the store has just started or failed over, and may have lost leases that are in \
+                 use, so no node of namespace {namespace:?} is given out for another {left:?}"
+            ),
+            Self::LostWrite(_) => format!(
+                "the store has lost a write in namespace {namespace:?}, so no other node is \
+                 taken for another {left:?}"
+            ),
+            Self::Held(_) if left > Terms::LONGEST_HORIZON.min(terms.horizon * 100) => format!(
+                "{nodes} {held} in namespace {namespace:?} for another {left:?}; if a clock was far ahead \
+                 when it was leased, use another node, or see `rimeid store free-node`"
+            ),
+            Self::Held(_) => format!(
+                "{nodes} {held} in namespace {namespace:?}; one may come free in {left:?}, unless its holder renews"
+            ),
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! The table `leaf_alloc`.
+
+use std::ops::Range;
+
+use super::{
+    dialect::{CounterRow, Dialect, Table, has_code},
+    records::Sql,
+    resend::while_rolled_back,
+};
+use crate::{
+    error::{Error, ErrorKind},
+    store::{
+        counter::{Counter, Reservation},
+        envelope::damaged,
+        io::problem,
+    },
+};
+
+impl<D: Dialect> Sql<D> {
+    /// Leaf's rule: add the length to `max_id`, and own the values below the sum.
+    pub(super) fn take_range(
+        &self,
+        key: &str,
+        reservation: &Reservation,
+    ) -> Result<Range<u64>, Error> {
+        // The row may be missing at the first look, and close to overflow at the second.
+        for _ in 0..3 {
+            let Some(counter) = self.counter(key)? else {
+                let counter = reservation.initial(key)?;
+                let next = reservation.range(counter)?.start.cast_signed();
+                let step = i32::try_from(counter.step).unwrap_or(i32::MAX);
+                self.write(Table::Counters, async |session| {
+                    session.insert_counter(key, next, step).await
+                })?;
+                continue;
+            };
+            let least = reservation.range(counter)?;
+            let len = least.end - least.start;
+            let advance = async |session: &mut D| session.advance(key, len.cast_signed()).await;
+            match self.pool.run(async |session| while_rolled_back(session, &advance).await)? {
+                Some(end) if end >= least.end => return Ok(end - len..end),
+                Some(end) => {
+                    return Err(problem(format_args!(
+                        "max_id of {key:?} was {}, and is {end} after adding {len}; a trigger or a proxy may interfere",
+                        least.start
+                    )));
+                }
+                None => {}
+            }
+        }
+        Err(problem(format_args!("the row of {key:?} in leaf_alloc cannot be created or updated")))
+    }
+
+    pub(super) fn all_counters(&self) -> Result<Vec<(String, Counter)>, Error> {
+        self.counter_rows(None)?.into_iter().map(read_counter).collect()
+    }
+
+    pub(super) fn counter_rows(&self, key: Option<&str>) -> Result<Vec<CounterRow>, Error> {
+        self.pool.run(async |session| match session.select_counters(key).await {
+            Err(error) if has_code(&error, D::NO_TABLE) => Ok(Vec::new()),
+            rows => rows,
+        })
+    }
+
+    fn counter(&self, key: &str) -> Result<Option<Counter>, Error> {
+        let mut rows = self.counter_rows(Some(key))?;
+        if rows.len() > 1 {
+            let message = format_args!(
+                "leaf_alloc has {} rows for {key:?}; keep only the one with the greatest max_id, \
+                 and add a unique index on biz_tag",
+                rows.len()
+            );
+            return Err(Error::new(ErrorKind::BadRecord, message));
+        }
+        let Some((tag, counter)) = rows.pop().map(read_counter).transpose()? else {
+            return Ok(None);
+        };
+        if tag != key {
+            let message = format_args!("the key is spelled {tag:?} in leaf_alloc, not {key:?}");
+            return Err(Error::new(ErrorKind::UnknownKey, message));
+        }
+        Ok(Some(counter))
+    }
+}
+
+fn read_counter((tag, next, step): CounterRow) -> Result<(String, Counter), Error> {
+    let tag = String::from_utf8_lossy(&tag).into_owned();
+    let next =
+        u64::try_from(next).map_err(|_| damaged(format_args!("max_id {next} of {tag:?}")))?;
+    Ok((tag, Counter { next, step: u64::try_from(step).unwrap_or(0) }))
+}

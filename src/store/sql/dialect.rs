@@ -1,0 +1,111 @@
+//! What differs between PostgreSQL and MySQL.
+
+use std::{fmt::Display, path::PathBuf, time::Duration};
+
+use sqlx::Connection;
+
+use crate::{error::Error, store::warnings::Warnings};
+
+/// A record's namespace, key, version and value.
+pub(super) type RecordRow = (Vec<u8>, Vec<u8>, i64, Vec<u8>);
+/// A counter's `biz_tag`, `max_id` and `step`.
+pub(super) type CounterRow = (Vec<u8>, i64, i64);
+
+/// What a new connection is set up with.
+#[derive(Clone)]
+pub(super) struct Settings {
+    /// The server gives up when we do, so abandoned statements do not pile up behind a lock.
+    pub(super) timeout: Duration,
+    /// The schema or database that the URL's parameters say the tables are in.
+    pub(super) schema: Option<String>,
+    /// The file of the only CAs to trust.
+    pub(super) ca: Option<PathBuf>,
+    /// What the URL gives in place of the host: its address, or the name in its certificate.
+    pub(super) other_host: Option<String>,
+    #[cfg_attr(not(feature = "postgres-own-tls"), expect(dead_code, reason = "MySQL has none"))]
+    pub(super) warnings: Warnings,
+}
+
+/// One connection, and the statements that it runs.
+pub(super) trait Dialect: Sized + Send + 'static {
+    type Connection: Connection;
+    const NO_TABLE: &str;
+
+    async fn connect(
+        options: <Self::Connection as Connection>::Options,
+        settings: &Settings,
+    ) -> sqlx::Result<Self>;
+    fn connection(&mut self) -> &mut Self::Connection;
+    fn into_connection(self) -> Self::Connection;
+    /// Whether the server has undone a statement in favour of another client's.
+    fn is_rolled_back(error: &sqlx::Error) -> bool;
+
+    /// Runs a statement that has no parameters, and whose rows are not wanted.
+    async fn execute(&mut self, sql: &'static str) -> sqlx::Result<()>;
+    async fn create_table(&mut self, table: Table) -> sqlx::Result<()>;
+    async fn now_ms(&mut self) -> sqlx::Result<i64>;
+    async fn incarnation(&mut self) -> sqlx::Result<Option<String>>;
+    /// The records with this namespace and this key. One of the two may be left out.
+    async fn select(
+        &mut self,
+        namespace: Option<&str>,
+        key: Option<&str>,
+    ) -> sqlx::Result<Vec<RecordRow>>;
+    /// Adds a record at version 0, unless there is one.
+    async fn insert(&mut self, namespace: &str, key: &str, value: &str) -> sqlx::Result<bool>;
+    /// Replaces a record that has this version and value, and adds 1 to its version.
+    async fn update(
+        &mut self,
+        namespace: &str,
+        key: &str,
+        expected: (i64, &str),
+        value: &str,
+    ) -> sqlx::Result<bool>;
+    /// The rows of one counter, or of all.
+    async fn select_counters(&mut self, key: Option<&str>) -> sqlx::Result<Vec<CounterRow>>;
+    /// Adds a counter, unless there is one. That must hold even without a unique index.
+    async fn insert_counter(&mut self, key: &str, next: i64, step: i32) -> sqlx::Result<()>;
+    /// Adds `len` to a counter between 0 and `i64::MAX - len`, and gives the sum.
+    async fn advance(&mut self, key: &str, len: i64) -> sqlx::Result<Option<u64>>;
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Table {
+    Records,
+    Counters,
+}
+
+impl Table {
+    pub(super) const fn name(self) -> &'static str {
+        match self {
+            Self::Records => "rimeid_records",
+            Self::Counters => "leaf_alloc",
+        }
+    }
+}
+
+pub(super) fn has_code(error: &sqlx::Error, code: &str) -> bool {
+    error.as_database_error().and_then(|error| error.code()).is_some_and(|found| found == code)
+}
+
+/// An error of our own, inside a call that gives sqlx's.
+pub(super) fn refused(message: impl Display) -> sqlx::Error {
+    sqlx::Error::InvalidArgument(message.to_string())
+}
+
+/// Only the connection decides where the tables are, so a parameter that says otherwise is refused.
+pub(super) fn check_schema(settings: &Settings, actual: &str, advice: &str) -> sqlx::Result<()> {
+    match &settings.schema {
+        Some(wanted) if wanted.split(',').next().map(str::trim) != Some(actual) => {
+            Err(refused(format_args!(
+                "a parameter of the store's URL names a schema or database other than {actual:?}, which \
+             is the one in use; remove it to keep the tables there, or {advice}"
+            )))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub(super) fn bad_url(error: impl Display) -> Error {
+    Error::config(format_args!("the store's URL is malformed: {error}"))
+}

@@ -1,0 +1,20 @@
+use std::sync::{Arc, Mutex};
+
+use crate::sys::thread::lock;
+
+/// What a store has noticed about its URL or its server. Each message is kept once.
+#[derive(Clone, Default)]
+pub(super) struct Warnings(Arc<Mutex<Vec<String>>>);
+
+impl Warnings {
+    pub(super) fn add(&self, message: impl Into<String>) {
+        let (mut all, message) = (lock(&self.0), message.into());
+        if !all.contains(&message) {
+            all.push(message);
+        }
+    }
+
+    pub(super) fn all(&self) -> Vec<String> {
+        lock(&self.0).clone()
+    }
+}

@@ -1,0 +1,266 @@
+//! A store that loses writes: what the fence prevents, and what is at least noticed.
+
+use std::{fs, sync::atomic::Ordering::SeqCst, time::UNIX_EPOCH};
+
+use crate::support::{
+    stores::{Site, overwrite, prefer, switched},
+    *,
+};
+use rimeid::{
+    Builder, ErrorKind, Event, Generator, Layout, ManualClock, Segment, Store, store::Backend,
+};
+
+const HORIZON: u64 = 300;
+
+fn leased(store: &Store, clock: &ManualClock) -> Builder {
+    let builder = Generator::builder(Layout::DEFAULT).store(store).clock(clock.clone());
+    builder.horizon(ms(HORIZON)).max_skew(ms(50))
+}
+
+fn empty(site: &Site) {
+    fs::remove_dir_all(site.folder.path().join("store/ns-default")).unwrap();
+}
+
+#[test]
+fn after_the_store_was_emptied_a_holder_stops_raises_the_alarm_and_overwrites_nothing() {
+    let site = Site::file();
+    // The file store compares the value itself, and a back end of the user's own is read first.
+    for store in [site.open(), switched(&site, ms(5000)).0] {
+        let (clock, events) = (ManualClock::new(T0), Events::default());
+        prefer(&leased(&store, &clock), [0]);
+        let first = leased(&store, &clock).on_event(events.handler()).build().unwrap();
+        let mut local = first.local();
+        assert!(local.next_id().is_ok() && local.next_id().is_ok());
+        empty(&site);
+        let second = leased(&store, &ManualClock::new(T0)).node(0).horizon(ms(60_000));
+        let second = second.build().unwrap();
+        let record = store.get("default", "0").unwrap().unwrap();
+
+        clock.set(T0 + HORIZON / 2);
+        let error = eventually("the loss", || first.status().store_error);
+        assert!(error.to_string().contains("has lost a write"), "{error}");
+        assert_eq!(
+            events.texts()[1..3],
+            [
+                "lost node 0 to another holder".to_owned(),
+                format!(
+                    "the store has lost a write: IDs of node 0 with times from Unix ms {} to {} may have repeated",
+                    T0 - 50,
+                    T0 + HORIZON / 2
+                )
+            ]
+        );
+        // Its old grant would cover this time, and the block has an ID left for it.
+        clock.set(T0);
+        assert_eq!(
+            [first.next_id(), local.next_id()].map(|id| id.unwrap_err().kind()),
+            [ErrorKind::LeaseExpired; 2]
+        );
+        assert_eq!(
+            (first.status().ready, store.get("default", "0").unwrap()),
+            (false, Some(record))
+        );
+
+        // Once the others have had time to notice, it takes another node.
+        clock.advance(ms(HORIZON));
+        eventually("a new node", || first.next_id().ok());
+        assert_ne!(first.status().node, second.status().node);
+        drop((first, local, second));
+        empty(&site);
+    }
+}
+
+#[test]
+fn a_holder_whose_record_has_vanished_takes_its_own_node_again_and_no_other() {
+    let (site, clock) = (Site::file(), ManualClock::new(T0));
+    let _unaware = leased(&site.open(), &ManualClock::new(T0)).build().unwrap();
+    let events = Events::default();
+    let ids = leased(&site.open(), &clock).on_event(events.handler()).build().unwrap();
+    let node = ids.status().node;
+    empty(&site);
+    clock.set(T0 + HORIZON / 2);
+    eventually("recovery", || (events.texts().last()? == "recovered").then_some(()));
+    assert_eq!(events.texts()[3], format!("claimed node {node}"));
+}
+
+#[test]
+fn a_segment_whose_counter_went_back_or_vanished_stops_at_once() {
+    for (vanishes, kind) in [(false, ErrorKind::BadRecord), (true, ErrorKind::UnknownKey)] {
+        let (site, (sender, events)) = (Site::file(), std::sync::mpsc::channel());
+        let store = site.open();
+        let builder = Segment::builder(&store, "key").create(1).min_step(100).max_step(100);
+        builder.clone().build().unwrap();
+        let backup = store.get("_segments", "key").unwrap().unwrap().value;
+        let segment =
+            builder.on_event(move |event| drop(sender.send(event.clone()))).build().unwrap();
+        match vanishes {
+            true => fs::remove_dir_all(site.folder.path().join("store")).unwrap(),
+            false => overwrite(&store, "_segments", "key", &backup),
+        }
+        segment.fill(&mut [0; 20]).unwrap();
+        let alarm = eventually("the alarm", || {
+            events.try_iter().find(|event| event.name() == "lost_write")
+        });
+        assert!(matches!(&alarm, Event::LostWrite { span, .. } if *span == (101..=200)), "{alarm}");
+        assert_eq!((segment.try_next_id().unwrap_err().kind(), segment.status().left), (kind, 0));
+    }
+}
+
+#[test]
+fn after_a_fail_over_a_holder_writes_its_claim_again_and_a_newcomer_waits() {
+    let (site, clock, events) = (Site::file(), ManualClock::new(T0), Events::default());
+    let (store, switches) = switched(&site, ms(5000));
+    let set_time = |unix_ms| {
+        *switches.clock.lock().unwrap() = Some(UNIX_EPOCH + ms(unix_ms));
+        clock.set(unix_ms);
+    };
+    set_time(T0);
+    switches.incarnation.store(1, SeqCst);
+    let builder = leased(&store, &clock).rollback(rimeid::Rollback::Reject).nodes(0..=1);
+    prefer(&builder, [0]);
+    let ids = builder.clone().on_event(events.handler()).build().unwrap();
+    fs::remove_file(site.folder.path().join("store/ns-default/key-0")).unwrap();
+    switches.incarnation.store(2, SeqCst);
+
+    let error = builder.clone().claim_timeout(ms(0)).build().unwrap_err().to_string();
+    // The horizon, a tick, twice the skew, and the rest of the last tick.
+    assert!(error.ends_with("is given out for another 402ms"), "{error}");
+    for at in [140, 280] {
+        set_time(T0 + at);
+        eventually("a renewal", || {
+            (ids.status().lease_left == Some(ms(HORIZON + 1))).then_some(())
+        });
+    }
+    set_time(T0 + 402);
+    assert_eq!(builder.claim_timeout(ms(0)).build().unwrap().status().node, 1);
+    assert!(!events.texts().concat().contains("lost"), "{:?}", events.texts());
+}
+
+#[test]
+fn a_holder_starts_the_quiet_period_if_the_fence_record_itself_was_lost() {
+    let (site, clock) = (Site::file(), ManualClock::new(T0));
+    let (store, switches) = switched(&site, ms(5000));
+    switches.incarnation.store(1, SeqCst);
+    let _ids = leased(&store, &clock).build().unwrap();
+    fs::remove_dir_all(site.folder.path().join("store")).unwrap();
+    switches.incarnation.store(2, SeqCst);
+    clock.set(T0 + HORIZON / 2);
+    eventually("the claim", || store.leases("default").unwrap().pop());
+    let error = leased(&store, &clock).claim_timeout(ms(0)).build().unwrap_err();
+    assert!(error.to_string().contains("failed over"), "{error}");
+}
+
+#[test]
+fn a_holder_that_slept_through_a_fail_over_and_the_fail_back_does_not_renew() {
+    let (site, slow) = (Site::file(), ManualClock::new(T0));
+    let (store, switches) = switched(&site, ms(5000));
+    switches.incarnation.store(1, SeqCst);
+    prefer(&leased(&store, &slow), [0]);
+    let sleeper = leased(&store, &slow).build().unwrap();
+    let path = site.folder.path().join("store/ns-default/key-0");
+    let before = fs::read(&path).unwrap();
+
+    switches.incarnation.store(2, SeqCst);
+    let fast = ManualClock::new(T0);
+    let successor = leased(&store, &fast).build().unwrap();
+    let taken = Layout::DEFAULT.decode(successor.next_id().unwrap()).unwrap();
+    fs::write(&path, before).unwrap();
+    switches.incarnation.store(1, SeqCst);
+
+    slow.set(taken.unix_ms());
+    let error = eventually("the end of its lease", || sleeper.status().store_error);
+    assert!(taken.node() == 0 && error.to_string().contains("failed over"), "{error}");
+    assert_eq!(sleeper.next_id().unwrap_err().kind(), ErrorKind::LeaseExpired);
+}
+
+#[test]
+fn a_holder_goes_on_if_the_store_stops_showing_its_incarnation() {
+    let (site, clock) = (Site::file(), ManualClock::new(T0));
+    let (store, switches) = switched(&site, ms(5000));
+    switches.incarnation.store(1, SeqCst);
+    let ids = leased(&store, &clock).build().unwrap();
+    switches.incarnation.store(0, SeqCst);
+    clock.set(T0 + 2 * HORIZON);
+    eventually("a renewal", || ids.next_id().ok());
+}
+
+#[test]
+fn a_successor_whose_clock_is_a_little_ahead_raises_no_alarm() {
+    let (site, clock, events) = (Site::file(), ManualClock::new(T0), Events::default());
+    let _first = leased(&site.open(), &clock).on_event(events.handler()).build().unwrap();
+    let _second = leased(&site.open(), &ManualClock::new(T0 + HORIZON + 1)).build().unwrap();
+    clock.set(T0 + HORIZON - 30);
+    eventually("recovery", || (events.texts().last()? == "recovered").then_some(()));
+    assert!(!events.texts().concat().contains("lost a write"), "{:?}", events.texts());
+}
+
+#[test]
+fn a_claim_after_a_quiet_period_owns_no_tick_of_it() {
+    let (site, clock) = (Site::file(), ManualClock::new(T0));
+    let (store, switches) = switched(&site, ms(5000));
+    switches.incarnation.store(1, SeqCst);
+    drop(leased(&store, &clock).build().unwrap());
+    switches.incarnation.store(2, SeqCst);
+    let ids = leased(&store, &clock).build().unwrap();
+    let quiet_until_ms = store.namespace("default").unwrap().unwrap().quiet_until_unix_ms.unwrap();
+    clock.set(quiet_until_ms - 100);
+    assert!(Layout::DEFAULT.decode(ids.next_id().unwrap()).unwrap().unix_ms() > quiet_until_ms);
+}
+
+#[test]
+fn a_longer_horizon_is_used_only_after_it_has_been_on_record_for_the_old_reach() {
+    let (site, clock) = (Site::file(), ManualClock::new(T0));
+    let (store, switches) = switched(&site, ms(5000));
+    switches.incarnation.store(1, SeqCst);
+    let builder = leased(&store, &clock).rollback(rimeid::Rollback::Reject);
+    drop(builder.clone().build().unwrap());
+    let ids = builder.horizon(ms(1000)).build().unwrap();
+    // The old reach is the old horizon, the skew and a tick.
+    assert_eq!((ids.status().lease_left, ids.status().ready), (Some(ms(351 + 1)), true));
+    for (at, left) in [(200, 351), (400, 351), (600, 1000)] {
+        clock.set(T0 + at);
+        eventually("a renewal", || (ids.status().lease_left == Some(ms(left + 1))).then_some(()));
+    }
+}
+
+#[test]
+fn under_the_fence_a_host_whose_clock_is_ahead_takes_no_node_early() {
+    let site = Site::file();
+    let (store, switches) = switched(&site, ms(5000));
+    switches.incarnation.store(1, SeqCst);
+    let first = leased(&store, &ManualClock::new(T0)).build().unwrap();
+    *switches.clock.lock().unwrap() = Some(UNIX_EPOCH + ms(T0 + HORIZON - 10));
+    let ahead = leased(&store, &ManualClock::new(T0 + HORIZON + 10)).build().unwrap();
+    assert_ne!(ahead.status().node, first.status().node);
+}
+
+#[test]
+fn a_fail_over_that_loses_an_owner_does_not_give_its_node_to_another_namespace() {
+    for has_fence_record in [true, false] {
+        let (site, clock) = (Site::file(), ManualClock::new(T0));
+        let (store, switches) = switched(&site, ms(5000));
+        switches.incarnation.store(1, SeqCst);
+        let builder = |clock| leased(&store, clock).rollback(rimeid::Rollback::Reject).node(0);
+        let holder = builder(&clock).horizon(ms(3000)).build().unwrap();
+        let other = |at| {
+            let builder = builder(&clock).clock(ManualClock::new(T0 + at)).namespace("other");
+            builder.claim_timeout(ms(0))
+        };
+        if has_fence_record {
+            other(0).node(1).build().unwrap();
+        }
+        fs::remove_dir_all(site.folder.path().join("store/ns-_owners")).unwrap();
+        fs::remove_file(site.folder.path().join("store/ns-default/key-0")).unwrap();
+        switches.incarnation.store(2, SeqCst);
+
+        // The other namespace's own horizon is short, but it waits for the holder's.
+        for at in [0, 2000] {
+            let error = other(at).build().unwrap_err().to_string();
+            assert!(error.contains("has failed over"), "{error}");
+        }
+        clock.set(T0 + 2000);
+        eventually("a renewal", || (holder.status().lease_left == Some(ms(3001))).then_some(()));
+        let error = other(4000).build().unwrap_err().to_string();
+        assert!(error.contains("other namespaces"), "{error}");
+    }
+}

@@ -1,0 +1,31 @@
+//! The library's integration tests, in one program so that they link once.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod allocation;
+mod background;
+mod bare;
+mod config;
+mod conformance;
+mod file_store;
+mod fork;
+mod generator;
+mod global;
+mod layout;
+mod leases;
+mod lost_writes;
+mod one_host;
+mod one_process;
+mod one_store;
+mod per_thread;
+mod periodic;
+mod recovery;
+mod rollback;
+mod segments;
+mod set_up_mistakes;
+mod stored_formats;
+mod text;
+mod threads;
+mod tokio;
+mod typed;
