@@ -14,8 +14,10 @@ use rimeid_benches::{
     report, timing,
 };
 
-const SPINNING: &str = "ferroid atomic, spinning";
-const YIELDING: &str = "ferroid atomic, yielding";
+const SPINNING: &str = "ferroid, spinning";
+const YIELDING: &str = "ferroid, yielding";
+const CACHED: &str = "ferroid, `CachedClock`";
+const DIRECT: &str = "ferroid, `DirectClock`";
 const COUNTER_FLOOR: &str = "floor: counter read and CAS";
 const READ_FLOOR: &str = "floor: counter read";
 const FAST_UUID: &str = "fast-uuid-v7";
@@ -27,16 +29,17 @@ const ALONE: &str = "1 thread";
 fn main() {
     let (one, many) = (one_thread(), contended());
     let mut rows = Vec::from(
-        ["snowid", "snowflake_me", "snowflaked", "textbook", COUNTER_FLOOR]
+        [DIRECT, "snowid", "snowflake_me", "snowflaked", "textbook", COUNTER_FLOOR]
             .map(|peer| one.versus("default, 1 thread", BURSTS, "fixed node", peer)),
     );
     rows.extend([
         one.versus("leased node, 1 thread", BURSTS, "leased", "fixed node"),
         one.versus("`OrderId::generate()`, 1 thread", BURSTS, "global", "fixed node"),
-        one.versus("ticker, 1 thread", ALONE, "ticker", "ferroid atomic"),
+        one.versus("ticker, 1 thread", ALONE, "ticker", CACHED),
         one.versus("ticker, 1 thread", ALONE, "ticker", "floor: bare CAS"),
         one.versus("`Local`, ticker, 1 thread", ALONE, "local", "ferroid basic"),
     ]);
+    rows.push(many.versus("default, 2 threads", "2 threads", "default", DIRECT));
     for (ours, threads) in [("default", 2), ("ticker", 2), ("ticker", 8), ("`Local`, ticker", 2)] {
         let group = format!("{threads} threads");
         rows.extend(
@@ -50,7 +53,7 @@ fn main() {
     let mut rows = Vec::new();
     for (ours, on_one, on_many) in [
         (PER_THREAD, &[FAST_UUID, READ_FLOOR][..], &[FAST_UUID, READ_FLOOR][..]),
-        (PER_THREAD_TICKER, &["ferroid atomic"], &[YIELDING]),
+        (PER_THREAD_TICKER, &[CACHED], &[YIELDING]),
     ] {
         for (results, group, peers) in
             [(&one, ALONE, on_one), (&many, "2 threads", on_many), (&many, "8 threads", on_many)]
@@ -66,9 +69,10 @@ fn main() {
         ("ferroid basic (one thread only)", one.ns(ALONE, "ferroid basic")),
         ("rimeid per_thread, ticker", one.ns(ALONE, PER_THREAD_TICKER)),
         ("rimeid, ticker", one.ns(ALONE, "ticker")),
-        ("ferroid atomic (ticker)", one.ns(ALONE, "ferroid atomic")),
+        ("ferroid, CachedClock (ticker)", one.ns(ALONE, CACHED)),
         ("rimeid", one.ns(BURSTS, "fixed node")),
         ("fast-uuid-v7 (128 bits)", one.ns(ALONE, FAST_UUID)),
+        ("ferroid, DirectClock", one.ns(BURSTS, DIRECT)),
         ("snowid", one.ns(BURSTS, "snowid")),
         ("snowflaked", one.ns(BURSTS, "snowflaked")),
         ("snowflake_me", one.ns(BURSTS, "snowflake_me")),
@@ -87,11 +91,12 @@ fn one_thread() -> Results {
     rimeid::global::install(builder(Layout::DEFAULT).build().unwrap()).unwrap();
     race.bursts(BURSTS, "global", || OrderId::generate().unwrap().get());
     race.bursts(BURSTS, COUNTER_FLOOR, counter_and_cas());
+    race.bursts(BURSTS, DIRECT, ferroid_direct());
     race.bursts(BURSTS, "snowid", snowid());
     race.bursts(BURSTS, "snowflake_me", snowflake_me());
     race.bursts(BURSTS, "snowflaked", snowflaked());
     race.bursts(BURSTS, "textbook", textbook());
-    race.alone(ALONE, "ferroid atomic", ferroid_atomic(spin_loop));
+    race.alone(ALONE, CACHED, ferroid_atomic(spin_loop));
     race.alone(ALONE, "ticker", rimeid(builder(ROOMY).ticker()));
     race.alone(ALONE, "floor: bare CAS", bare_cas());
     race.alone(ALONE, "local", rimeid_local(builder(ROOMY).ticker()));
@@ -105,6 +110,7 @@ fn one_thread() -> Results {
 
 fn contended() -> Results {
     let mut race = Race::default();
+    race.threads("2 threads", DIRECT, 2, ferroid_direct());
     race.threads("2 threads", "default", 2, rimeid(builder(ROOMY)));
     race.threads("2 threads", "`Local`, ticker", 2, rimeid_local(builder(ROOMY).ticker()));
     for threads in [2, 8] {

@@ -2,7 +2,7 @@
 
 use std::hint::black_box;
 
-use ferroid::{base32::Base32SnowExt, id::SnowflakeTwitterId};
+use ferroid::{base32::Base32Ext, id::SnowflakeTwitterId};
 use rimeid::{Generator, Id, Layout};
 use rimeid_benches::{
     race::{Race, VERSUS},
@@ -69,5 +69,9 @@ fn main() {
             [format!("{form} to bytes"), format!("{form} to `&str`"), format!("from {form}")];
         rows.extend(groups.map(|group| results.versus(&group, &group, "rimeid", peer)));
     }
-    report::table("text", &VERSUS, &rows);
+    report::table(
+        if cfg!(target_feature = "ssse3") { "text-native" } else { "text" },
+        &VERSUS,
+        &rows,
+    );
 }

@@ -3,7 +3,7 @@
 #   kubectl create secret generic rimeid --from-literal=token="$(openssl rand -hex 24)"
 #   kubectl apply -f kubernetes.yaml
 #
-# Name your own image below. It needs the command, built with `--features serve,k8s`. A program that
+# Name your own image below. It needs the command, installed with `--features serve,k8s`. A program that
 # uses the library needs only the first three objects, and RIMEID_STORE.
 apiVersion: v1
 kind: ServiceAccount

@@ -103,12 +103,15 @@ impl<C: Counter> Engine<C> {
 
     /// The fast path: one attempt at an ID, without reading the clock. If it fails, pass the
     /// error on to [`take_slowly`](Self::take_slowly).
+    ///
+    /// `state` is this engine's own. A handle keeps a pointer to it, since every load on the way to
+    /// the word has to wait for the compare-and-swap before it.
     #[inline]
-    pub(crate) fn take_quickly(&self) -> Result<Id, Backoff> {
+    pub(crate) fn take_quickly(&self, state: &State) -> Result<Id, Backoff> {
         if let Some(slot) = &self.slot {
             return slot.take_quickly(&self.source).ok_or_else(Backoff::default);
         }
-        match self.take_in_window(1).0 {
+        match self.take_in_window(state, 1).0 {
             Attempt::Took { run, .. } => Ok(Id::new(run.first)),
             Attempt::Lost { by } => Err(Backoff::default().lost(by)),
             _ => Err(Backoff::default()),
@@ -139,7 +142,7 @@ impl<C: Counter> Engine<C> {
             slot.with_block(Block::discard);
         }
         let len = usize::try_from(run.len).unwrap_or(buffer.len());
-        batch::count_up(&mut buffer[..len], run.first, self.shape().stride());
+        batch::count_up(&mut buffer[..len], run.first, self.shape().stride);
         Ok(len)
     }
 
@@ -147,7 +150,7 @@ impl<C: Counter> Engine<C> {
     fn take(&self, count: u64, mut backoff: Backoff) -> Result<(Run, Window), GenerateError> {
         loop {
             backoff.pause(count, self.ids_per_ms.load(Relaxed));
-            let (attempt, window) = match self.take_in_window(count) {
+            let (attempt, window) = match self.take_in_window(&self.state, count) {
                 (Attempt::NeedsClock, _) => self.take_by_clock(count),
                 outcome => outcome,
             };
@@ -161,12 +164,12 @@ impl<C: Counter> Engine<C> {
     }
 
     #[inline]
-    fn take_in_window(&self, count: u64) -> (Attempt, Window) {
+    fn take_in_window(&self, state: &State, count: u64) -> (Attempt, Window) {
         let window = Window(self.window.load(Acquire));
         if !self.source.is_open(window) {
             return (Attempt::NeedsClock, window);
         }
-        (self.state.take_in_tick(self.shape(), count), window)
+        (state.take_in_tick(self.shape(), count), window)
     }
 
     #[cold]
@@ -248,7 +251,7 @@ impl<C: Counter> Engine<C> {
         self.observer.raise(event);
     }
 
-    pub(crate) fn state(&self) -> &State {
+    pub(crate) fn state(&self) -> &SharedState {
         &self.state
     }
 

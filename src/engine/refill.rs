@@ -33,7 +33,7 @@ impl<C: Counter> Engine<C> {
         let max_len = ((shape.max_seq() + 1) / SHARE_OF_TICK).clamp(1, MAX_LEN);
         let last_len = if cell.get().owner == owner { cell.get().len } else { 0 };
         let (run, window) = self.take((last_len * 2).clamp(1, max_len), Backoff::default())?;
-        let stride = shape.stride();
+        let stride = shape.stride;
         let end = run.last.0.wrapping_add(stride);
         Ok(Block { owner, next: run.first, end, stride, window, len: run.len }.pop_into(cell))
     }

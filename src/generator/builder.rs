@@ -280,7 +280,12 @@ impl Builder {
         self.rules.overflow_mask = overflow_mask;
         let watcher = node.as_ref().map(|it| it.clock_watcher(shape, state.clone(), source.time()));
         let engine = Arc::new(self.engine(state, source).with_watcher(watcher));
-        Ok(Generator { engine, keeper: None, fixed: node.map(Arc::new) })
+        Ok(Generator {
+            state: engine.state().clone(),
+            engine,
+            keeper: None,
+            fixed: node.map(Arc::new),
+        })
     }
 
     fn leased(self, store: Store) -> Result<Generator, Error> {
@@ -292,7 +297,12 @@ impl Builder {
         let terms = lease.into_terms(store, self.layout, self.node, &self.rules, self.isolated)?;
         let engine = Arc::new(self.engine(share(state), self.source()?.0));
         let keeper = Keeper::start(terms, engine.clone())?;
-        Ok(Generator { engine, keeper: Some(Arc::new(keeper)), fixed: None })
+        Ok(Generator {
+            state: engine.state().clone(),
+            engine,
+            keeper: Some(Arc::new(keeper)),
+            fixed: None,
+        })
     }
 
     fn engine(&self, state: SharedState, source: Source<CpuCounter>) -> Engine {
@@ -334,7 +344,7 @@ impl Builder {
         let varied = shape.max_seq() / 4 + 1;
         let problem = if shards == 0 {
             "there must be at least one".to_owned()
-        } else if power_of_two > 1 && shape.stride() != 1 {
+        } else if power_of_two > 1 && shape.stride != 1 {
             "seq is not the lowest field; move it there, or spread over an odd number".to_owned()
         } else if power_of_two > varied {
             format!("that is a multiple of {power_of_two}, and the seq covers at most {varied}")

@@ -12,7 +12,7 @@ pub use self::{builder::Builder, local::Local, status::Status};
 use crate::{
     backoff::Backoff,
     batch,
-    engine::Engine,
+    engine::{Engine, SharedState},
     error::{Error, GenerateError, Refusal},
     host::FixedNode,
     id::Id,
@@ -39,6 +39,8 @@ use crate::{
 #[derive(Clone)]
 pub struct Generator {
     pub(crate) engine: Arc<Engine>,
+    /// The engine's state, for the fast path.
+    state: SharedState,
     keeper: Option<Arc<Keeper>>,
     fixed: Option<Arc<FixedNode>>,
 }
@@ -64,7 +66,7 @@ impl Generator {
     /// callers use them up, the limit is 30 seconds, 60 ticks and that bound.
     #[inline]
     pub fn next_id(&self) -> Result<Id, GenerateError> {
-        match self.engine.take_quickly() {
+        match self.engine.take_quickly(&self.state) {
             Ok(id) => Ok(id),
             Err(backoff) => self.next_id_slowly(backoff),
         }
@@ -103,7 +105,7 @@ impl Generator {
     /// ```
     #[inline]
     pub fn try_next_id(&self) -> Result<Id, GenerateError> {
-        match self.engine.take_quickly() {
+        match self.engine.take_quickly(&self.state) {
             Ok(id) => Ok(id),
             Err(backoff) => self.engine.take_slowly(backoff),
         }

@@ -11,7 +11,7 @@ use std::{
 
 use super::{
     guard::{Guard, in_use},
-    mark::{Mark, Running},
+    mark::{FIXED, Mark, Running},
     registry::{FixedWord, Node, Registry},
 };
 use crate::{
@@ -25,6 +25,7 @@ use crate::{
 
 /// How long a fixed generator waits for a lease in this process to move off its node.
 const MOVE_TIMEOUT: Duration = Duration::from_secs(10);
+const MOVE_POLL: Duration = Duration::from_millis(50);
 /// If the wall clock gains this much on the monotonic one, it has been stepped.
 const STEP_US: i64 = 100_000;
 /// How often a running mark is written again, and how late that may be on a busy host.
@@ -66,10 +67,15 @@ impl FixedNode {
                 ));
             }
             nodes.entry(key).or_default().waiting += 1;
-            let lease_left = &Registry::get().lease_left;
-            let waited = lease_left
-                .wait_timeout_while(nodes, MOVE_TIMEOUT, |all| all[&key].leases.contains(&true));
-            nodes = waited.unwrap_or_else(PoisonError::into_inner).0;
+            let (lease_left, start) = (&Registry::get().lease_left, source.monotonic());
+            while nodes[&key].leases.contains(&true)
+                && source.monotonic().saturating_sub(start) < MOVE_TIMEOUT
+            {
+                nodes = lease_left
+                    .wait_timeout(nodes, MOVE_POLL)
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .0;
+            }
             nodes.entry(key).or_default().waiting -= 1;
         }
         let (node, now_ms) = (nodes.entry(key).or_default(), source.unix_ms());
@@ -215,12 +221,12 @@ impl Node {
             let ahead_ms =
                 if start_ms(reached) > now_ms { start_ms(reached + 2) - now_ms } else { 0 };
             let lead_ms = ahead_ms.min(word.extend_ms).saturating_add(word.borrow_ms);
-            Mark::new(true, word.last_ms(0), Some(Running::new(now_ms, SPAN_MS, lead_ms)))
+            Mark::new(FIXED, word.last_ms(0), Some(Running::new(now_ms, SPAN_MS, lead_ms)))
         });
     }
 
     fn mark_as_stopped(&mut self, ticks_to_come: u64) {
-        self.write_mark(|word| Mark::new(true, word.last_ms(ticks_to_come), None));
+        self.write_mark(|word| Mark::new(FIXED, word.last_ms(ticks_to_come), None));
     }
 
     fn write_mark(&mut self, mark: impl FnOnce(&FixedWord) -> Mark) {

@@ -1,6 +1,6 @@
 //! The host guard: a lock on a node's files, which ends with its process.
 //!
-//! A fixed node is locked by one process alone, and a leased one is locked shared. Where no file can
+//! A fixed node is locked by one process alone, and the leases of one store share their lock. Where no file can
 //! be opened, a guard has none, and every lock succeeds.
 
 use std::{
@@ -10,7 +10,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::mark::Mark;
+use super::mark::{FIXED, Mark};
 use crate::{
     error::{Error, ErrorKind},
     layout::shape::NodeKey,
@@ -87,6 +87,12 @@ impl Guard {
         self.files.iter().filter_map(GuardFile::read).collect()
     }
 
+    /// Whether the marks say that the leases on the node are this store's.
+    pub(super) fn is_marked_for(&self, store: u64) -> bool {
+        let mut writable = self.files.iter().filter(|file| file.is_writable);
+        writable.all(|file| file.read().is_none_or(|mark| mark.store == store))
+    }
+
     /// Takes a shared lock, in place of any that this guard has.
     pub(super) fn lock_shared(&self) -> bool {
         self.lock(|file| {
@@ -111,7 +117,8 @@ impl Guard {
     pub(super) fn refusal(&self, node: u64) -> String {
         let holder = match self.marks().into_iter().find(|mark| mark.running.is_some()) {
             None => "another generator on this host".to_owned(),
-            Some(Mark { pid, is_fixed, .. }) => {
+            Some(Mark { pid, store, .. }) => {
+                let is_fixed = store == FIXED;
                 let how = if is_fixed { "as a fixed node" } else { "by a lease" };
                 let is_copy = is_fixed && pid == std::process::id();
                 let hint = if is_copy { ", perhaps through another copy of rimeid" } else { "" };

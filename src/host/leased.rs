@@ -2,17 +2,15 @@
 
 use super::{
     guard::Guard,
-    mark::{Mark, Running},
+    mark::{FIXED, Mark, Running},
     registry::Registry,
 };
 use crate::{
     error::Error,
     layout::shape::{NodeKey, Shape},
     state::Rules,
+    store::envelope::checksum,
 };
-
-/// A lease waits for a mark that is ahead of the clock by less than this.
-const SOON_MS: u64 = 60_000;
 
 /// Dropping this says that the lease has left the node.
 pub(crate) struct LeasedNode {
@@ -20,6 +18,8 @@ pub(crate) struct LeasedNode {
     shape: Shape,
     /// `None` only while this is dropped.
     guard: Option<Guard>,
+    /// See `Mark::store`.
+    store: u64,
     can_move: bool,
     borrow_ms: u64,
     /// The latest time in the marks that earlier holders have left.
@@ -32,13 +32,13 @@ pub(crate) struct LeasedNode {
 }
 
 impl LeasedNode {
-    /// Takes the node on this host. If another generator stands in the way, says how. `is_own` says
-    /// that the same holder has the node already, and is claiming it again.
+    /// Takes the node on this host, for a lease from the store and namespace that have this name. If
+    /// another generator stands in the way, says how.
     pub(crate) fn take(
         rules: &Rules,
         node: u64,
+        store: &str,
         can_move: bool,
-        is_own: bool,
         clock: impl Fn() -> u64,
     ) -> Result<Result<Self, String>, Error> {
         let (shape, key) = (rules.shape, rules.shape.key(rules.shape.node_bits(node)));
@@ -51,18 +51,10 @@ impl LeasedNode {
         let marks = guard.lock_alone(&clock);
         let (is_shared, now_ms) = (marks.is_none(), clock());
         let (marks, now) = (marks.unwrap_or_else(|| guard.marks()), shape.nearest_tick(now_ms));
-        // Our store says that the node is free, so a lease that is running here has another store.
-        // Only one that has run out, as when its process is stopped, does not count.
-        let has_run_out = || marks.iter().any(|mark| mark.has_run_out(now_ms));
-        if (is_shared && !is_own && !has_run_out()) || !guard.lock_shared() {
-            return Ok(Err(guard.refusal(node)));
-        }
-        // A lease's mark that is far ahead is left to the store, where a repair may have freed the node.
-        let is_ahead = |mark: &&Mark| {
-            shape.nearest_tick(mark.last_ms) > now
-                && (mark.is_fixed || mark.last_ms - now_ms < SOON_MS)
-        };
-        if let Some(mark) = marks.iter().filter(|_| !is_own).find(is_ahead) {
+        // A mark of our own store's is left to that store, where a repair may have freed the node.
+        let store = checksum(store).max(FIXED + 1);
+        let is_ahead = |mark: &&Mark| mark.store != store && shape.nearest_tick(mark.last_ms) > now;
+        if let Some(mark) = marks.iter().find(is_ahead).filter(|_| !is_shared) {
             return Ok(Err(format!(
                 "node {node} may have been used on this host up to {} ms ahead of the clock; {}",
                 mark.last_ms - now_ms,
@@ -71,19 +63,30 @@ impl LeasedNode {
         }
 
         let marked_ms = marks.iter().map(|mark| mark.last_ms).max().unwrap_or(0);
+        if !is_shared {
+            guard.write(&Mark::new(store, marked_ms, None));
+        }
+        // Whoever locks first puts its store in the mark, and only leases of that store may join it.
+        if !guard.lock_shared() || !guard.is_marked_for(store) {
+            return Ok(Err(guard.refusal(node)));
+        }
         let marked = shape.nearest_tick(marked_ms);
         let fixed = entry.word.as_ref().map(|word| word.state.word().tick(&word.shape));
         let is_busy = is_shared || marked > now || fixed.is_some() || !entry.leases.is_empty();
         let floor = marked.min(now).max(fixed.unwrap_or(0).min(shape.max_tick()));
         entry.leases.push(can_move);
         let (guard, borrow_ms) = (Some(guard), rules.borrow_ms());
-        Ok(Ok(Self { key, shape, guard, can_move, borrow_ms, marked_ms, floor, is_busy }))
+        Ok(Ok(Self { key, shape, guard, store, can_move, borrow_ms, marked_ms, floor, is_busy }))
     }
 
-    /// Notes that the store has granted the node up to `until_ms`.
-    pub(crate) fn note_grant(&self, now_ms: u64, until_ms: u64) {
-        let running = Running::new(now_ms, until_ms.saturating_sub(now_ms), self.borrow_ms);
-        self.write(self.marked_ms, Some(running));
+    /// Notes that the store has granted the node up to `until_ms`. In a rollback, the time that the
+    /// generator is using is ahead of the clock.
+    pub(crate) fn note_grant(&self, now_ms: u64, in_use_ms: u64, until_ms: u64) {
+        let lead_ms = self.borrow_ms.saturating_add(in_use_ms.saturating_sub(now_ms));
+        self.write(
+            self.marked_ms,
+            Some(Running::new(now_ms, until_ms.saturating_sub(now_ms), lead_ms)),
+        );
     }
 
     /// Whether a fixed generator in this process is waiting for the lease to move away.
@@ -101,7 +104,7 @@ impl LeasedNode {
 
     fn write(&self, last_ms: u64, running: Option<Running>) {
         if let Some(guard) = &self.guard {
-            guard.write(&Mark::new(false, last_ms, running));
+            guard.write(&Mark::new(self.store, last_ms, running));
         }
     }
 }

@@ -14,11 +14,13 @@ use crate::{
 
 /// The host's uptime is given in steps of this length.
 const UPTIME_STEP_MS: u64 = 10;
+/// What a fixed node has in place of a store.
+pub(super) const FIXED: u64 = 0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Mark {
-    /// Whether its writer had the node as a fixed one, and not by a lease.
-    pub(super) is_fixed: bool,
+    /// For a lease, a hash of its store and namespace. For a fixed node, [`FIXED`].
+    pub(super) store: u64,
     pub(super) pid: u32,
     /// The tick that holds this time may have been used, and so may all before it.
     pub(super) last_ms: u64,
@@ -61,29 +63,28 @@ impl Running {
 
 impl Mark {
     /// A mark of this process's.
-    pub(super) fn new(is_fixed: bool, last_ms: u64, running: Option<Running>) -> Self {
-        Self { is_fixed, pid: std::process::id(), last_ms, running }
+    pub(super) fn new(store: u64, last_ms: u64, running: Option<Running>) -> Self {
+        Self { store, pid: std::process::id(), last_ms, running }
     }
 
     /// The final mark of a holder that is known to have stopped by now.
     pub(super) fn stopped(self, now_ms: u64, uptime_ms: u64) -> Self {
         let Some(running) = self.running else { return self };
-        let reading_ms = running.last_reading_ms(now_ms, uptime_ms);
-        let last_ms = self.last_ms.max(reading_ms.saturating_add(running.lead_ms));
-        Self { last_ms, running: None, ..self }
-    }
-
-    /// Whether this is a lease's mark, and the lease has ended without being released.
-    pub(super) fn has_run_out(&self, now_ms: u64) -> bool {
-        let has_ended = |it: Running| it.clock_ms.saturating_add(it.span_ms) < now_ms;
-        !self.is_fixed && self.running.is_some_and(has_ended)
+        let reached_ms = running.last_reading_ms(now_ms, uptime_ms).saturating_add(running.lead_ms);
+        // A lease cannot pass its end, whatever its lead.
+        let end_ms = if self.store == FIXED {
+            u64::MAX
+        } else {
+            running.clock_ms.saturating_add(running.span_ms)
+        };
+        Self { last_ms: self.last_ms.max(reached_ms.min(end_ms)), running: None, ..self }
     }
 
     /// Gives `None` for a file that is new, or that a power cut or another program has spoilt.
     pub(super) fn parse(text: &str) -> Option<Self> {
         let read = |mut body: &str| {
             let body = &mut body;
-            let (is_fixed, pid) = (field(body, "fixed")?, field(body, "pid")?);
+            let (store, pid) = (field(body, "store")?, field(body, "pid")?);
             let last_ms = field(body, "last")?;
             let running = match body.is_empty() {
                 true => None,
@@ -94,7 +95,7 @@ impl Mark {
                     lead_ms: field(body, "lead")?,
                 }),
             };
-            Some(Self { is_fixed, pid, last_ms, running })
+            Some(Self { store, pid, last_ms, running })
         };
         envelope::open("mark", text.trim_end(), "the mark", read).ok()
     }
@@ -102,8 +103,8 @@ impl Mark {
 
 impl fmt::Display for Mark {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { is_fixed, pid, last_ms, running } = self;
-        let mut body = format!("fixed={is_fixed} pid={pid} last={last_ms}");
+        let Self { store, pid, last_ms, running } = self;
+        let mut body = format!("store={store} pid={pid} last={last_ms}");
         if let Some(Running { clock_ms, uptime_ms, span_ms, lead_ms }) = running {
             body += &format!(" clock={clock_ms} uptime={uptime_ms} span={span_ms} lead={lead_ms}");
         }
@@ -129,7 +130,7 @@ mod tests {
         ] {
             let running =
                 Running { clock_ms: 10_000, uptime_ms: uptimes[0], span_ms: 5000, lead_ms: 7 };
-            let mark = Mark::new(true, 0, Some(running)).stopped(now_ms, uptimes[1]);
+            let mark = Mark::new(FIXED, 0, Some(running)).stopped(now_ms, uptimes[1]);
             assert_eq!((mark.last_ms, mark.running), (last_ms + 7, None), "{case}");
         }
     }

@@ -204,8 +204,15 @@ impl Draft {
             return Err(ValueError::new(Invalid::LayoutWidth { bits: self.bits }));
         }
         let tick_ms = if let Some(tick_ms) = self.tick_ms { tick_ms } else { 1 };
-        let mut shape =
-            Shape { time_mask: 0, seq_mask: 0, node_mask: 0, tag_mask: 0, epoch_ms: 0, tick_ms };
+        let mut shape = Shape {
+            time_mask: 0,
+            seq_mask: 0,
+            stride: 0,
+            node_mask: 0,
+            tag_mask: 0,
+            epoch_ms: 0,
+            tick_ms,
+        };
         let (mut at, mut shift) = (self.len, 0);
         while at > 0 {
             at -= 1;
@@ -219,6 +226,7 @@ impl Draft {
                 Role::Tag => &mut shape.tag_mask,
             } |= field.mask();
         }
+        shape.stride = shape.seq_mask & shape.seq_mask.wrapping_neg();
         if shape.time_mask == 0 || shape.seq_mask == 0 {
             return Err(bad("both time:BITS and seq:BITS are required"));
         }

@@ -8,6 +8,8 @@ use crate::error::{Invalid, ValueError};
 pub(crate) struct Shape {
     pub(crate) time_mask: u64,
     pub(crate) seq_mask: u64,
+    /// The difference between two IDs with consecutive seqs: the lowest bit of the seq.
+    pub(crate) stride: u64,
     pub(crate) node_mask: u64,
     pub(crate) tag_mask: u64,
     pub(crate) epoch_ms: u64,
@@ -54,13 +56,6 @@ impl Shape {
     #[inline]
     pub(crate) const fn seq_bits(&self, seq: u64) -> u64 {
         seq << self.seq_mask.trailing_zeros()
-    }
-
-    /// The difference between two IDs with consecutive seqs: the lowest bit of the seq.
-    #[inline]
-    #[cfg(any(feature = "std", target_has_atomic = "64"))]
-    pub(crate) const fn stride(&self) -> u64 {
-        self.seq_mask & self.seq_mask.wrapping_neg()
     }
 
     pub(crate) const fn node_bits(&self, node: u64) -> u64 {

@@ -51,8 +51,6 @@ pub(super) struct Round<'a, C> {
     pub(super) engine: &'a Engine<C>,
     pub(super) fence: Option<&'a View>,
     pub(super) now_ms: u64,
-    /// The node that the holder has on this host already, if any.
-    pub(super) node_in_use: Option<u64>,
 }
 
 /// A node with our hold on it on this host, or else what stood in the way there, if anything did.
@@ -167,10 +165,10 @@ impl<C: Counter> Round<'_, C> {
         }
         let can_move =
             pinned.is_none() && all.start() != all.end() && !layout.shape.has_node_above_time();
+        let store = format!("{} {}", self.terms.store.label(), self.terms.namespace);
         let mut best = Err(None);
         for node in nodes {
-            let is_own = self.node_in_use == Some(node);
-            match LeasedNode::take(self.engine.rules(), node, can_move, is_own, || {
+            match LeasedNode::take(self.engine.rules(), node, &store, can_move, || {
                 source.unix_ms()
             })? {
                 Ok(taken) if !taken.is_busy => return Ok(Ok((node, Some(taken)))),

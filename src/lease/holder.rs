@@ -103,7 +103,7 @@ impl<C: Counter> Holder<C> {
         if self.claim.is_none() && !namespace::agree(&self.terms)? {
             return Ok(Outcome::Conflict);
         }
-        let Some((clocks, fence)) = self.start_round()? else { return Ok(Outcome::Conflict) };
+        let Some((clocks, fence)) = self.start_round(false)? else { return Ok(Outcome::Conflict) };
         if !self.keep_ownership()? {
             return Ok(Outcome::Conflict);
         }
@@ -133,7 +133,8 @@ impl<C: Counter> Holder<C> {
         }
         let used_ms = self.engine.shape().start_ms(last_tick);
         for _ in 0..RELEASE_TRIES {
-            if self.claim.as_ref().is_some_and(Claim::is_in_doubt) && self.start_round()?.is_none()
+            if self.claim.as_ref().is_some_and(Claim::is_in_doubt)
+                && self.start_round(true)?.is_none()
             {
                 continue;
             }
@@ -152,9 +153,13 @@ impl<C: Counter> Holder<C> {
 
     /// Reads the fence, the clocks and, if need be, our record, and drops a claim that cannot go on.
     /// `None` means that the round must start again.
-    fn start_round(&mut self) -> Result<Option<Start>, Error> {
+    fn start_round(&mut self, is_release: bool) -> Result<Option<Start>, Error> {
         let reading = Reading::take(&self.terms)?;
-        let clocks = read_clocks(&self.terms, &self.engine)?;
+        let clocks = match &reading {
+            // Without the fence, a release is safe whatever the clocks say.
+            None if is_release => Clocks::of_host(self.engine.source().unix_ms()),
+            _ => read_clocks(&self.terms, &self.engine)?,
+        };
         let fence = match reading
             .map(|it| self.fence.update(&self.terms, it, clocks.store_ms))
             .transpose()?
@@ -213,8 +218,7 @@ impl<C: Counter> Holder<C> {
     /// Prepares a claim on a free node. If there is none, gives the round's outcome.
     fn choose_node(&mut self, now_ms: u64, fence: Option<&View>) -> Result<Option<Outcome>, Error> {
         let (terms, engine) = (&self.terms, &*self.engine);
-        let node_in_use = self.node_in_use.as_ref().map(|_| engine.node());
-        Ok(match self.chooser.choose(&Round { terms, engine, fence, now_ms, node_in_use })? {
+        Ok(match self.chooser.choose(&Round { terms, engine, fence, now_ms })? {
             Choice::Free(claim) => {
                 self.previous_claim = self.claim.replace(*claim);
                 None
@@ -255,7 +259,8 @@ impl<C: Counter> Holder<C> {
             self.engine.state().extend(grant(until_ms));
         }
         if let Some(node) = &self.node_in_use {
-            node.note_grant(self.engine.source().unix_ms(), until_ms);
+            let now_ms = self.engine.source().unix_ms();
+            node.note_grant(now_ms, self.engine.time_in_use_at(now_ms), until_ms);
         }
         Ok(Outcome::Held(Duration::from_millis(horizon_ms)))
     }

@@ -209,7 +209,10 @@ fn renew(holder: &mut Holder, engine: &Engine, shared: &Shared) {
         let outcome = holder.advance();
         shared.update(|state| state.renewing_since = None);
         for event in holder.take_events() {
-            is_troubled |= matches!(event, Event::Lost { .. });
+            if let Event::Lost { .. } = event {
+                // The store works, so the claim of another node starts afresh.
+                (is_troubled, failed_rounds) = (true, 1);
+            }
             engine.raise(&event);
         }
         let error = match outcome {

@@ -16,6 +16,10 @@ pub(super) struct Clocks {
 }
 
 impl Clocks {
+    pub(super) fn of_host(host_ms: u64) -> Self {
+        Self { host_ms, store_ms: host_ms }
+    }
+
     /// The store's time when the host's clock reads this.
     pub(super) fn store_ms_at(self, host_ms: u64) -> u64 {
         self.store_ms.saturating_add(host_ms.saturating_sub(self.host_ms))

@@ -30,7 +30,7 @@ impl Word {
     #[inline]
     pub(crate) fn next_in_tick(self, shape: &Shape, count: u64) -> Option<Run> {
         // After the last seq, the seq's bits wrap round to 0.
-        let next = self.0.wrapping_add(shape.stride());
+        let next = self.0.wrapping_add(shape.stride);
         (next & shape.seq_mask != 0).then(|| Run::starting_at(shape, next, count))
     }
 }

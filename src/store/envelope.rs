@@ -47,7 +47,7 @@ pub(crate) fn field<T: FromStr>(body: &mut &str, name: &str) -> Option<T> {
 }
 
 /// 64-bit FNV-1a. It guards against accidents, not against forgery.
-pub(super) fn checksum(text: &str) -> u64 {
+pub(crate) fn checksum(text: &str) -> u64 {
     text.bytes().fold(0xcbf2_9ce4_8422_2325, |sum, byte| {
         (sum ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
     })

@@ -118,6 +118,10 @@ impl Store {
         self.0.timeout
     }
 
+    pub(crate) fn label(&self) -> &str {
+        &self.0.label
+    }
+
     pub(crate) fn default_horizon(&self) -> Duration {
         self.0.horizon
     }

@@ -82,7 +82,10 @@ impl Rig {
     /// Takes an ID by each path, and checks how old its time is.
     fn assert_true_within(&self, ms: u64) {
         let (engine, shape) = (&self.engine, self.engine.shape());
-        let shared = engine.take_quickly().or_else(|backoff| engine.take_slowly(backoff)).unwrap();
+        let shared = engine
+            .take_quickly(engine.state())
+            .or_else(|backoff| engine.take_slowly(backoff))
+            .unwrap();
         let local = Block::take_quickly(&self.block, engine.source())
             .unwrap_or_else(|| engine.take_from_block(&self.block, Block::NO_OWNER).unwrap());
         let now_ms = unix_ms(self.clock.now());

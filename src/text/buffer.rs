@@ -23,6 +23,12 @@ impl<const N: usize> Text<N> {
         Self { bytes, len }
     }
 
+    /// The text as bytes.
+    #[inline]
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.bytes[..self.len]
+    }
+
     /// The text.
     #[inline]
     pub fn as_str(&self) -> &str {

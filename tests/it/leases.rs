@@ -115,6 +115,21 @@ fn a_holder_that_was_stopped_past_its_lease_moves_to_another_node() {
 }
 
 #[test]
+fn a_node_that_was_lost_in_an_outage_is_replaced_without_another_failure() {
+    let (site, clock, events) = (Site::file(), ManualClock::new(T0), Events::default());
+    let (store, switches) = switched(&site, ms(5000));
+    let ids = leased(&store, &clock).on_event(events.handler()).build().unwrap();
+    switches.down.store(true, SeqCst);
+    clock.set(T0 + 2 * HORIZON);
+    eventually("many failures", || (events.texts().len() > 12).then_some(()));
+    let _successor = leased(&site.open(), &clock).node(ids.status().node).build().unwrap();
+    switches.down.store(false, SeqCst);
+    eventually("recovery", || (events.texts().last()? == "recovered").then_some(()));
+    let texts = events.texts();
+    assert!(texts[texts.len() - 3].starts_with("lost node"), "{texts:?}");
+}
+
+#[test]
 fn a_pinned_holder_that_lost_its_node_waits_for_it() {
     let (site, slow, fast) = (Site::file(), ManualClock::new(T0), ManualClock::new(T0 + 200));
     let first = leased(&site.open(), &slow).node(3).build().unwrap();

@@ -55,7 +55,9 @@ fn be_the_child(fast_ms: u64) {
     for line in stdin().lines() {
         let numbers: Vec<u64> = line.unwrap().split(' ').map(|it| it.parse().unwrap()).collect();
         fast.store(numbers[0], SeqCst);
-        let texts: Vec<_> = (0..numbers[1]).map(|_| ids.next_id().unwrap().to_string()).collect();
+        let texts: Vec<_> = (0..numbers[1])
+            .map(|_| eventually("an ID", || ids.next_id().ok()).to_string())
+            .collect();
         eprintln!("{}", texts.join(" "));
     }
     // It ends as a generator in a static does, without being dropped.
@@ -75,7 +77,7 @@ impl Process {
         fast_ms: u64,
         settings: &str,
     ) -> Result<Self, String> {
-        command.args(["a_second_process", "--nocapture"]).env_clear();
+        command.args(["one_host::a_second_process", "--nocapture"]).env_clear();
         command
             .env("RIMEID_TEST_CHILD", fast_ms.to_string())
             .env("RIMEID_LAYOUT", layout.to_string());
@@ -173,6 +175,34 @@ fn leases_from_two_stores_take_different_nodes() {
     let last = first.ids(0, 100)[99];
     first.end(true);
     assert!(leased(&sites[1]).node(0).build().unwrap().next_id().unwrap() > last);
+}
+
+#[test]
+fn a_stopped_lease_gives_way_to_its_own_store_and_to_no_other() {
+    let (layout, sites) = (OwnEpoch::new(FIELDS), [Site::file(), Site::file()]);
+    let settings = format!("STORE={} NODE=0 HORIZON=100ms", sites[0].url);
+    let stopped = Process::start(&layout, 0, &settings).unwrap();
+    let signal =
+        |name: &str| Command::new("kill").args([name, &stopped.child.id().to_string()]).status();
+    let leased =
+        |site: &Site| Generator::builder(*layout).store(&site.url).node(0).claim_timeout(ms(300));
+    // If it is stopped in the middle of a write, it has the record locked.
+    eventually("its lease to pass on", || {
+        assert!(signal("-CONT").and(signal("-STOP")).unwrap().success());
+        leased(&sites[0]).build().ok()
+    });
+    leased(&sites[0]).build().unwrap();
+    assert_eq!(leased(&sites[1]).build().unwrap_err().kind(), ErrorKind::NoFreeNode);
+}
+
+#[test]
+fn a_lease_that_renews_during_a_rollback_keeps_its_lead_in_the_mark() {
+    let (layout, site) = (OwnEpoch::new(FIELDS), Site::file());
+    let settings = format!("STORE={} NODE=0 HORIZON=300ms", site.url);
+    let mut first = Process::start(&layout, 5000, &settings).unwrap();
+    let all = [first.ids(5000, 100), first.ids(0, 500 * 16)].concat();
+    first.end(true);
+    assert!(Process::start(&layout, 0, "NODE=0").unwrap().ids(0, 1)[0] > all[all.len() - 1]);
 }
 
 #[test]

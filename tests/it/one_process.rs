@@ -44,6 +44,23 @@ fn a_word_that_is_past_the_narrower_layout_s_end_is_an_error_there() {
     assert_eq!((narrow.status().ready, wide.next_id().unwrap().get()), (false, 5));
 }
 
+/// A fixed generator on node 0, whose wait for a lease to move runs out ten times as fast.
+fn impatient(layout: Layout) -> Result<Generator, rimeid::Error> {
+    struct Hasty;
+
+    impl Clock for Hasty {
+        fn now(&self) -> SystemTime {
+            SystemTime::now()
+        }
+
+        fn monotonic(&self) -> Duration {
+            SystemClock.monotonic() * 10
+        }
+    }
+
+    Generator::builder(layout).node(0).clock(Hasty).build()
+}
+
 /// A builder for leases from a store in which the next one gets node 0.
 fn leasing(layout: Layout, site: &Site) -> Builder {
     let builder = Generator::builder(layout).store(&site.url).nodes(0..=1);
@@ -128,8 +145,8 @@ fn generators_on_a_clock_that_tells_real_time_share_a_word() {
 fn a_lease_does_not_move_to_another_fixed_node() {
     let (site, layout) = (Site::file(), OwnEpoch::new(FIELDS));
     let _fixed = Generator::new(*layout, 1).unwrap();
-    let leased = leasing(*layout, &site).build().unwrap();
-    assert_eq!(Generator::new(*layout, 0).unwrap_err().kind(), ErrorKind::NoFreeNode);
+    let leased = leasing(*layout, &site).horizon(ms(1000)).build().unwrap();
+    assert_eq!(impatient(*layout).unwrap_err().kind(), ErrorKind::NoFreeNode);
     assert_eq!(layout.decode(eventually("an ID", || leased.next_id().ok())).unwrap().node(), 0);
 }
 
@@ -147,11 +164,12 @@ fn a_lease_that_loses_the_race_for_another_node_keeps_its_own() {
     let (site, layout) = (Site::file(), OwnEpoch::new(FIELDS));
     let (store, switches) = switched(&site, ms(30_000));
     let builder = leasing(*layout, &site);
-    let leased = builder.clone().store(store).build().unwrap();
+    let leased = builder.clone().store(store).horizon(ms(1000)).build().unwrap();
     let rival = builder.clock(ManualClock::new(now_ms()));
     let claim_first = move || std::mem::forget(rival.horizon(ms(600_000)).build().unwrap());
     *switches.before_write.lock().unwrap() = Some(Box::new(claim_first));
-    assert!(Generator::new(*layout, 0).is_err());
+    assert!(impatient(*layout).is_err());
+    eventually("the race", || switches.before_write.lock().unwrap().is_none().then_some(()));
     leased.close().unwrap();
     assert!(site.open().leases("default").unwrap()[0].released);
 }

@@ -134,7 +134,10 @@ impl Rig {
 
     /// What `Generator::try_next_id` does.
     pub(super) fn next(&self) -> Result<u64, GenerateError> {
-        self.engine.take_quickly().or_else(|backoff| self.engine.take_slowly(backoff)).map(Id::get)
+        self.engine
+            .take_quickly(self.engine.state())
+            .or_else(|backoff| self.engine.take_slowly(backoff))
+            .map(Id::get)
     }
 
     /// What `Local::try_next_id` does.

@@ -73,7 +73,9 @@ impl Process {
     pub(super) fn next(&mut self, handle: Handle) -> Result<u64, GenerateError> {
         let (engine, block) = (&*self.engine, &self.block);
         let id = match handle {
-            Handle::Shared => engine.take_quickly().or_else(|backoff| engine.take_slowly(backoff)),
+            Handle::Shared => {
+                engine.take_quickly(engine.state()).or_else(|backoff| engine.take_slowly(backoff))
+            }
             Handle::Local => Block::take_quickly(block, engine.source())
                 .map_or_else(|| engine.take_from_block(block, Block::NO_OWNER), Ok),
         };

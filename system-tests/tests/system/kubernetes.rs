@@ -1,4 +1,4 @@
-//! What is particular to the Kubernetes store. `tests/serve/kubernetes.rs` runs the manifest.
+//! What is particular to the Kubernetes store. `cli/tests/it/serve/kubernetes.rs` runs the manifest.
 
 use std::{
     fs,
