@@ -27,3 +27,8 @@ pages! {
     sql_stores "docs/sql-stores.md"
     stores "docs/stores.md"
 }
+
+/// The last release's manual, which `.ci/compatibility` supplies.
+#[cfg(all(doctest, released))]
+#[doc = include_str!(env!("RIMEID_TEST_RELEASED_MANUAL"))]
+mod released {}

@@ -96,7 +96,7 @@ fn without_create_the_documented_tables_are_needed_and_enough(site: &Site) {
         let root = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
         let ddl = std::fs::read_to_string(format!("{root}/src/store/sql/{}_{file}.sql", site.kind))
             .unwrap();
-        assert!(std::fs::read_to_string(format!("{root}/docs/stores.md")).unwrap().contains(&ddl));
+        assert!(std::fs::read_to_string(format!("{root}/docs/formats.md")).unwrap().contains(&ddl));
         database.run(&ddl);
     }
     assert_eq!(use_both(&store).unwrap().1, 1);
