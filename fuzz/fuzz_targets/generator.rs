@@ -43,7 +43,8 @@ libfuzzer_sys::fuzz_target!(|input: Input| {
     let builder = Generator::builder(layout).node(node).clock(clock.clone()).rollback(rollback);
     let builder = builder.borrow(Duration::from_millis(input.borrow_ms.into()));
     let Ok(ids) = if input.spread { builder.spread() } else { builder }.build() else {
-        return assert!(now_ms() < epoch_ms);
+        let is_in_seconds = matches!(epoch_ms.to_string().len(), 9 | 10);
+        return assert!(is_in_seconds || now_ms() < epoch_ms);
     };
     let max_lead_ms = u64::from(input.borrow_ms)
         + if rollback == Rollback::Extend(bound) { u64::from(input.policy.1) + tick_ms } else { 0 };

@@ -54,7 +54,7 @@ fn an_operator_can_list_check_and_repair(site: &Site) {
 
     let in_twin = leased(site, layout).namespace(&twin).nodes(1..=2);
     let error = in_twin.clone().node(2).build().unwrap_err().to_string();
-    assert!(error.contains("by other namespaces"), "{error}");
+    assert!(error.contains("to other namespaces"), "{error}");
     assert_eq!(in_twin.clone().build().unwrap().status().node, 1);
     eventually("its node to be free", || store.set_nodes(&twin, 6..=6).ok());
     assert_eq!(in_twin.nodes(6..=6).build().unwrap().status().node, 6);
