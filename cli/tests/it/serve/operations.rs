@@ -71,7 +71,7 @@ fn sigterm_finishes_a_request_that_is_under_way_and_releases_the_node() {
 #[test]
 fn settings_are_checked_before_it_listens() {
     let log = Server::try_start("", &[("RIMEID_HORIZEN", "5s")]).err().unwrap();
-    assert!(log.contains("did you mean horizon?"), "{log}");
+    assert!(log.contains("did you mean RIMEID_HORIZON?"), "{log}");
     let running = Server::start("", &[]);
     let log = Server::try_start(&format!("--listen {}", running.address), &[]).err().unwrap();
     assert!(log.contains(&format!("cannot listen on {}", running.address)), "{log}");
