@@ -69,8 +69,10 @@ pub(in crate::text) mod ssse3 {
         let low = look_up(values, 0, *b"0123456789ABCDEF");
         let digits = _mm_or_si128(low, look_up(values, 1, *b"GHJKMNPQRSTVWXYZ"));
         let wanted = vector([1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, ZERO, ZERO, ZERO]);
+        // The mask changes nothing, but shows the compiler that `ascii` need not check the text.
+        let text = _mm_and_si128(_mm_shuffle_epi8(digits, wanted), vector([0x7f; 16]));
         // SAFETY: as in `vector`.
-        unsafe { transmute(_mm_shuffle_epi8(digits, wanted)) }
+        unsafe { transmute(text) }
     }
 
     #[inline]
