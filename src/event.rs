@@ -75,7 +75,8 @@ pub enum Event {
         /// segment its values.
         span: RangeInclusive<u64>,
     },
-    /// `build` cannot lease a node yet, and goes on trying. Raised once for each cause.
+    /// `build` cannot lease a node yet and goes on trying, which is raised once for each cause. Or a
+    /// segment's next range is waiting for the store's replicas.
     #[non_exhaustive]
     Waiting {
         /// What it is waiting for.
@@ -83,7 +84,7 @@ pub enum Event {
         /// How much longer it will wait at most.
         limit: Duration,
     },
-    /// Something in the set-up is allowed, but may be a mistake that repeats IDs.
+    /// Something in the set-up may be a mistake that repeats IDs, or the store needs a look.
     #[non_exhaustive]
     Warning {
         /// What it is, and what to do about it.

@@ -57,6 +57,7 @@ mod engine;
 mod error;
 mod event;
 mod external;
+mod fence;
 mod generator;
 pub mod global;
 mod host;

@@ -72,8 +72,11 @@ libfuzzer_sys::fuzz_target!(|input: (bool, bool, Vec<(u8, u8, String)>)| {
             },
         )
     } else {
-        store.leases("namespace").map(|leases| {
-            let lease = &leases[0];
+        let first = |leases: Vec<_>| {
+            let damage = || Error::new(ErrorKind::BadRecord, &store.warnings()[0]);
+            leases.into_iter().next().ok_or_else(damage)
+        };
+        store.leases("namespace").and_then(first).map(|lease: rimeid::Lease| {
             assert!(value.starts_with(&format!(
                 "rimeid-lease/1 node=7 until={} released={} ",
                 lease.until_unix_ms, lease.released

@@ -1,20 +1,21 @@
 //! Testing what the promise of uniqueness needs from a store.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::collections::BTreeMap;
 
 use super::Namespace;
 use crate::{
     clock::{Clock, SystemClock, millis, unix_ms},
     error::{Error, ErrorKind},
+    fence::{HOW_TO_RESET, LONG_QUIET},
+    layout::Layout,
     lease::{
+        owners::Owners,
         skew,
         terms::{MAX_SKEW, Terms},
     },
+    segment::ceiling_record,
     store::{Backend, Finding, Store, lease::Lease},
 };
-
-/// A longer quiet period is worth a warning.
-const LONG_QUIET: Duration = Duration::from_secs(900);
 
 impl Store {
     /// Tests the store's durability settings, replication, clock, privileges, tables and
@@ -39,11 +40,22 @@ impl Store {
         let (mut findings, now_ms) = self.with_timeout(6, |store| {
             let incarnation = store.incarnation();
             let mut findings = store.check_server(matches!(incarnation, Ok(Some(_))))?;
-            findings.extend(incarnation.err().map(|error| Finding::danger("replication", error)));
+            // This comes first, since a server that is no primary fails other tests for that reason.
+            findings
+                .splice(..0, incarnation.err().map(|error| Finding::danger("replication", error)));
             findings.extend(check_clock(store)?);
-            Ok((findings, store.now_ms()?))
+            Ok((findings, store.both_clocks_ms()?[1]))
         })?;
-        match self.namespaces() {
+        // What was damaged before may have been repaired since.
+        self.take_damage();
+        let namespaces = self.namespaces().and_then(|namespaces| {
+            let owners = |store: &Store| Owners::of(store, "", Layout::DEFAULT.shape).map(drop);
+            // Reading the owners shows any of their records that are damaged.
+            self.with_timeout(6, owners).map(|()| namespaces)
+        });
+        let damage = self.take_damage();
+        findings.extend(damage.iter().map(|message| Finding::danger("namespaces", message)));
+        match namespaces {
             Ok(namespaces) => findings.extend(check_namespaces(&namespaces, now_ms)),
             Err(error) if error.kind() == ErrorKind::BadRecord => {
                 findings.push(Finding::danger("namespaces", error))
@@ -52,10 +64,8 @@ impl Store {
                 findings.push(Finding::warning("namespaces", format_args!("not checked: {error}")))
             }
         }
-        if let Err(error) = self.counters()
-            && error.kind() == ErrorKind::BadRecord
-        {
-            findings.push(Finding::danger("tables", error));
+        if self.counters().is_ok() && self.with_timeout(2, ceiling_record::note_damage).is_ok() {
+            findings.extend(self.take_damage().iter().map(|it| Finding::danger("tables", it)));
         }
         findings.extend(self.warnings().iter().map(|message| Finding::warning("setup", message)));
         Ok(findings)
@@ -87,8 +97,7 @@ fn check_namespaces(namespaces: &[Namespace], now_ms: u64) -> Vec<Finding> {
                 Finding::danger("namespaces", message)
             }));
         }
-        let (name, latest_ms) =
-            (&one.name, now_ms.saturating_add(millis(Terms::LONGEST_HORIZON * 2)));
+        let (name, latest_ms) = (&one.name, now_ms.saturating_add(millis(Terms::LONGEST_LEAD)));
         for lease in one.leases.iter().filter(|lease| lease.until_unix_ms > latest_ms) {
             let message = format_args!(
                 "node {} of {name:?} was leased by a clock that was far ahead, and is blocked; see `rimeid store free-node --namespace {name:?}`",
@@ -102,11 +111,12 @@ fn check_namespaces(namespaces: &[Namespace], now_ms: u64) -> Vec<Finding> {
             );
             findings.push(Finding::warning("namespaces", message));
         }
-        if let Some(reach) = one.reach.filter(|&reach| reach > LONG_QUIET) {
+        let left_ms = one.quiet_until_unix_ms.unwrap_or(0).saturating_sub(now_ms);
+        let longest_ms = one.reach.map_or(0, millis).max(left_ms);
+        if longest_ms > millis(LONG_QUIET) {
             let message = format_args!(
-                "after a fail-over, {name:?} gives out no node for over {} s, since a holder once had \
-                 so long a horizon; `rimeid store set-nodes` forgets that while no node is held",
-                reach.as_secs()
+                "a quiet period in {name:?} lasts for over {} s, because {HOW_TO_RESET}",
+                longest_ms / 1000
             );
             findings.push(Finding::warning("namespaces", message));
         }

@@ -4,9 +4,9 @@ use std::{ops::RangeInclusive, time::Duration};
 
 use crate::{
     error::Error,
+    fence::{Era, FenceRecord, report},
     layout::Layout,
     lease::{
-        fence::FenceRecord,
         namespace::{KEY, TermsRecord},
         record,
     },
@@ -37,11 +37,12 @@ pub struct Namespace {
 }
 
 impl Store {
-    /// Every namespace, in order of name.
+    /// Every namespace, in order of name. A damaged record is left out here and in the other lists,
+    /// and named in the store's [`warnings`](Self::warnings).
     ///
     /// # Errors
     ///
-    /// If the store fails or does not answer in time, or a record is damaged.
+    /// If the store fails or does not answer in time.
     /// [`InvalidConfig`](crate::ErrorKind::InvalidConfig) on a back end that cannot
     /// list its namespaces.
     ///
@@ -65,28 +66,37 @@ impl Store {
             .collect();
         names.retain(|name| !name.starts_with('_'));
         names.sort_unstable();
-        names.iter().filter_map(|name| self.namespace(name).transpose()).collect()
+        let found = names.iter().map(|name| self.unless_damaged(self.namespace(name)));
+        Ok(found.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().flatten().collect())
     }
 
     /// One namespace, or `None` if no generator has used it.
     ///
     /// # Errors
     ///
-    /// If the store fails or does not answer in time, or a record is damaged.
+    /// If the store fails or does not answer in time, or its terms are damaged.
     pub fn namespace(&self, name: &str) -> Result<Option<Namespace>, Error> {
         let name = name.to_owned();
         self.with_timeout(4, move |store| {
             let Some(terms) = store.get(&name, KEY)? else { return Ok(None) };
             let TermsRecord { layout, nodes } = TermsRecord::decode(&name, &terms.value)?;
-            let fence = FenceRecord::get(store, &name)?.map(|(fence, _)| fence);
+            let fence = store.unless_damaged(FenceRecord::get(store, &name))?.flatten();
+            let fence = fence.map(|(fence, _)| fence);
             // A standby has no incarnation, and can still be read.
-            let is_outdated = |fence: &FenceRecord| matches!(store.incarnation(), Ok(Some(now)) if now != fence.incarnation);
+            let unseen_fail_over = match (&fence, store.incarnation()) {
+                (Some(fence), Ok(Some(now))) => {
+                    !now.has_name(&fence.incarnation) || Era::has_ended(store, &now)?
+                }
+                _ => false,
+            };
+            let floor_ms = fence.as_ref().map_or(0, |fence| fence.floor_ms);
+            let quiet_until_ms = floor_ms.max(report::quiet_until_ms(store)?);
             Ok(Some(Namespace {
                 layout,
                 nodes,
                 leases: leases(store, &name)?,
-                quiet_until_unix_ms: fence.as_ref().map(|fence| fence.floor_ms).filter(|&ms| ms > 0),
-                unseen_fail_over: fence.as_ref().is_some_and(is_outdated),
+                quiet_until_unix_ms: Some(quiet_until_ms).filter(|&ms| ms > 0),
+                unseen_fail_over,
                 reach: fence.map(|fence| Duration::from_millis(fence.reach_ms)),
                 name,
             }))
@@ -97,7 +107,7 @@ impl Store {
     ///
     /// # Errors
     ///
-    /// If the store fails or does not answer in time, or a record is damaged.
+    /// If the store fails or does not answer in time.
     pub fn leases(&self, namespace: &str) -> Result<Vec<Lease>, Error> {
         let namespace = namespace.to_owned();
         self.with_timeout(2, move |store| leases(store, &namespace))
@@ -108,14 +118,17 @@ impl Store {
     ///
     /// # Errors
     ///
-    /// If the store fails or does not answer in time, or a counter is damaged.
+    /// If the store fails or does not answer in time.
     pub fn counters(&self) -> Result<Vec<(String, Counter)>, Error> {
-        let mut counters = self.with_timeout(2, <Store as Backend>::counters)?;
+        let mut counters = Vec::new();
+        for (key, counter) in self.with_timeout(2, <Store as Backend>::counters)? {
+            counters.extend(self.unless_damaged(counter)?.map(|counter| (key, counter)));
+        }
         counters.sort_by(|a, b| a.0.cmp(&b.0));
         Ok(counters)
     }
 }
 
 fn leases(store: &Store, namespace: &str) -> Result<Vec<Lease>, Error> {
-    Ok(record::list(store, namespace)?.into_iter().map(|stored| stored.lease).collect())
+    Ok(record::list(store, namespace)?.leases.into_iter().map(|stored| stored.lease).collect())
 }

@@ -3,14 +3,16 @@
 
 mod check;
 mod contents;
-mod repair;
+mod counters;
+pub(crate) mod repair;
+mod reset;
 
 use std::sync::mpsc;
 
 pub use self::contents::Namespace;
 use crate::{
     clock::{Clock, SystemClock, unix_ms},
-    error::Error,
+    error::{Error, ErrorKind},
     store::{Backend, Store},
     sys::thread::spawn,
 };
@@ -29,8 +31,14 @@ impl Store {
         reply.recv_timeout(limit).map_err(|_| self.unresponsive(limit))?
     }
 
-    /// The store's time, or this host's if the store has no clock.
-    fn now_ms(&self) -> Result<u64, Error> {
-        Ok(unix_ms(self.peek_now()?.unwrap_or_else(|| SystemClock.now())))
+    /// This host's time and the store's, the earlier first. A repair goes by whichever is safer.
+    fn both_clocks_ms(&self) -> Result<[u64; 2], Error> {
+        let (store, host) = (self.peek_now()?, SystemClock.now());
+        let store = store.unwrap_or(host);
+        Ok([host.min(store), host.max(store)].map(unix_ms))
     }
+}
+
+fn changed_meanwhile() -> Error {
+    Error::new(ErrorKind::Store, "another process changed a record meanwhile; try again")
 }

@@ -70,8 +70,8 @@ impl Builder {
     /// How far this host's clock may be from the store's; the default is 15 s.
     ///
     /// Beyond it, claims and renewals are refused. That keeps a wrong clock from blocking a node for
-    /// a long time. It also sets the length of the quiet period after a fail-over, and above an hour
-    /// it turns the fail-over fence off.
+    /// a long time. It also sets the length of the quiet period after a fail-over, so more than an hour
+    /// is refused on a store that has the fail-over fence.
     pub fn max_skew(mut self, skew: Duration) -> Self {
         self.lease.max_skew = Some(skew);
         self

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::terms::Terms;
+use crate::fence::{HOW_TO_RESET, LONG_QUIET};
 
 /// Why no node can be claimed just now, with how long that may last.
 #[derive(Clone, Debug)]
@@ -19,6 +20,8 @@ pub(crate) enum Blocked {
     MaybeEmptied(Duration),
     /// The store has lost a write, so a node that looks free may be in use.
     LostWrite(Duration),
+    /// This host's clock is further ahead of the store's than the fence lets a lease reach so far.
+    ShortReach(Duration),
 }
 
 impl Blocked {
@@ -26,13 +29,29 @@ impl Blocked {
     pub(super) fn left(&self) -> Duration {
         match self {
             Self::Held(left) | Self::Quiet(left) | Self::MaybeEmptied(left) => *left,
-            Self::LostWrite(left) => *left,
+            Self::LostWrite(left) | Self::ShortReach(left) => *left,
             Self::OnHost(_) | Self::Owned(_) => Duration::ZERO,
         }
     }
 
+    pub(super) fn is_quiet_period(&self) -> bool {
+        matches!(self, Self::Quiet(_) | Self::MaybeEmptied(_) | Self::LostWrite(_))
+    }
+
+    /// Whether this is a quiet period that is too long to wait for.
+    pub(super) fn needs_reset(&self) -> bool {
+        self.is_quiet_period() && self.left() > LONG_QUIET
+    }
+
     /// What to tell the user.
     pub(super) fn describe(&self, terms: &Terms) -> String {
+        match self.needs_reset() {
+            true => format!("{}. That is so long because {HOW_TO_RESET}", self.reason(terms)),
+            false => self.reason(terms),
+        }
+    }
+
+    fn reason(&self, terms: &Terms) -> String {
         let (namespace, left) = (&terms.namespace, self.left());
         let (nodes, held, belong) = match terms.pinned {
             Some(node) => (format!("node {node}"), "is held", "belongs"),
@@ -55,10 +74,14 @@ impl Blocked {
                  use, so no node of namespace {namespace:?} is given out for another {left:?}"
             ),
             Self::LostWrite(_) => format!(
-                "the store has lost a write in namespace {namespace:?}, so no other node is \
-                 taken for another {left:?}"
+                "the store has lost a write, and a node that looks free may be in use, so no node of \
+                 namespace {namespace:?} is given out for another {left:?}"
             ),
-            Self::Held(_) if left > Terms::LONGEST_HORIZON.min(terms.horizon * 100) => format!(
+            Self::ShortReach(_) => format!(
+                "this host's clock is further ahead of the store's than the leases of namespace \
+                 {namespace:?} may reach; correct the clock, or wait {left:?} for the fence to allow that"
+            ),
+            Self::Held(_) if left > Terms::LONGEST_LEAD => format!(
                 "{nodes} {held} in namespace {namespace:?} for another {left:?}; if a clock was far ahead \
                  when it was leased, use another node, or see `rimeid store free-node`"
             ),

@@ -11,16 +11,20 @@ use super::{
     claim::Claim,
     fence::View,
     owners::Owners,
-    record::{self, Stored},
+    record::{self, Listing, Stored},
     terms::Terms,
 };
 use crate::{
     clock::counter::Counter,
     engine::Engine,
     error::Error,
+    fence::report,
     host::LeasedNode,
     state::mix,
-    store::lease::{self, Lease},
+    store::{
+        envelope,
+        lease::{self, Lease},
+    },
 };
 
 /// In a longer range of nodes, this many are tried.
@@ -36,13 +40,15 @@ pub(super) enum Choice {
 
 /// What a holder remembers from one choice to the next.
 pub(crate) struct Chooser {
-    /// Two SplitMix64 streams, so that a token has 128 random bits.
-    seeds: [u64; 2],
+    /// No state of ours may decide what this gives, since a copy of the process would have it too.
+    random: Box<dyn FnMut() -> u64 + Send>,
     /// The nodes that were chosen since the last claim that succeeded. They come last, since a
     /// stopped process may hold a lock on their records.
     tried: BTreeSet<u64>,
     /// After a lost write, no node but our own is claimed until this monotonic time.
     own_node_only_until: Duration,
+    /// When the lease that was lost would have ended. Until then nobody else can rightly have its node.
+    own_until_ms: u64,
 }
 
 /// What a choice depends on, besides the store's records.
@@ -50,6 +56,8 @@ pub(super) struct Round<'a, C> {
     pub(super) terms: &'a Terms,
     pub(super) engine: &'a Engine<C>,
     pub(super) fence: Option<&'a View>,
+    /// The nodes that the namespace's terms leave us.
+    pub(super) nodes: &'a RangeInclusive<u64>,
     pub(super) now_ms: u64,
 }
 
@@ -57,70 +65,96 @@ pub(super) struct Round<'a, C> {
 type OnHost = Result<(u64, Option<LeasedNode>), Option<String>>;
 
 impl Chooser {
-    pub(crate) fn new(seeds: [u64; 2]) -> Self {
-        Self { seeds, tried: BTreeSet::new(), own_node_only_until: Duration::ZERO }
+    pub(crate) fn new(random: impl FnMut() -> u64 + Send + 'static) -> Self {
+        let (random, tried) = (Box::new(random), BTreeSet::new());
+        Self { random, tried, own_node_only_until: Duration::ZERO, own_until_ms: 0 }
+    }
+
+    pub(super) fn random(&mut self) -> u64 {
+        (self.random)()
     }
 
     pub(super) fn note_success(&mut self) {
         self.tried.clear();
     }
 
-    pub(super) fn keep_to_own_node(&mut self, until: Duration) {
-        self.own_node_only_until = until;
+    pub(super) fn keep_to_own_node(&mut self, until: Duration, own_until_ms: u64) {
+        (self.own_node_only_until, self.own_until_ms) = (until, own_until_ms);
     }
 
     pub(super) fn choose<C: Counter>(&mut self, round: &Round<'_, C>) -> Result<Choice, Error> {
         let Round { terms, engine, .. } = round;
-        let own_only_for = self.own_node_only_until.saturating_sub(engine.source().monotonic());
-        let own_node = (terms.pinned.is_none() && !own_only_for.is_zero()).then(|| engine.node());
-        Ok(match self.choose_among(round, terms.pinned.or(own_node))? {
-            Choice::Blocked(Blocked::Held(_) | Blocked::Owned(_)) if own_node.is_some() => {
-                Choice::Blocked(Blocked::LostWrite(own_only_for))
+        if let Some(blocked) = round.quiet_period() {
+            return Ok(Choice::Blocked(blocked));
+        }
+        let reported_ms = report::quiet_until_ms(&terms.store)?;
+        let left = self.own_node_only_until.saturating_sub(engine.source().monotonic());
+        let left = left.max(Duration::from_millis(round.wait_ms(reported_ms, true)));
+        if left.is_zero() {
+            return self.choose_among(round, terms.pinned, reported_ms);
+        }
+        if round.now_ms < self.own_until_ms && round.nodes.contains(&engine.node()) {
+            match self.choose_among(round, Some(engine.node()), 0)? {
+                Choice::Blocked(_) => {}
+                choice => return Ok(choice),
             }
-            choice => choice,
-        })
+        }
+        Ok(Choice::Blocked(Blocked::LostWrite(left)))
     }
 
     /// Reuses a free node that has a record, which keeps the records few. Otherwise it takes a random
-    /// one, so that two stores seldom give out the same. `only` is the one node that will do.
+    /// one, so that two stores seldom give out the same. `only` is the one node that will do. The
+    /// claim owns no tick up to `reported_ms`.
     fn choose_among<C: Counter>(
         &mut self,
         round: &Round<'_, C>,
         only: Option<u64>,
+        reported_ms: u64,
     ) -> Result<Choice, Error> {
-        if let Some(blocked) = round.quiet_period() {
-            return Ok(Choice::Blocked(blocked));
-        }
-        let (terms @ Terms { store, namespace, .. }, random) = (round.terms, self.random(0));
-        let (nodes, all) = match only {
-            Some(node) => (node..=node, Vec::from_iter(record::get(store, namespace, node)?)),
-            None => (terms.nodes.clone(), record::list(store, namespace)?),
+        let (terms @ Terms { store, namespace, .. }, random) = (round.terms, self.random());
+        let (nodes, Listing { leases, damaged }) = match only {
+            Some(node) => {
+                let leases = Vec::from_iter(record::get(store, namespace, node)?);
+                (node..=node, Listing { leases, ..Listing::default() })
+            }
+            None => (round.nodes.clone(), record::list(store, namespace)?),
         };
-        let all = all.into_iter().map(|stored| (stored.lease.node, stored));
+        if nodes.is_empty() || !round.nodes.contains(nodes.start()) {
+            // The terms have just changed, and the next round says how.
+            return Ok(Choice::Conflict);
+        }
+        let all = leases.into_iter().map(|stored| (stored.lease.node, stored));
         let mut records: BTreeMap<_, _> = all.filter(|(node, _)| nodes.contains(node)).collect();
         let owners = Owners::read(terms)?;
+        let is_damaged = |node: u64| damaged.contains(&node) || owners.is_damaged(node);
+        let is_ours = |node: u64| owners.rival(node).is_none() && !is_damaged(node);
 
         let wait_ms = |it: &Stored| round.wait_ms(it.lease.until_unix_ms, !it.lease.released);
-        let ours = records.iter().filter(|(node, _)| owners.rival(**node).is_none());
+        let ours = records.iter().filter(|(node, _)| is_ours(**node));
         let (free, held): (Vec<_>, Vec<_>) = ours.partition(|(_, stored)| wait_ms(stored) == 0);
         let mut used_before: Vec<u64> = free.into_iter().map(|(node, _)| *node).collect();
         used_before.sort_by_key(|node| mix(node ^ random));
         let (last, first): (Vec<_>, Vec<_>) =
             used_before.into_iter().partition(|node| self.tried.contains(node));
-        let unused = shuffled(&nodes, random)
-            .filter(|node| !records.contains_key(node) && owners.rival(*node).is_none());
+        let unused =
+            shuffled(&nodes, random).filter(|node| !records.contains_key(node) && is_ours(*node));
 
-        let (node, on_host) =
-            match round.first_on_host(first.into_iter().chain(unused).chain(last))? {
-                Ok(found) => found,
-                Err(obstacle) => {
-                    let wait = held.iter().map(|(_, stored)| wait_ms(stored)).min();
-                    let rival = || owners.rival(*nodes.start()).unwrap_or_default().to_owned();
-                    let held = wait.map(|wait_ms| Blocked::Held(Duration::from_millis(wait_ms)));
-                    let blocked = held.or(obstacle.map(Blocked::OnHost));
-                    return Ok(Choice::Blocked(blocked.unwrap_or_else(|| Blocked::Owned(rival()))));
-                }
-            };
+        let (node, on_host) = match round
+            .first_on_host(first.into_iter().chain(unused).chain(last))?
+        {
+            Ok(found) => found,
+            Err(obstacle) => {
+                let wait = held.iter().map(|(_, stored)| wait_ms(stored)).min();
+                let held = wait.map(|wait_ms| Blocked::Held(Duration::from_millis(wait_ms)));
+                let owned = || shuffled(&nodes, 0).find_map(|node| owners.rival(node));
+                let blocked = held.or(obstacle.map(Blocked::OnHost));
+                let blocked = blocked.or_else(|| owned().map(|it| Blocked::Owned(it.to_owned())));
+                return blocked.map(Choice::Blocked).ok_or_else(|| {
+                    let node = nodes.start();
+                    envelope::damaged(format_args!("a record of node {node} in {namespace:?}"))
+                });
+            }
+        };
         let previous = records.remove(&node);
         if !owners.acquire(terms, node, previous.is_some())? {
             return Ok(Choice::Conflict);
@@ -130,19 +164,14 @@ impl Chooser {
         let floor_ms = floor_ms.max(round.fence.map_or(0, |fence| fence.floor_ms));
         let lease = Lease {
             node,
-            until_unix_ms: floor_ms.max(owners.given_up_ms),
+            until_unix_ms: floor_ms.max(owners.given_up_ms).max(reported_ms),
             released: false,
             host: lease::host(),
             pid: std::process::id(),
-            token: u128::from(self.random(0)) << 64 | u128::from(self.random(1)),
+            token: u128::from(self.random()) << 64,
             is_isolated: terms.is_isolated,
         };
         Ok(Choice::Free(Box::new(Claim::new(lease, previous, on_host, round.fence))))
-    }
-
-    fn random(&mut self, stream: usize) -> u64 {
-        self.seeds[stream] = self.seeds[stream].wrapping_add(0x9e37_79b9_7f4a_7c15);
-        mix(self.seeds[stream])
     }
 }
 
@@ -150,8 +179,7 @@ impl<C: Counter> Round<'_, C> {
     fn quiet_period(&self) -> Option<Blocked> {
         let fence = self.fence?;
         let left = Duration::from_millis(self.wait_ms(fence.floor_ms, true));
-        let blocked =
-            if fence.incarnation.age.is_some() { Blocked::MaybeEmptied } else { Blocked::Quiet };
+        let blocked = if fence.may_be_empty { Blocked::MaybeEmptied } else { Blocked::Quiet };
         (!left.is_zero()).then(|| blocked(left))
     }
 

@@ -1,5 +1,7 @@
 //! One claim on one node, and what its holder knows about the node's record.
 
+use std::collections::VecDeque;
+
 use super::{
     fence::View,
     record::{self, Stored},
@@ -7,10 +9,14 @@ use super::{
 };
 use crate::{
     clock::millis,
-    error::Error,
+    error::{Error, ErrorKind},
+    fence::Era,
     host::LeasedNode,
-    store::{Backend, Incarnation, Record, lease::Lease},
+    store::{Backend, Record, lease::Lease},
 };
+
+/// How many of its writes a claim remembers. One that it has forgotten passes for a copy's, which is safe.
+const NONCES: usize = 64;
 
 pub(super) struct Claim {
     /// Our record. Its `until` is the latest that the store is known to have held.
@@ -23,12 +29,19 @@ pub(super) struct Claim {
     /// The record as we last read or wrote it, or `None` if there was none. Our next write
     /// replaces exactly this.
     expected: Option<Record>,
-    /// The token of the record that this claim replaced.
-    predecessor: Option<u128>,
-    /// If the store is fenced, the incarnation in which this claim is known to be good, and the
-    /// fence's floor at that time. A new floor means a fail-over, even if the store has since come
-    /// back to the same incarnation.
-    fence: Option<(Incarnation, u64)>,
+    /// The low halves of the tokens of our latest writes. A copy of this process, as in a cloned
+    /// virtual machine, has the same claim, but draws other nonces from then on.
+    nonces: VecDeque<u64>,
+    /// The ID of the claim that this one replaced.
+    predecessor: Option<u64>,
+    /// If the store is fenced, the era in which this claim is known to be good, and the fence's floor
+    /// at that time. A new floor means a fail-over, even if the store has since come back to the same era.
+    fence: Option<(Era, u64)>,
+    /// Whether the namespace's terms have changed, so that the node may no longer be one of its own.
+    pub(super) has_new_terms: bool,
+    /// Whether `expected` is an older write of ours than the store has acknowledged, with no fail-over
+    /// to explain that. If a write then replaces it, it was no stale read, and the store has lost writes.
+    pub(super) has_gone_back: bool,
 }
 
 /// Where a claim stands. In every state but `New` and `Held`, the record is read before the next write.
@@ -61,11 +74,26 @@ pub(super) struct Granted {
 /// Whose the record turned out to be.
 pub(super) enum Owner {
     Us,
-    /// It is another's, and ends at this time; or there is no record.
-    NotUs(Option<u64>),
+    /// It is another's, or there is no record.
+    NotUs {
+        their_until_ms: Option<u64>,
+        /// Whether it was written by a copy of this process, or by an operator who took the node away.
+        is_explained: bool,
+    },
+    /// The record is damaged, so nobody can claim the node.
+    Unknown,
 }
 
 impl Claim {
+    /// The claim that a copy of this process would have.
+    #[cfg(test)]
+    pub(super) fn duplicate(&self) -> Self {
+        let Self { lease, expected, nonces, fence, .. } = self;
+        let (lease, expected, nonces, fence) =
+            (lease.clone(), expected.clone(), nonces.clone(), fence.clone());
+        Self { lease, expected, nonces, fence, on_host: None, ..*self }
+    }
+
     /// A claim that is to replace `previous`. The `until` of `lease` is its floor.
     pub(super) fn new(
         lease: Lease,
@@ -78,9 +106,12 @@ impl Claim {
             lease,
             on_host,
             state: State::New,
-            predecessor: previous.as_ref().map(|previous| previous.lease.token),
+            nonces: VecDeque::new(),
+            predecessor: previous.as_ref().map(|previous| previous.lease.claim_id()),
             expected: previous.map(|previous| previous.record),
-            fence: fence.map(|fence| (fence.incarnation.clone(), fence.floor_ms)),
+            fence: fence.map(|fence| (fence.era.clone(), fence.floor_ms)),
+            has_new_terms: false,
+            has_gone_back: false,
         }
     }
 
@@ -111,13 +142,13 @@ impl Claim {
         }
     }
 
-    /// Whether the claim can go on in the store's present incarnation.
+    /// Whether the claim can go on in the store's present era.
     ///
     /// After a fail-over it can only if its lease has not ended yet. Nobody else can then have
     /// claimed the node, not even in a write that was lost.
     pub(super) fn follow(&mut self, fence: Option<&View>, terms: &Terms) -> bool {
-        if let (Some((incarnation, floor_ms)), Some(fence)) = (&self.fence, fence)
-            && (*incarnation != fence.incarnation || *floor_ms != fence.floor_ms)
+        if let (Some((era, floor_ms)), Some(fence)) = (&self.fence, fence)
+            && (era.id != fence.era.id || *floor_ms != fence.floor_ms)
         {
             // The margin allows for a new server whose clock is behind the old one's.
             let margin_ms = millis(terms.max_skew.min(terms.horizon / 10));
@@ -127,14 +158,14 @@ impl Claim {
                 Some(granted) => self.state = State::MaybeLost(granted),
             }
         }
-        self.fence = fence.map(|fence| (fence.incarnation.clone(), fence.floor_ms));
+        self.fence = fence.map(|fence| (fence.era.clone(), fence.floor_ms));
         true
     }
 
-    /// Whether the store has changed its incarnation since the claim last followed it.
+    /// Whether the store has left the era in which the claim last followed it.
     pub(super) fn has_failed_over(&self, terms: &Terms) -> Result<bool, Error> {
-        let Some((known, _)) = &self.fence else { return Ok(false) };
-        Ok(terms.store.incarnation()?.as_ref() != Some(known))
+        let Some((era, _)) = &self.fence else { return Ok(false) };
+        Ok(!era.is_present(&terms.store)?)
     }
 
     /// After a conflict, an unknown outcome or a fail-over, reads the record to learn whose it is.
@@ -142,17 +173,28 @@ impl Claim {
         if !self.is_in_doubt() {
             return Ok(Owner::Us);
         }
-        let found = record::get(&terms.store, &terms.namespace, self.lease.node)?;
+        let found = match record::get(&terms.store, &terms.namespace, self.lease.node) {
+            Err(error) if error.kind() == ErrorKind::BadRecord => return Ok(Owner::Unknown),
+            found => found?,
+        };
         let (lease, record) = found.map(|found| (found.lease, found.record)).unzip();
+        self.has_gone_back =
+            !self.may_be_lost() && lease.as_ref().is_some_and(|it| self.is_older(it));
         match (self.state, lease) {
-            (_, Some(lease)) if lease.token == self.lease.token => {
+            (_, Some(lease)) if self.has_written(&lease) || self.is_older(&lease) => {
                 self.lease.until_unix_ms = lease.until_unix_ms.max(self.lease.until_unix_ms);
             }
-            // The claim may still land, so it is sent again with the same token.
+            // The claim may still land, so it is sent again.
             (State::Unanswered, _) if record == self.expected => {}
             // A fail-over has lost the claim, so it is written again.
             (State::MaybeLost(_), lease) if lease.as_ref().is_none_or(|it| self.follows(it)) => {}
-            (_, lease) => return Ok(Owner::NotUs(lease.map(|lease| lease.until_unix_ms))),
+            (_, lease) => {
+                let ours = self.lease.claim_id();
+                return Ok(Owner::NotUs {
+                    their_until_ms: lease.as_ref().map(|it| it.until_unix_ms),
+                    is_explained: lease.is_some_and(|it| [ours, !ours].contains(&it.claim_id())),
+                });
+            }
         }
         self.expected = record;
         self.state = match self.state {
@@ -164,6 +206,21 @@ impl Claim {
         Ok(Owner::Us)
     }
 
+    fn has_written(&self, lease: &Lease) -> bool {
+        self.nonces.iter().any(|&nonce| lease.token == self.token(nonce))
+    }
+
+    /// Whether that lease is this claim, as it was before the latest write that was acknowledged.
+    fn is_older(&self, lease: &Lease) -> bool {
+        lease.claim_id() == self.lease.claim_id()
+            && !lease.released
+            && self.granted().is_some_and(|granted| lease.until_unix_ms < granted.until_ms)
+    }
+
+    fn token(&self, nonce: u64) -> u128 {
+        u128::from(self.lease.claim_id()) << 64 | u128::from(nonce)
+    }
+
     /// Whether this claim came after that lease.
     fn follows(&self, other: &Lease) -> bool {
         // An old snapshot can bring back any earlier holder's record from before its release. A
@@ -171,30 +228,42 @@ impl Claim {
         let quiet_until_ms = self.fence.as_ref().map_or(0, |(_, floor_ms)| *floor_ms);
         let is_revived =
             !other.released && other.until_unix_ms < self.lease.until_unix_ms.min(quiet_until_ms);
-        other.until_unix_ms <= self.floor_ms || Some(other.token) == self.predecessor || is_revived
+        other.until_unix_ms <= self.floor_ms
+            || Some(other.claim_id()) == self.predecessor
+            || is_revived
     }
 
-    /// Writes the lease to end at `wanted.until_ms`. `true` means that the generator may rely on it.
-    pub(super) fn renew(&mut self, terms: &Terms, wanted: Granted) -> Result<bool, Error> {
-        let lease = Lease { until_unix_ms: wanted.until_ms, ..self.lease.clone() };
-        let Some(record) = self.write(terms, &lease)? else { return Ok(false) };
-        // The write may have gone to a new server, which has not been through the fence's rules.
-        if self.has_failed_over(terms)? {
-            return Ok(false);
-        }
-        (self.lease, self.expected) = (lease, Some(record));
-        self.state = State::Held(wanted);
-        Ok(true)
+    /// Writes the lease to end at this time. The generator may not rely on that until it is confirmed.
+    pub(super) fn renew(
+        &mut self,
+        terms: &Terms,
+        until_ms: u64,
+        nonce: u64,
+    ) -> Result<Option<Record>, Error> {
+        self.write(terms, Lease { until_unix_ms: until_ms, ..self.lease.clone() }, nonce)
+    }
+
+    pub(super) fn confirm(&mut self, written: Record, granted: Granted) {
+        (self.lease.until_unix_ms, self.expected) = (granted.until_ms, Some(written));
+        (self.state, self.has_new_terms) = (State::Held(granted), false);
     }
 
     /// Gives the ticks after `until_ms` back. `true` means that the store acknowledged it.
-    pub(super) fn release(&mut self, terms: &Terms, until_ms: u64) -> Result<bool, Error> {
+    pub(super) fn release(
+        &mut self,
+        terms: &Terms,
+        until_ms: u64,
+        nonce: u64,
+    ) -> Result<bool, Error> {
         let lease = Lease { until_unix_ms: until_ms, released: true, ..self.lease.clone() };
-        Ok(self.write(terms, &lease)?.is_some())
+        Ok(self.write(terms, lease, nonce)?.is_some())
     }
 
     /// One write of the record. The claim is in doubt from here on, unless the caller settles it.
-    fn write(&mut self, terms: &Terms, lease: &Lease) -> Result<Option<Record>, Error> {
+    fn write(&mut self, terms: &Terms, lease: Lease, nonce: u64) -> Result<Option<Record>, Error> {
+        self.nonces.truncate(NONCES - 1);
+        self.nonces.push_front(nonce);
+        let lease = Lease { token: self.token(nonce), ..lease };
         self.state = match self.state {
             State::New | State::Refused => State::Unanswered,
             State::Held(granted) => State::InDoubt(granted),

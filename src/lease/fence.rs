@@ -1,4 +1,4 @@
-//! The fail-over fence, which keeps leases safe when a store loses its last few writes.
+//! A holder's side of the fail-over fence, which keeps leases safe when a store loses its last few writes.
 //!
 //! Each namespace has one fence record. It names the store's *incarnation*, and says how far ahead
 //! of the store's clock a lease may *reach*. Whoever finds that the incarnation has changed records
@@ -9,74 +9,10 @@ use super::{namespace::TermsRecord, terms::Terms};
 use crate::{
     clock::millis,
     error::Error,
-    store::{
-        Backend, Incarnation, Record, Store,
-        envelope::{self, field},
-    },
+    fence::{Era, FenceRecord},
+    store::{Incarnation, Record},
 };
 
-/// Every release reads every key of a lease's namespace as a lease, so the fence records
-/// have a namespace of their own. Their keys are the names of the namespaces that they guard.
-const NAMESPACE: &str = "_fence";
-/// The default horizon, skew and rollback bound, and a tick.
-const DEFAULT_REACH_MS: u64 = 85_001;
-
-#[derive(Clone, PartialEq, Eq)]
-pub(crate) struct FenceRecord {
-    /// The end of the latest quiet period, or 0. New claims own only later ticks.
-    pub(crate) floor_ms: u64,
-    /// The longest reach that any holder has asked for. A quiet period allows for this.
-    pub(crate) reach_ms: u64,
-    /// The reach that leases may use. It is raised some time after `reach_ms`, so that a replica
-    /// which lags already has the longer reach when the first lease uses it.
-    allowed_ms: u64,
-    pub(crate) incarnation: Incarnation,
-}
-
-impl FenceRecord {
-    /// The record, also as it is stored.
-    pub(crate) fn get(store: &Store, namespace: &str) -> Result<Option<(Self, Record)>, Error> {
-        let Some(record) = store.get(NAMESPACE, namespace)? else { return Ok(None) };
-        Ok(Some((Self::decode(namespace, &record.value)?, record)))
-    }
-
-    fn decode(namespace: &str, value: &str) -> Result<Self, Error> {
-        let place = format_args!("the fence record of namespace {namespace:?}");
-        envelope::open("fence", value, place, |mut body| {
-            Some(Self {
-                floor_ms: field(&mut body, "floor")?,
-                reach_ms: field(&mut body, "reach")?,
-                allowed_ms: field(&mut body, "allowed")?,
-                incarnation: Incarnation::new(body.strip_prefix("incarnation=")?),
-            })
-        })
-    }
-
-    /// Replaces the `old` record. `false` means that another writer came first.
-    fn put(&self, store: &Store, namespace: &str, old: Option<&Record>) -> Result<bool, Error> {
-        let Self { floor_ms: floor, reach_ms: reach, allowed_ms: allowed, incarnation } = self;
-        let body =
-            format_args!("floor={floor} reach={reach} allowed={allowed} incarnation={incarnation}");
-        let value = envelope::wrap("fence", body);
-        Ok(store.compare_and_set(NAMESPACE, namespace, old, &value)?.is_some())
-    }
-
-    /// Cuts the reach back to that of the default options. No holder may be running. A fail-over
-    /// that has not been noticed yet still needs the old reach, so then nothing changes.
-    pub(crate) fn forget_reach(store: &Store, namespace: &str) -> Result<(), Error> {
-        let current = store.incarnation()?;
-        if let Some((record, stored)) = Self::get(store, namespace)?
-            && current.as_ref() == Some(&record.incarnation)
-        {
-            let [reach_ms, allowed_ms] =
-                [record.reach_ms, record.allowed_ms].map(|ms| ms.min(DEFAULT_REACH_MS));
-            Self { reach_ms, allowed_ms, ..record }.put(store, namespace, Some(&stored))?;
-        }
-        Ok(())
-    }
-}
-
-/// One holder's side of the fence.
 #[derive(Default)]
 pub(super) struct Fence {
     /// What the last round found.
@@ -88,33 +24,49 @@ pub(super) struct Fence {
 /// What a round has to know about the fence.
 #[derive(Clone)]
 pub(super) struct View {
-    pub(super) incarnation: Incarnation,
+    pub(super) era: Era,
+    /// Whether the store is of a kind that can come back empty.
+    pub(super) may_be_empty: bool,
     /// The store's time, read after the incarnation.
     pub(super) store_ms: u64,
     pub(super) floor_ms: u64,
     /// No lease may be written to end later than this.
     pub(super) latest_until_ms: u64,
+    /// How long it is until leases may reach as far as this holder needs.
+    pub(super) short_for_ms: u64,
 }
 
 /// What the store says about the fence. It is read before the store's clock.
 pub(super) struct Reading {
+    era: Era,
     incarnation: Incarnation,
     record: Option<(FenceRecord, Record)>,
     /// The reach that this holder needs.
     needed_ms: u64,
 }
 
-impl Reading {
-    /// `None` if the store reports no incarnation, or the fence is turned off.
-    pub(super) fn take(terms: &Terms) -> Result<Option<Self>, Error> {
-        let Some(needed_ms) = terms.reach.map(millis) else { return Ok(None) };
-        let Some(incarnation) = terms.store.incarnation()? else { return Ok(None) };
-        let record = FenceRecord::get(&terms.store, &terms.namespace)?;
-        Ok(Some(Self { incarnation, record, needed_ms }))
-    }
-}
-
 impl Fence {
+    /// `None` if the store reports no incarnation, or the fence is turned off.
+    pub(super) fn read(
+        &self,
+        terms: &Terms,
+        host_ms: impl Fn() -> u64,
+    ) -> Result<Option<Reading>, Error> {
+        let previous = self.last.as_ref().map(|last| &last.era);
+        let Some((era, incarnation)) = Era::enter(&terms.store, previous, host_ms)? else {
+            return Ok(None);
+        };
+        let needed_ms = terms.reach.map(millis).ok_or_else(|| {
+            Error::config(
+                "a max_skew above an hour is too much for the fail-over fence, and this store is not \
+                 safe without it; lower max_skew, or, if the store never loses a write, use \
+                 --no-fence, RIMEID_NO_FENCE=true or StoreOptions::fence(false)",
+            )
+        })?;
+        let record = FenceRecord::get(&terms.store, &terms.namespace)?;
+        Ok(Some(Reading { era, incarnation, record, needed_ms }))
+    }
+
     /// Brings the fence record up to date. `None` means that another writer changed it first.
     pub(super) fn update(
         &mut self,
@@ -122,20 +74,21 @@ impl Fence {
         reading: Reading,
         store_ms: u64,
     ) -> Result<Option<View>, Error> {
-        let (Terms { store, namespace, .. }, Reading { incarnation, record, needed_ms }) =
-            (terms, reading);
+        let Terms { store, namespace, .. } = terms;
+        let Reading { era, incarnation, record, needed_ms } = reading;
         let (found, stored) = record.unzip();
 
-        // A store that can come back empty may have lost the record, and every lease with it. Those
-        // leases were all written before this incarnation began.
-        let first_floor_ms = incarnation.age.map_or(0, |age| {
-            store_ms.saturating_sub(millis(age)).saturating_add(needed_ms + millis(terms.max_skew))
-        });
+        // The skew is added for a new server whose clock is behind the old one's.
+        let margin_ms = millis(terms.max_skew + incarnation.overlap);
+        // If there is no record, it may have been lost, and every lease with it. Those leases were all
+        // written before the loss was noticed, or before a store that can come back empty began.
+        let began_ms = incarnation.age.map(|age| store_ms.saturating_sub(millis(age)));
+        let lost_ms = began_ms.max(era.follows_loss.then_some(era.began_ms));
         let mut record = found.clone().unwrap_or_else(|| FenceRecord {
-            floor_ms: first_floor_ms,
+            floor_ms: lost_ms.map_or(0, |lost_ms| lost_ms.saturating_add(needed_ms + margin_ms)),
             reach_ms: needed_ms,
             allowed_ms: needed_ms,
-            incarnation: incarnation.clone(),
+            incarnation: incarnation.name.clone(),
         });
         if incarnation.age.is_some() && record.reach_ms != needed_ms {
             store.add_warning(format!(
@@ -149,51 +102,53 @@ impl Fence {
         let has_unrecorded_change = self
             .last
             .as_ref()
-            .is_some_and(|last| last.incarnation != incarnation && record.floor_ms < last.store_ms);
-        let has_failed_over = record.incarnation != incarnation || has_unrecorded_change;
-        // The skew is added for a new server whose clock is behind the old one's.
-        let quiet_until_ms = |fence: &FenceRecord| {
-            store_ms.saturating_add(fence.reach_ms).saturating_add(millis(terms.max_skew))
-        };
+            .is_some_and(|last| last.era.id != era.id && record.floor_ms < last.store_ms);
+        let has_failed_over = !incarnation.has_name(&record.incarnation) || has_unrecorded_change;
+        let quiet_until_ms =
+            |fence: &FenceRecord| store_ms.saturating_add(fence.reach_ms).saturating_add(margin_ms);
         if has_failed_over {
             record.floor_ms = record.floor_ms.max(quiet_until_ms(&record));
-            record.incarnation = incarnation.clone();
         }
+        record.incarnation.clone_from(&incarnation.name);
         if has_failed_over || found.is_none() {
             // The record that gave a node to another namespace may be lost too, so we wait for
             // that namespace's leases as well as for our own.
             for other in fences_of_rivals(terms)? {
-                let is_new = has_failed_over || other.incarnation != incarnation;
+                let is_new = has_failed_over || !incarnation.has_name(&other.incarnation);
                 let new_floor_ms = if is_new { quiet_until_ms(&other) } else { 0 };
                 record.floor_ms = record.floor_ms.max(other.floor_ms).max(new_floor_ms);
             }
         }
-        if record.allowed_ms < needed_ms && self.has_waited_for(&record, found.as_ref(), store_ms) {
+        let is_short = record.allowed_ms < needed_ms;
+        let short_for_ms =
+            if is_short { self.wait_ms(&record, found.as_ref(), store_ms) } else { 0 };
+        if is_short && short_for_ms == 0 {
             record.allowed_ms = record.reach_ms;
         }
         if found.as_ref() != Some(&record) && !record.put(store, namespace, stored.as_ref())? {
             return Ok(None);
         }
 
-        let latest_until_ms = store_ms.saturating_add(record.allowed_ms);
-        let view = View { incarnation, store_ms, floor_ms: record.floor_ms, latest_until_ms };
+        let view = View {
+            era,
+            may_be_empty: incarnation.age.is_some(),
+            store_ms,
+            floor_ms: record.floor_ms,
+            latest_until_ms: store_ms.saturating_add(record.allowed_ms),
+            short_for_ms,
+        };
         Ok(Some(self.last.insert(view).clone()))
     }
 
-    /// Whether we have seen `record` unchanged in the store for the length of its `allowed_ms`. Its
-    /// greater `reach_ms` has then had that long to get to the replicas.
-    fn has_waited_for(
-        &mut self,
-        record: &FenceRecord,
-        found: Option<&FenceRecord>,
-        now_ms: u64,
-    ) -> bool {
+    /// How long it is until we have seen `record` unchanged in the store for the length of its
+    /// `allowed_ms`. Its greater `reach_ms` has then had that long to get to the replicas.
+    fn wait_ms(&mut self, record: &FenceRecord, found: Option<&FenceRecord>, now_ms: u64) -> u64 {
         self.waiting_for_reach.take_if(|(seen, _)| seen != record);
         if found == Some(record) {
             self.waiting_for_reach.get_or_insert_with(|| (record.clone(), now_ms));
         }
         let since_ms = self.waiting_for_reach.as_ref().map_or(now_ms, |(_, since_ms)| *since_ms);
-        now_ms.saturating_sub(since_ms) >= record.allowed_ms
+        record.allowed_ms.saturating_sub(now_ms.saturating_sub(since_ms))
     }
 }
 
@@ -202,9 +157,10 @@ fn fences_of_rivals(terms: &Terms) -> Result<Vec<FenceRecord>, Error> {
     let Terms { store, namespace, layout, is_isolated, .. } = terms;
     let is_rival = |it: TermsRecord| layout.shape.bits_that_separate(&it.layout.shape).is_some();
     let mut fences = Vec::new();
-    for (name, record) in if *is_isolated { Vec::new() } else { store.list(NAMESPACE)? } {
-        if name != *namespace && TermsRecord::of_other(store, &name)?.is_some_and(is_rival) {
-            fences.push(FenceRecord::decode(&name, &record.value)?);
+    for (name, _, fence) in if *is_isolated { Vec::new() } else { FenceRecord::list(store)? } {
+        // A namespace whose terms were lost may have any layout.
+        if name != *namespace && TermsRecord::of_other(store, &name)?.is_none_or(is_rival) {
+            fences.extend(store.unless_damaged(fence)?);
         }
     }
     Ok(fences)

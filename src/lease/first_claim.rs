@@ -57,13 +57,16 @@ pub(super) fn run(
                 continue;
             }
             Ok(Outcome::Held(_) | Outcome::Conflict) => break,
-            Ok(Outcome::Blocked(blocked @ Blocked::Owned(_))) => {
+            Ok(Outcome::Blocked(blocked))
+                if matches!(blocked, Blocked::Owned(_))
+                    || blocked.needs_reset() && !has_own_timeout =>
+            {
                 return Err(Error::new(ErrorKind::NoFreeNode, blocked.describe(&terms)));
             }
             Ok(Outcome::Blocked(blocked)) => {
-                let is_quiet = matches!(blocked, Blocked::Quiet(_) | Blocked::MaybeEmptied(_));
-                if is_quiet && !has_own_timeout {
-                    // The usual wait for a node starts when the quiet period ends.
+                let is_quiet = blocked.is_quiet_period();
+                if (is_quiet || matches!(blocked, Blocked::ShortReach(_))) && !has_own_timeout {
+                    // The usual wait for a node starts when the fence lets a claim through.
                     limit = claim_timeout.saturating_add(waited + blocked.left());
                 }
                 let advice =

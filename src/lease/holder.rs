@@ -12,8 +12,8 @@ use super::{
     blocked::Blocked,
     choice::{Choice, Chooser, Round},
     claim::{Claim, Granted, Owner},
-    fence::{Fence, Reading, View},
-    namespace,
+    fence::{Fence, View},
+    namespace::Agreement,
     owners::Owners,
     skew::{Clocks, read_clocks},
     terms::Terms,
@@ -26,6 +26,7 @@ use crate::{
     engine::Engine,
     error::{Error, ErrorKind},
     event::Event,
+    fence::report,
     host::LeasedNode,
     state::Grant,
 };
@@ -36,6 +37,7 @@ const RELEASE_TRIES: u32 = 4;
 pub(crate) struct Holder<C = CpuCounter> {
     terms: Terms,
     engine: Arc<Engine<C>>,
+    agreement: Agreement,
     fence: Fence,
     chooser: Chooser,
     claim: Option<Claim>,
@@ -43,6 +45,10 @@ pub(crate) struct Holder<C = CpuCounter> {
     previous_claim: Option<Claim>,
     /// Our hold, on this host, on the node that the word is on.
     node_in_use: Option<LeasedNode>,
+    /// Whether the generator has ever had a grant.
+    has_started: bool,
+    /// Whether we have found that the store lost a write, and have yet to tell its other users.
+    has_loss_to_report: bool,
     /// What has happened, for the caller to report.
     events: Vec<Event>,
 }
@@ -63,6 +69,7 @@ type Start = (Clocks, Option<View>);
 impl<C: Counter> Holder<C> {
     pub(crate) fn new(terms: Terms, engine: Arc<Engine<C>>, chooser: Chooser) -> Self {
         Self {
+            agreement: Agreement::new(&terms),
             terms,
             engine,
             fence: Fence::default(),
@@ -70,8 +77,19 @@ impl<C: Counter> Holder<C> {
             claim: None,
             previous_claim: None,
             node_in_use: None,
+            has_started: false,
+            has_loss_to_report: false,
             events: Vec::new(),
         }
+    }
+
+    /// Takes over the claim and the grant of another holder, as a copy of its process would.
+    #[cfg(test)]
+    pub(crate) fn copy_claim(&mut self, original: &Self) -> Option<(u64, u64)> {
+        let mut claim = original.claim.as_ref()?.duplicate();
+        let last_tick = self.engine.shape().nearest_tick(claim.granted()?.until_ms);
+        self.start_using(&mut claim, last_tick);
+        Some((self.claim.insert(claim).lease.node, last_tick))
     }
 
     pub(crate) fn terms(&self) -> &Terms {
@@ -84,7 +102,7 @@ impl<C: Counter> Holder<C> {
     }
 
     /// Whether a round is needed: there is no lease, a third of it has gone, it is far too long,
-    /// or it has to move.
+    /// it has to move, or there is a loss to report.
     pub(crate) fn is_due(&self) -> bool {
         let in_use_ms = self.engine.time_in_use_ms();
         let is_good = |claim: &Claim| {
@@ -95,17 +113,22 @@ impl<C: Counter> Holder<C> {
                 && claim.granted().is_some_and(has_enough)
                 && !self.is_too_long(claim, in_use_ms)
         };
-        !self.claim.as_ref().is_some_and(is_good) || self.must_move()
+        !self.claim.as_ref().is_some_and(is_good) || self.must_move() || self.has_loss_to_report
     }
 
     /// One round: renews the lease, or claims a node if there is none.
     pub(crate) fn advance(&mut self) -> Result<Outcome, Error> {
-        if self.claim.is_none() && !namespace::agree(&self.terms)? {
+        if self.claim.is_none() && self.has_started {
+            self.agreement.renew(&self.terms)?;
+        } else if self.claim.is_none() && !self.agreement.make(&self.terms)? {
             return Ok(Outcome::Conflict);
         }
         let Some((clocks, fence)) = self.start_round(false)? else { return Ok(Outcome::Conflict) };
-        if !self.keep_ownership()? {
+        if !self.report_loss(clocks)? || !self.keep_node(clocks)? {
             return Ok(Outcome::Conflict);
+        }
+        if let Some(blocked) = fence.as_ref().and_then(|it| self.short_reach(clocks, it)) {
+            return Ok(Outcome::Blocked(blocked));
         }
         let not_chosen = match self.claim.is_none() || self.must_move() {
             true => self.choose_node(clocks.host_ms, fence.as_ref())?,
@@ -115,13 +138,10 @@ impl<C: Counter> Holder<C> {
         let Some(mut claim) = self.claim.take() else {
             return Ok(not_chosen.unwrap_or(Outcome::Conflict));
         };
-        let may_be_lost = claim.may_be_lost();
         let outcome = self.write(&mut claim, clocks.host_ms, fence.as_ref());
         self.claim = Some(claim);
-        if may_be_lost && matches!(outcome, Ok(Outcome::Held(_))) {
-            // The namespace's own record may be lost too. No ID of ours depends on it.
-            let _ = namespace::agree(&self.terms);
-        }
+        // If this fails, the next round is due at once and tries again.
+        let _ = self.report_loss(clocks);
         outcome
     }
 
@@ -140,7 +160,7 @@ impl<C: Counter> Holder<C> {
             }
             let Some(claim) = &mut self.claim else { return Ok(()) };
             let until_ms = used_ms.min(claim.lease.until_unix_ms).max(claim.floor_ms);
-            if claim.release(&self.terms, until_ms)? {
+            if claim.release(&self.terms, until_ms, self.chooser.random())? {
                 self.claim = None;
                 return Ok(());
             }
@@ -154,7 +174,7 @@ impl<C: Counter> Holder<C> {
     /// Reads the fence, the clocks and, if need be, our record, and drops a claim that cannot go on.
     /// `None` means that the round must start again.
     fn start_round(&mut self, is_release: bool) -> Result<Option<Start>, Error> {
-        let reading = Reading::take(&self.terms)?;
+        let reading = self.fence.read(&self.terms, || self.engine.source().unix_ms())?;
         let clocks = match &reading {
             // Without the fence, a release is safe whatever the clocks say.
             None if is_release => Clocks::of_host(self.engine.source().unix_ms()),
@@ -173,7 +193,15 @@ impl<C: Counter> Holder<C> {
                 self.claim = self.previous_claim.take();
                 continue;
             }
-            let Owner::NotUs(their_until_ms) = claim.resolve_doubt(&self.terms)? else { break };
+            let (their_until_ms, is_explained) = match claim.resolve_doubt(&self.terms)? {
+                Owner::Us => break,
+                Owner::NotUs { their_until_ms, is_explained } => (their_until_ms, is_explained),
+                // The generator may use up its grant here too, and then goes on with another node.
+                Owner::Unknown => {
+                    self.claim = self.previous_claim.take();
+                    continue;
+                }
+            };
             if claim.has_failed_over(&self.terms)? {
                 return Ok(None);
             }
@@ -186,7 +214,8 @@ impl<C: Counter> Holder<C> {
                 let now_ms = clocks.store_ms_at(self.engine.source().unix_ms());
                 let is_early = now_ms.saturating_add(margin_ms) < granted.until_ms
                     || their_until_ms < Some(granted.until_ms);
-                self.lose(&lost, is_early.then_some(granted.written_at_ms));
+                self.lose(&lost, is_early.then_some(granted));
+                self.has_loss_to_report |= is_early && !is_explained;
                 // The loss is reported before any further call to the store, which may hang.
                 return Ok(None);
             }
@@ -194,19 +223,57 @@ impl<C: Counter> Holder<C> {
         Ok(Some((clocks, fence)))
     }
 
-    /// A fail-over may have lost the record that gives our node to our namespace. This writes it
-    /// again, or, if another namespace has taken the node, drops the claim. `false` means try again.
-    fn keep_ownership(&mut self) -> Result<bool, Error> {
-        let Some(claim) = self.claim.as_ref().filter(|it| it.may_be_lost()) else {
+    /// Starts a quiet period for the whole store, if we have found a write lost. Other holders may
+    /// have lost their records too, and not know it yet. `false` means try again.
+    fn report_loss(&mut self, clocks: Clocks) -> Result<bool, Error> {
+        if self.has_loss_to_report {
+            let Terms { store, reach, horizon, max_skew, .. } = &self.terms;
+            let length = reach.map_or(*horizon, |reach| reach + *max_skew);
+            let until_ms = clocks.store_ms.saturating_add(millis(length));
+            self.has_loss_to_report = !report::change(store, |old_ms| old_ms.max(until_ms))?;
+        }
+        Ok(!self.has_loss_to_report)
+    }
+
+    /// After a fail-over or a change to the terms, makes sure that the node is still our namespace's,
+    /// and otherwise drops the claim. `false` means try again.
+    fn keep_node(&mut self, clocks: Clocks) -> Result<bool, Error> {
+        let Some(claim) = self.claim.as_mut().filter(|it| it.may_be_lost() || it.has_new_terms)
+        else {
             return Ok(true);
         };
-        let (owners, node) = (Owners::read(&self.terms)?, claim.lease.node);
-        if owners.rival(node).is_some() {
-            // That namespace has waited for our grant to end, so the generator may use it up.
-            self.claim = self.previous_claim.take();
+        let (node, granted) = (claim.lease.node, claim.granted());
+        if !self.agreement.nodes.contains(&node) {
+            // The record keeps the ticks that were granted, so the generator may use them up.
+            let until_ms = granted.map_or(claim.floor_ms, |granted| granted.until_ms);
+            if claim.release(&self.terms, until_ms, self.chooser.random())? {
+                self.claim = self.previous_claim.take();
+            }
             return Ok(false);
         }
-        owners.acquire(&self.terms, node, false)
+        let owners = Owners::read(&self.terms)?;
+        if owners.rival(node).is_none() {
+            // A fail-over may have lost the record that names us as the owner.
+            return owners.acquire(&self.terms, node, false);
+        }
+        // A rival that has waited out a quiet period comes only after our grant has ended.
+        let is_early =
+            |granted: &Granted| claim.may_be_lost() && clocks.store_ms < granted.until_ms;
+        let early = granted.filter(is_early);
+        let dropped = std::mem::replace(&mut self.claim, self.previous_claim.take());
+        if let (Some(dropped), Some(_)) = (dropped, early) {
+            self.lose(&dropped, early);
+        }
+        Ok(false)
+    }
+
+    /// Why no lease is worth writing, if the fence would have it end before it is of any use.
+    fn short_reach(&self, clocks: Clocks, fence: &View) -> Option<Blocked> {
+        let least_ms = (fence.latest_until_ms - fence.store_ms) / 10;
+        let left_ms =
+            fence.latest_until_ms.saturating_sub(self.engine.time_in_use_at(clocks.host_ms));
+        (fence.short_for_ms > 0 && left_ms <= least_ms)
+            .then(|| Blocked::ShortReach(Duration::from_millis(fence.short_for_ms)))
     }
 
     /// Whether a fixed generator in this process is waiting for our node, and no other is chosen yet.
@@ -217,8 +284,8 @@ impl<C: Counter> Holder<C> {
 
     /// Prepares a claim on a free node. If there is none, gives the round's outcome.
     fn choose_node(&mut self, now_ms: u64, fence: Option<&View>) -> Result<Option<Outcome>, Error> {
-        let (terms, engine) = (&self.terms, &*self.engine);
-        Ok(match self.chooser.choose(&Round { terms, engine, fence, now_ms })? {
+        let (terms, engine, nodes) = (&self.terms, &*self.engine, &self.agreement.nodes);
+        Ok(match self.chooser.choose(&Round { terms, engine, fence, nodes, now_ms })? {
             Choice::Free(claim) => {
                 self.previous_claim = self.claim.replace(*claim);
                 None
@@ -241,18 +308,40 @@ impl<C: Counter> Holder<C> {
         // The clock may have jumped since it was checked, so the lease counts from that reading.
         let in_use_ms = self.engine.time_in_use_at(now_ms);
         let wanted_ms = in_use_ms.saturating_add(millis(self.terms.horizon));
-        let wanted_ms = wanted_ms.min(fence.map_or(u64::MAX, |fence| fence.latest_until_ms));
+        let latest_ms = fence.map_or(u64::MAX, |fence| fence.latest_until_ms);
+        let wanted_ms = wanted_ms.min(latest_ms);
         if self.is_too_long(claim, in_use_ms) {
             let used = self.engine.state().shorten(&shape, grant(wanted_ms));
             claim.shorten(wanted_ms.max(shape.start_ms(used)));
         }
 
-        let (is_new, until_ms) =
-            (claim.granted().is_none(), claim.lease.until_unix_ms.max(wanted_ms));
+        let is_new = claim.granted().is_none();
+        // An earlier write that was never granted may reach further than the fence now allows.
+        let least_ms = claim.granted().map_or(claim.floor_ms, |granted| granted.until_ms);
+        let until_ms = claim.lease.until_unix_ms.max(wanted_ms).min(latest_ms.max(least_ms));
         let horizon_ms = wanted_ms.saturating_sub(in_use_ms);
-        if !claim.renew(&self.terms, Granted { until_ms, written_at_ms: now_ms, horizon_ms })? {
+        let Some(written) = claim.renew(&self.terms, until_ms, self.chooser.random())? else {
+            return Ok(Outcome::Conflict);
+        };
+        if std::mem::take(&mut claim.has_gone_back) {
+            self.has_loss_to_report = true;
+            let message = format!(
+                "the record of node {node} has gone back, as after a restore, so other leases may be \
+                 lost; new generators now wait out a quiet period"
+            );
+            self.events.push(Event::Warning { message });
+        }
+        // A repair writes the terms and then reads the leases. We do the reverse, so one sees the other.
+        if self.agreement.reread(&self.terms)? {
+            claim.has_new_terms = true;
+            self.previous_claim.iter_mut().for_each(|previous| previous.has_new_terms = true);
             return Ok(Outcome::Conflict);
         }
+        // The write may have gone to a new server, which has not been through the fence's rules.
+        if claim.has_failed_over(&self.terms)? {
+            return Ok(Outcome::Conflict);
+        }
+        claim.confirm(written, Granted { until_ms, written_at_ms: now_ms, horizon_ms });
         if is_new {
             self.start_using(claim, shape.nearest_tick(until_ms));
         } else {
@@ -280,7 +369,7 @@ impl<C: Counter> Holder<C> {
         let on_host = claim.on_host.as_ref().map_or(0, |chosen| chosen.floor);
         let floor = shape.nearest_tick(claim.floor_ms).max(on_host);
         let used = self.engine.state().start_claim(shape, shape.node_bits(node), floor, last_tick);
-        self.previous_claim = None;
+        (self.previous_claim, self.has_started) = (None, true);
         self.chooser.note_success();
         // A word that was closed meanwhile no longer shows its last tick. `release` is told that.
         if used < shape.max_tick()
@@ -295,16 +384,16 @@ impl<C: Counter> Holder<C> {
         self.events.push(Event::Claimed { node });
     }
 
-    /// Stops the generator, whose node is no longer ours. If it was taken before its lease ended, the
-    /// store has lost a write, and `still_ours_ms` is when we last wrote the record.
-    fn lose(&mut self, claim: &Claim, still_ours_ms: Option<u64>) {
+    /// Stops the generator, whose node is no longer ours. If it was taken before its lease ended, IDs
+    /// may have repeated, and `early` is the last write that was acknowledged to us.
+    fn lose(&mut self, claim: &Claim, early: Option<Granted>) {
         let (shape, source, node) = (self.engine.shape(), self.engine.source(), claim.lease.node);
         self.engine.state().revoke(shape);
         source.wait_for_windows_to_shut();
         self.events.push(Event::Lost { node });
-        let Some(still_ours_ms) = still_ours_ms else { return };
+        let Some(Granted { written_at_ms: still_ours_ms, until_ms, .. }) = early else { return };
         // Other holders may have lost their records too. Within a horizon they notice.
-        self.chooser.keep_to_own_node(source.monotonic() + self.terms.horizon);
+        self.chooser.keep_to_own_node(source.monotonic() + self.terms.horizon, until_ms);
         let first_ms =
             claim.floor_ms.max(still_ours_ms.saturating_sub(millis(self.terms.max_skew)));
         let last_ms = self.engine.time_in_use_ms().max(source.unix_ms()).max(first_ms);

@@ -26,6 +26,8 @@ use crate::{
     },
 };
 
+/// The thread's name. A repair tells a running holder by it.
+pub(crate) const THREAD: &str = "rimeid-lease";
 /// How many slow store calls one round may make before it counts as hung.
 const CALLS_PER_ROUND: u32 = 8;
 /// How many conflicts in a row are ordinary, and not reported as a failure.
@@ -74,13 +76,9 @@ enum Progress {
 impl Keeper {
     /// Returns when a node is leased.
     pub(crate) fn start(terms: Terms, engine: Arc<Engine>) -> Result<Self, Error> {
-        let holder = Holder::new(
-            terms.clone(),
-            engine.clone(),
-            Chooser::new([random::next(), random::next()]),
-        );
+        let holder = Holder::new(terms.clone(), engine.clone(), Chooser::new(random::fresh));
         let (shared, (progress, reports)) = (Arc::<Shared>::default(), mpsc::channel());
-        spawn("rimeid-lease", {
+        spawn(THREAD, {
             let (engine, shared) = (engine.clone(), shared.clone());
             move || run(holder, &engine, &shared, &progress)
         })?;
@@ -196,7 +194,7 @@ fn run(mut holder: Holder, engine: &Engine, shared: &Shared, progress: &Sender<P
 fn renew(holder: &mut Holder, engine: &Engine, shared: &Shared) {
     // The clock is looked at this often, because it may jump towards the end of the lease.
     let interval = (holder.terms().horizon / 10).min(Duration::from_secs(1));
-    let (mut pause, mut failed_rounds) = (interval, 0_u32);
+    let (mut pause, mut failed_rounds, mut conflicts_in_a_row) = (interval, 0_u32, 0_u32);
     // Whether a failure or a loss has been reported, and no recovery since.
     let mut is_troubled = false;
     while shared.wait_for_close(pause).is_none() {
@@ -208,10 +206,12 @@ fn renew(holder: &mut Holder, engine: &Engine, shared: &Shared) {
         shared.update(|state| state.renewing_since = Some(Instant::now()));
         let outcome = holder.advance();
         shared.update(|state| state.renewing_since = None);
+        let is_conflict = matches!(outcome, Ok(Outcome::Conflict));
+        conflicts_in_a_row = if is_conflict { conflicts_in_a_row.saturating_add(1) } else { 0 };
         for event in holder.take_events() {
             if let Event::Lost { .. } = event {
                 // The store works, so the claim of another node starts afresh.
-                (is_troubled, failed_rounds) = (true, 1);
+                (is_troubled, failed_rounds, conflicts_in_a_row) = (true, 1, 0);
             }
             engine.raise(&event);
         }
@@ -224,7 +224,7 @@ fn renew(holder: &mut Holder, engine: &Engine, shared: &Shared) {
                 }
                 continue;
             }
-            Ok(Outcome::Conflict) if failed_rounds <= QUIET_CONFLICTS => {
+            Ok(Outcome::Conflict) if conflicts_in_a_row <= QUIET_CONFLICTS => {
                 pause = Duration::ZERO;
                 continue;
             }

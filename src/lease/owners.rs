@@ -4,7 +4,7 @@
 //! another namespace counts as well, since a build without owners may have written it. A namespace
 //! gives a node up by leaving it out of its range of nodes.
 
-use std::collections::{BTreeMap, btree_map::Entry};
+use std::collections::{BTreeMap, BTreeSet, btree_map::Entry};
 
 use super::{
     namespace::{self, TermsRecord},
@@ -14,7 +14,7 @@ use crate::{
     error::Error,
     layout::{Layout, shape::Shape},
     store::{
-        Backend, Record,
+        Backend, Record, Store,
         envelope::{self, field},
         lease::Lease,
         names,
@@ -30,13 +30,15 @@ struct OwnerRecord {
 }
 
 /// What a store said about its nodes' owners, as far as it concerns one namespace.
-pub(super) struct Owners {
+pub(crate) struct Owners {
     shape: Shape,
     /// The nodes of other namespaces. The outer key has the bits that separate such a node from
     /// ours, and the inner key has what those bits are.
     rivals: BTreeMap<u64, BTreeMap<u64, String>>,
     /// The owners' records by key, each with whether it is ours.
     records: BTreeMap<String, (Record, bool)>,
+    /// The keys whose records cannot be read.
+    damaged: BTreeSet<String>,
     /// No other namespace has used a node that it has given up for any later time.
     pub(super) given_up_ms: u64,
 }
@@ -44,12 +46,20 @@ pub(super) struct Owners {
 impl Owners {
     /// For an isolated generator this reads nothing, and finds no rival.
     pub(super) fn read(terms: &Terms) -> Result<Self, Error> {
-        let (Terms { store, namespace: ours, .. }, shape) = (terms, terms.layout.shape);
-        let mut owners =
-            Self { shape, rivals: BTreeMap::new(), records: BTreeMap::new(), given_up_ms: 0 };
-        if terms.is_isolated {
-            return Ok(owners);
+        match terms.is_isolated {
+            true => Ok(Self::none(terms.layout.shape)),
+            false => Self::of(&terms.store, &terms.namespace, terms.layout.shape),
         }
+    }
+
+    fn none(shape: Shape) -> Self {
+        let (rivals, records, damaged) = Default::default();
+        Self { shape, rivals, records, damaged, given_up_ms: 0 }
+    }
+
+    /// As the namespace `ours` sees them.
+    pub(crate) fn of(store: &Store, ours: &str, shape: Shape) -> Result<Self, Error> {
+        let mut owners = Self::none(shape);
         // The owners are read first, so that the terms are no older than they are.
         let (records, mut others) = (store.list(NAMESPACE)?, BTreeMap::new());
         for (name, record) in store.find_in_all(namespace::KEY)?.unwrap_or_default() {
@@ -58,7 +68,11 @@ impl Owners {
             }
         }
         for (key, record) in records {
-            let OwnerRecord { layout, node, namespace } = OwnerRecord::decode(&key, &record.value)?;
+            let owner = store.unless_damaged(OwnerRecord::decode(&key, &record.value))?;
+            let Some(OwnerRecord { layout, node, namespace }) = owner else {
+                owners.damaged.insert(key);
+                continue;
+            };
             owners.records.insert(key, (record, namespace == *ours));
             if namespace == *ours || shape.bits_that_separate(&layout.shape).is_none() {
                 continue;
@@ -102,18 +116,28 @@ impl Owners {
     }
 
     /// Another namespace that can make the same IDs as we would on this node.
-    pub(super) fn rival(&self, node: u64) -> Option<&str> {
+    pub(crate) fn rival(&self, node: u64) -> Option<&str> {
         let bits = self.shape.node_bits(node);
         self.rivals.iter().find_map(|(mask, nodes)| Some(nodes.get(&(bits & mask))?.as_str()))
+    }
+
+    /// Whether the record that names this node's owner cannot be read.
+    pub(super) fn is_damaged(&self, node: u64) -> bool {
+        !self.damaged.is_empty() && self.damaged.contains(&self.key(node))
+    }
+
+    fn key(&self, node: u64) -> String {
+        self.shape.key(self.shape.node_bits(node)).to_string()
     }
 
     /// Makes a node that has no [`rival`](Self::rival) ours. `false` means that another writer came
     /// first. `has_lease` says that our namespace has been through this for the node before.
     pub(super) fn acquire(&self, terms: &Terms, node: u64, has_lease: bool) -> Result<bool, Error> {
-        if terms.is_isolated {
+        // A damaged record keeps every claim off the node, so its holder can go on.
+        if terms.is_isolated || self.is_damaged(node) {
             return Ok(true);
         }
-        let key = self.shape.key(self.shape.node_bits(node)).to_string();
+        let key = self.key(node);
         match self.records.get(&key) {
             Some((_, true)) if has_lease => return Ok(true),
             Some((_, true)) => {}

@@ -12,7 +12,7 @@ use crate::{
 const HORIZONS: RangeInclusive<Duration> = Duration::from_millis(10)..=Terms::LONGEST_HORIZON;
 /// Above the default bound for a rollback, so that a step within that does not stop renewals.
 pub(crate) const MAX_SKEW: Duration = Duration::from_secs(15);
-/// The fence rests on clocks that agree. A generator that allows more skew than this goes without.
+/// The fence rests on clocks that agree. It refuses a generator that allows more skew than this.
 const MAX_FENCED_SKEW: Duration = Duration::from_secs(3600);
 /// What the default claim time-out allows beyond the longest that a crashed holder can block.
 const CLAIM_SLACK: Duration = Duration::from_secs(5);
@@ -42,12 +42,15 @@ pub(crate) struct Terms {
     /// Whether the user set the claim time-out. If so it is a limit for every kind of wait.
     pub(crate) has_own_timeout: bool,
     pub(crate) max_skew: Duration,
-    /// How far ahead of the store's clock a lease may have to end. `None` if it is not fenced.
+    /// How far ahead of the store's clock a lease may have to end. `None` if that is too far for a fence.
     pub(crate) reach: Option<Duration>,
 }
 
 impl Terms {
     pub(crate) const LONGEST_HORIZON: Duration = Duration::from_secs(86_400);
+    /// Only a wrong clock makes a lease that ends further ahead. The horizon and borrowing together
+    /// come to a day and a half at most.
+    pub(crate) const LONGEST_LEAD: Duration = Duration::from_secs(2 * 86_400);
 }
 
 impl LeaseOptions {
@@ -79,9 +82,6 @@ impl LeaseOptions {
             format!(
                 "borrowing {borrowed:?} could outrun the lease (at most half the horizon, {horizon:?})"
             )
-        } else if store.relies_on_fence() && self.max_skew > Some(MAX_FENCED_SKEW) {
-            "a max_skew above an hour turns the fence off, and this store is not safe without it"
-                .to_owned()
         } else {
             let max_skew = self.max_skew.unwrap_or(MAX_SKEW);
             let longest_block = (horizon + borrowed + layout.tick()).saturating_add(max_skew);

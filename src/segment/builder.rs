@@ -16,8 +16,7 @@ use crate::{
 /// The step that a new counter is stored with, unless `min_step` is given.
 const NEW_STEP: u64 = 1000;
 /// The same for the counter of a day, a month or a year, whose numbers people read.
-#[cfg(feature = "jiff")]
-const PERIOD_STEP: u64 = 10;
+pub(crate) const PERIOD_STEP: u64 = 10;
 const DEFAULT_CAP: u64 = 100_000_000;
 
 /// The options of a [`Segment`], from [`Segment::builder`].
@@ -92,7 +91,8 @@ impl SegmentBuilder {
         self
     }
 
-    /// How long a call, or `build`, waits for a range. The default is twice the store's time-out.
+    /// How long a call, or `build`, waits for a range. The default is twice the store's time-out,
+    /// and 20 s more once the segment has had to wait for a replica.
     pub fn max_wait(mut self, wait: Duration) -> Self {
         self.max_wait = Some(wait);
         self
@@ -156,11 +156,10 @@ impl SegmentBuilder {
         }
         let create =
             self.start.map(|next| Counter { next, step: self.min_step.unwrap_or(NEW_STEP) });
-        let store = self.store?;
-        let max_wait = self.max_wait.unwrap_or(store.timeout() * 2);
-        let shared = Shared::new(store, self.key, max_wait, Observer::new(self.handler))?;
+        let shared =
+            Shared::new(self.store?, self.key, self.max_wait, Observer::new(self.handler))?;
         let first_step = self.first_step.clamp(least, cap);
-        let fetcher = Fetcher::new(self.min_step, first_step..=cap, create);
+        let fetcher = Fetcher::new(&shared.key, self.min_step, first_step..=cap, create);
         Ok((Segment { shared: Arc::new(shared) }, fetcher))
     }
 }

@@ -7,6 +7,7 @@ use std::{
 };
 
 use super::{
+    ceiling::{Ceiling, Taken},
     shared::Shared,
     sizing::next_step,
     worker::{Job, Next},
@@ -14,13 +15,14 @@ use super::{
 use crate::{
     error::{Error, ErrorKind},
     event::Event,
-    store::{Backend, Counter, MAX_COUNTER, Reservation},
+    store::{Counter, MAX_COUNTER, Reservation},
 };
 
 const FIRST_RETRY: Duration = Duration::from_millis(10);
 const LONGEST_RETRY: Duration = Duration::from_secs(2);
 
 pub(crate) struct Fetcher {
+    ceiling: Ceiling,
     /// `None` means the counter's stored step, which is not known until the first range has come.
     min_step: Option<u64>,
     /// The bounds for the first range's length. The upper one holds for all ranges.
@@ -56,11 +58,13 @@ impl Job for FetchJob {
 
 impl Fetcher {
     pub(super) fn new(
+        key: &str,
         min_step: Option<u64>,
         first_len: RangeInclusive<u64>,
         create: Option<Counter>,
     ) -> Self {
         Self {
+            ceiling: Ceiling::new(key, create),
             min_step,
             first_len,
             create,
@@ -89,7 +93,15 @@ impl Fetcher {
             return;
         }
         // If this fails, the store may still have reserved a range. That range is never used.
-        let reserved = shared.store.reserve(&shared.key, &self.reservation(shared, now()));
+        let taken = self.ceiling.take(&shared.store, &self.reservation(shared, now()));
+        if let Some(message) = self.ceiling.take_warning() {
+            shared.raise(&Event::Warning { message });
+        }
+        let reserved = match taken {
+            Ok(Taken::Wait(wait)) => return self.wait(shared, wait, now()),
+            Ok(Taken::Range(range)) => Ok(range),
+            Err(error) => Err(error),
+        };
         let checked = reserved.clone().and_then(|range| {
             // Asking again would only run the counter up through values that are in use.
             self.check(shared, &range).inspect_err(|_| self.has_given_up = true).map(|()| range)
@@ -122,7 +134,14 @@ impl Fetcher {
         let step = next_step(last.end - last.start, now - *came, shared.take_missed());
         // Near the counter's end, a long range would be refused while short ones are left.
         let step = step.min(max_step).min((MAX_COUNTER - last.end) / 2).max(min_step);
-        Reservation::new(step..=step, None)
+        Reservation { is_checked: true, ..Reservation::new(step..=step, None) }
+    }
+
+    fn wait(&mut self, shared: &Shared, wait: Duration, now: Instant) {
+        let reason = Ceiling::why_it_waits(&shared.key);
+        shared.report_wait(&reason);
+        shared.raise(&Event::Waiting { reason, limit: wait });
+        self.retry_at = Some(now + wait);
     }
 
     fn check(&self, shared: &Shared, range: &Range<u64>) -> Result<(), Error> {

@@ -2,6 +2,8 @@
 #![cfg(feature = "std")]
 
 mod builder;
+pub(crate) mod ceiling;
+pub(crate) mod ceiling_record;
 pub(crate) mod fetcher;
 mod ranges;
 mod shared;
@@ -16,6 +18,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub(crate) use self::builder::PERIOD_STEP;
 use self::shared::{Caller, Shared};
 pub use self::{builder::SegmentBuilder, status::SegmentStatus};
 use crate::{
@@ -156,7 +159,7 @@ impl Segment {
         if error.kind() != ErrorKind::SegmentEmpty {
             return Err(error);
         }
-        let limit = self.shared.max_wait;
+        let limit = self.shared.max_wait();
         let left = limit.checked_sub(since.get_or_insert_with(Instant::now).elapsed());
         let late = Refusal::SegmentLate { limit_ms: millis(limit) };
         left.ok_or_else(|| GenerateError::new(late).after_writing(error.written()))

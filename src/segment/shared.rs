@@ -4,12 +4,13 @@ use std::{
     ops::Range,
     sync::{
         Condvar, Mutex, PoisonError,
-        atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed},
     },
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use super::{
+    ceiling::LONGEST_WAIT,
     worker::Worker,
     {ranges::Ranges, status::SegmentStatus},
 };
@@ -39,7 +40,10 @@ pub(super) enum Caller {
 pub(crate) struct Shared {
     pub(super) store: Store,
     pub(super) key: String,
-    pub(super) max_wait: Duration,
+    /// The limit that the user has set, if any.
+    max_wait: Option<Duration>,
+    /// Whether a range has ever had to wait for the replicas, which the default limit then allows for.
+    waits_for_replicas: AtomicBool,
     ranges: Ranges,
     process: Process,
     observer: Observer,
@@ -62,13 +66,14 @@ impl Shared {
     pub(super) fn new(
         store: Store,
         key: String,
-        max_wait: Duration,
+        max_wait: Option<Duration>,
         observer: Observer,
     ) -> Result<Self, Error> {
         Ok(Self {
             store,
             key,
             max_wait,
+            waits_for_replicas: AtomicBool::new(false),
             ranges: Ranges::default(),
             process: Process::current()?,
             observer,
@@ -77,6 +82,19 @@ impl Shared {
             last_fetch: Mutex::default(),
             fetched: Condvar::new(),
         })
+    }
+
+    /// How long a caller waits for a range.
+    pub(super) fn max_wait(&self) -> Duration {
+        let extra =
+            if self.waits_for_replicas.load(Relaxed) { LONGEST_WAIT } else { Duration::ZERO };
+        self.max_wait.unwrap_or(self.store.timeout() * 2 + extra)
+    }
+
+    /// Tells the callers that a range is reserved, and waits for the replicas.
+    pub(super) fn report_wait(&self, reason: &str) {
+        self.waits_for_replicas.store(true, Relaxed);
+        self.report_failure(Error::new(ErrorKind::SegmentEmpty, reason), false);
     }
 
     /// The fast path: one attempt at a value.
@@ -124,14 +142,17 @@ impl Shared {
     }
 
     pub(super) fn wait_for_first_range(&self) -> Result<(), Error> {
-        let waited = self.fetched.wait_timeout_while(lock(&self.last_fetch), self.max_wait, |_| {
-            self.is_waiting_for_range()
-        });
-        let last_fetch = waited.unwrap_or_else(PoisonError::into_inner).0;
+        let (start, mut last_fetch) = (Instant::now(), lock(&self.last_fetch));
+        while let Some(left) = self.max_wait().checked_sub(start.elapsed())
+            && self.is_waiting_for_range()
+        {
+            let waited = self.fetched.wait_timeout(last_fetch, left);
+            last_fetch = waited.unwrap_or_else(PoisonError::into_inner).0;
+        }
         if self.ranges.left() > 0 {
             return Ok(());
         }
-        Err(last_fetch.error.clone().unwrap_or_else(|| self.store.unresponsive(self.max_wait)))
+        Err(last_fetch.error.clone().unwrap_or_else(|| self.store.unresponsive(self.max_wait())))
     }
 
     pub(super) fn wants_range(&self) -> bool {

@@ -1,7 +1,6 @@
 //! What a store must be able to do.
 
 use std::{
-    fmt,
     ops::Range,
     thread,
     time::{Duration, SystemTime},
@@ -10,6 +9,7 @@ use std::{
 use super::{
     counter::{Counter, Reservation},
     finding::Finding,
+    incarnation::Incarnation,
 };
 use crate::{
     error::{Error, ErrorKind},
@@ -88,11 +88,12 @@ pub trait Backend: Send + Sync + 'static {
     /// [`ErrorKind::Store`] if the store fails. A record that cannot be read is an error too.
     fn get(&self, namespace: &str, key: &str) -> Result<Option<Record>, Error>;
 
-    /// Every record in the namespace with its key, in any order.
+    /// Every record in the namespace with its key, in any order. Give a record that cannot be read
+    /// an empty value, so that it blocks only its own key.
     ///
     /// # Errors
     ///
-    /// As for [`get`](Self::get).
+    /// [`ErrorKind::Store`] if the store fails.
     fn list(&self, namespace: &str) -> Result<Vec<(String, Record)>, Error>;
 
     /// Writes `value` if the record has the `expected` version and value, or, for `None`, does not
@@ -158,7 +159,7 @@ pub trait Backend: Send + Sync + 'static {
     /// A value that changes whenever writes that were acknowledged may have been lost, as at a
     /// fail-over. By default there is none.
     ///
-    /// With one, leases stay safe when the last few writes are lost; see
+    /// With one, leases and segments stay safe when the last few writes are lost; see
     /// [`StoreOptions::fence`](super::StoreOptions::fence). It must never be stale, and should never
     /// come back. It should not change at a restart that loses nothing.
     ///
@@ -167,6 +168,17 @@ pub trait Backend: Send + Sync + 'static {
     /// [`ErrorKind::Store`] if the store fails, or is not the one that takes writes.
     fn incarnation(&self) -> Result<Option<Incarnation>, Error> {
         Ok(None)
+    }
+
+    /// Whether a replica may lack the last few writes. This is asked only of a store that has an
+    /// [`incarnation`](Self::incarnation). By default one may, and so a segment waits for it after a
+    /// sudden burst.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Store`] if the store fails.
+    fn has_lagging_replica(&self) -> Result<bool, Error> {
+        Ok(true)
     }
 
     /// Advances a segment's counter, and gives the values that it passed.
@@ -191,6 +203,9 @@ pub trait Backend: Send + Sync + 'static {
                 None => reservation.initial(key)?,
             };
             let range = reservation.range(counter)?;
+            if range.is_empty() && record.is_some() {
+                return Ok(range);
+            }
             let value = Counter { next: range.end, ..counter }.encode();
             // An error gives the range up. A second read could not tell our write from another's.
             if self.compare_and_set(COUNTERS, key, record.as_ref(), &value)?.is_some() {
@@ -203,64 +218,23 @@ pub trait Backend: Send + Sync + 'static {
         Err(Error::new(ErrorKind::Store, message))
     }
 
-    /// Every counter that [`reserve`](Self::reserve) has made, with its key.
+    /// Every counter that [`reserve`](Self::reserve) has made, with its key. A counter that is
+    /// damaged has an error in its place.
     ///
     /// # Errors
     ///
-    /// As for [`get`](Self::get).
-    fn counters(&self) -> Result<Vec<(String, Counter)>, Error> {
+    /// [`ErrorKind::Store`] if the store fails.
+    fn counters(&self) -> Result<Vec<ListedCounter>, Error> {
         let decode = |(key, record): (String, Record)| {
-            Counter::decode(&key, &record.value).map(|counter| (key, counter))
+            let counter = Counter::decode(&key, &record.value);
+            (key, counter)
         };
-        self.list(COUNTERS)?.into_iter().map(decode).collect()
+        Ok(self.list(COUNTERS)?.into_iter().map(decode).collect())
     }
 }
 
-/// The name of a stretch of a store's life in which no acknowledged write was lost.
-///
-/// ```
-/// use rimeid::store::Incarnation;
-///
-/// assert_ne!(Incarnation::new("cluster-7-term-1"), Incarnation::new("cluster-7-term-2"));
-/// ```
-#[derive(Clone, Debug)]
-pub struct Incarnation {
-    name: String,
-    /// If it may have begun with an empty store, the least time that has passed since.
-    pub(crate) age: Option<Duration>,
-}
-
-impl Incarnation {
-    /// An incarnation with this name, which is one line of at most 512 bytes.
-    pub fn new(name: impl Into<String>) -> Self {
-        Self { name: name.into(), age: None }
-    }
-
-    /// Says that the store may have lost all of its data when this incarnation began, which was at
-    /// least `age` ago.
-    ///
-    /// A namespace with no records then waits out a quiet period, counted from that moment. All of
-    /// its generators must have the same options, since none can learn the others' from the store.
-    /// Versions must not come back even then, so start each record at a random one.
-    pub fn maybe_empty(self, age: Duration) -> Self {
-        Self { age: Some(age), ..self }
-    }
-}
-
-/// Two incarnations are equal if their names are.
-impl PartialEq for Incarnation {
-    fn eq(&self, other: &Self) -> bool {
-        self.name == other.name
-    }
-}
-
-impl Eq for Incarnation {}
-
-impl fmt::Display for Incarnation {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.name)
-    }
-}
+/// A key with its counter, or with the error that says why that cannot be read.
+pub(super) type ListedCounter = (String, Result<Counter, Error>);
 
 /// A stored value and its version.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -269,4 +243,16 @@ pub struct Record {
     pub version: u64,
     /// The value, exactly as it was written.
     pub value: String,
+}
+
+impl Record {
+    /// For a list: the record that was read, or a blank one in place of one that is damaged.
+    pub(super) fn or_blank(read: Result<Self, Error>) -> Result<Self, Error> {
+        match read {
+            Err(error) if error.kind() == ErrorKind::BadRecord => {
+                Ok(Self { version: 0, value: String::new() })
+            }
+            read => read,
+        }
+    }
 }

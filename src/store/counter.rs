@@ -45,6 +45,10 @@ pub struct Reservation {
     pub len: RangeInclusive<u64>,
     /// The counter to start from if the key has none.
     pub create: Option<Counter>,
+    /// If there is one, the counter is to be raised to this value, and left alone if it is past it.
+    pub(crate) raise_to: Option<u64>,
+    /// Whether the caller has had a range of this key before, so that its row has been checked.
+    pub(crate) is_checked: bool,
 }
 
 /// Counters stay within a signed SQL `BIGINT`, on every store.
@@ -53,17 +57,25 @@ pub(crate) const MAX_COUNTER: u64 = i64::MAX.unsigned_abs();
 impl Reservation {
     /// A reservation with these two fields.
     pub const fn new(len: RangeInclusive<u64>, create: Option<Counter>) -> Self {
-        Self { len, create }
+        Self { len, create, raise_to: None, is_checked: false }
     }
 
-    /// The values to take from a counter. The end of the range is the counter's new `next`.
+    pub(super) const fn raising_to(next: u64, create: Option<Counter>) -> Self {
+        Self { raise_to: Some(next), ..Self::new(1..=1, create) }
+    }
+
+    /// The values to take from a counter. The end of the range is the counter's new `next`. The range
+    /// is empty if rimeid only wants to read the counter, or to raise one that is high enough.
     ///
     /// # Errors
     ///
     /// [`ErrorKind::OutOfRange`] if the counter would pass `i64::MAX`.
     pub fn range(&self, counter: Counter) -> Result<Range<u64>, Error> {
-        let (start, len) =
-            (counter.next, counter.step.min(*self.len.end()).max(*self.len.start()).max(1));
+        let start = counter.next;
+        let len = match self.raise_to {
+            Some(next) => next.saturating_sub(start),
+            None => counter.step.min(*self.len.end()).max(*self.len.start()).max(1),
+        };
         match start.checked_add(len) {
             Some(end @ ..=MAX_COUNTER) => Ok(start..end),
             _ => Err(Error::new(
@@ -77,7 +89,8 @@ impl Reservation {
     pub(super) fn initial(&self, key: &str) -> Result<Counter, Error> {
         self.create.ok_or_else(|| {
             let message = format_args!(
-                "the store has no segment key {key:?}; check the spelling, or ask to create it"
+                "the store has no segment key {key:?}; check the spelling, or create it, as with \
+                 `rimeid segment KEY --create --start VALUE`"
             );
             Error::new(ErrorKind::UnknownKey, message)
         })

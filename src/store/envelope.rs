@@ -34,7 +34,7 @@ pub(crate) fn open<T>(
 
 pub(crate) fn damaged(place: impl Display) -> Error {
     let message = format_args!(
-        "{place} is damaged; see \"Restoring a store\" in rimeid's manual before you remove it"
+        "{place} is damaged; see \"A damaged record\" in rimeid's manual for the repair"
     );
     Error::new(ErrorKind::BadRecord, message)
 }

@@ -20,7 +20,7 @@ pub struct Lease {
     pub host: String,
     /// The holder's process ID.
     pub pid: u32,
-    /// New for each claim. It alone tells our record from another's.
+    /// The high half is new for each claim, and the low half for each write.
     pub(crate) token: u128,
     /// Whether the holder was isolated, so that other namespaces may use the node too.
     pub(crate) is_isolated: bool,
@@ -31,6 +31,11 @@ const ISOLATED: &str = "/isolated";
 const MAX_HOST_LEN: usize = 64;
 
 impl Lease {
+    /// The half of the token that all writes of one claim share.
+    pub(crate) const fn claim_id(&self) -> u64 {
+        (self.token >> 64) as u64
+    }
+
     pub(crate) fn encode(&self) -> String {
         let Self { node, until_unix_ms: until, released, token, pid, host, is_isolated } = self;
         let note = if *is_isolated { ISOLATED } else { "" };

@@ -7,6 +7,7 @@ mod counter;
 pub(crate) mod envelope;
 mod file;
 mod finding;
+mod incarnation;
 #[cfg(any(
     feature = "postgres-own-tls",
     feature = "mysql-own-tls",
@@ -40,16 +41,21 @@ use std::{
 };
 
 pub(crate) use self::counter::MAX_COUNTER;
+use self::{backend::ListedCounter, uninherited::Uninherited, warnings::Warnings};
 pub use self::{
-    backend::{Backend, Incarnation, Record},
+    backend::{Backend, Record},
     counter::{Counter, Reservation},
     finding::{Finding, Severity},
+    incarnation::Incarnation,
     options::StoreOptions,
 };
-use self::{uninherited::Uninherited, warnings::Warnings};
 use crate::error::{Error, ErrorKind};
 
 const MAX_VALUE_BYTES: usize = 1024;
+/// No call starts on a connection that is older than this. When the address moves to a promoted
+/// replica and the old primary stays up, every client so reaches the new one early in the quiet period.
+#[cfg(any(feature = "postgres-own-tls", feature = "mysql-own-tls", feature = "redis"))]
+const CONNECTION_LIFE: Duration = Duration::from_secs(1);
 
 /// A store for leases and segments. Clones share its connections.
 ///
@@ -89,22 +95,56 @@ struct Inner {
 struct Live {
     backend: Box<dyn Backend>,
     warnings: Warnings,
+    /// The damaged records that were passed over.
+    damage: Warnings,
     /// See [`Store::attachment`].
     attachment: OnceLock<Box<dyn Any + Send + Sync>>,
 }
 
 impl Store {
-    /// What the store has noticed so far, in its URL or on its server, that may be a mistake.
+    /// What the store has noticed so far, in its URL or on its server, that may be a mistake. That
+    /// includes each damaged record that a claim or a listing has passed over.
     ///
     /// A generator or a segment raises each as an [`Event::Warning`](crate::Event::Warning) when
     /// it is built.
     pub fn warnings(&self) -> Vec<String> {
-        self.0.live.get().map(|live| live.warnings.all()).unwrap_or_default()
+        let all = |live: &Live| [live.warnings.all(), live.damage.all()].concat();
+        self.0.live.get().map(all).unwrap_or_default()
     }
 
-    /// Whether only the fence makes this store safe, and it is on.
-    pub(crate) fn relies_on_fence(&self) -> bool {
-        self.0.fence && self.loses_writes()
+    /// Turns the error for a damaged record into a warning, so that the record blocks only itself.
+    pub(crate) fn unless_damaged<T>(&self, read: Result<T, Error>) -> Result<Option<T>, Error> {
+        match read {
+            Err(error) if error.kind() == ErrorKind::BadRecord => {
+                self.0.live.get()?.damage.add(error.to_string());
+                Ok(None)
+            }
+            read => read.map(Some),
+        }
+    }
+
+    /// The warnings about damaged records, which the store then forgets.
+    pub(crate) fn take_damage(&self) -> Vec<String> {
+        self.0.live.get().map(|live| live.damage.take()).unwrap_or_default()
+    }
+
+    pub(crate) fn is_fence_on(&self) -> bool {
+        self.0.fence
+    }
+
+    /// Raises a counter to `next` if it is lower, and gives where it then stands.
+    pub(crate) fn raise(
+        &self,
+        key: &str,
+        next: u64,
+        create: Option<Counter>,
+    ) -> Result<u64, Error> {
+        let reached = self.reserve(key, &Reservation::raising_to(next, create))?.end;
+        // A back end of the user's own may have gone by the reservation's length alone.
+        match next.saturating_sub(reached) {
+            0 => Ok(reached),
+            len => Ok(self.reserve(key, &Reservation::new(len..=len, None))?.end),
+        }
     }
 
     pub(crate) fn add_warning(&self, message: String) {
@@ -208,7 +248,11 @@ impl Backend for Store {
         })
     }
 
-    fn counters(&self) -> Result<Vec<(String, Counter)>, Error> {
+    fn has_lagging_replica(&self) -> Result<bool, Error> {
+        self.call(&[], |backend| backend.has_lagging_replica())
+    }
+
+    fn counters(&self) -> Result<Vec<ListedCounter>, Error> {
         self.call(&[], |backend| backend.counters())
     }
 

@@ -1,7 +1,4 @@
-use std::{
-    sync::{Arc, OnceLock},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use super::{Inner, Live, Store, backend::Backend, uninherited::Uninherited, warnings::Warnings};
 
@@ -51,11 +48,11 @@ impl StoreOptions {
         self
     }
 
-    /// Whether to guard leases against a fail-over that loses the last few writes. The default is
-    /// to, on PostgreSQL, MySQL, MariaDB and Redis.
+    /// Whether to guard leases and segments against a fail-over that loses the last few writes. The
+    /// default is to, on PostgreSQL, MySQL, MariaDB and Redis.
     ///
     /// After a fail-over, running generators go on, and new ones wait out a quiet period of about
-    /// 100 s by default. Turn this off only if your replication never loses an acknowledged write.
+    /// 100 s by default. Segments skip ahead. Turn this off only if your replication never loses an acknowledged write.
     ///
     /// ```
     /// use rimeid::store::{Backend, StoreOptions};
@@ -86,7 +83,8 @@ impl StoreOptions {
         horizon: Duration,
         warnings: Warnings,
     ) -> Store {
-        let live = Live { backend: Box::new(backend), warnings, attachment: OnceLock::new() };
+        let (damage, attachment) = Default::default();
+        let live = Live { backend: Box::new(backend), warnings, damage, attachment };
         let Self { timeout, fence, .. } = *self;
         Store(Arc::new(Inner { label, timeout, horizon, fence, live: Uninherited::new(live) }))
     }

@@ -14,6 +14,10 @@ impl Warnings {
         }
     }
 
+    pub(super) fn take(&self) -> Vec<String> {
+        std::mem::take(&mut lock(&self.0))
+    }
+
     pub(super) fn all(&self) -> Vec<String> {
         lock(&self.0).clone()
     }

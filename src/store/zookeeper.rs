@@ -133,7 +133,10 @@ impl ZooKeeper {
             }
             Ok(found)
         })?;
-        found.into_iter().map(|((name, path), data)| Ok((name, record(&path, data)?))).collect()
+        let read = |((name, path), data): ((_, String), _)| {
+            Ok((name, Record::or_blank(record(&path, data))?))
+        };
+        found.into_iter().map(read).collect()
     }
 
     /// ZooKeeper shows its clock only in the time of a write, so `PATH/clock` is there to be written.

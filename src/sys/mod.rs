@@ -21,9 +21,12 @@ pub(crate) fn host_name() -> Option<String> {
     from_kernel.or_else(from_env).map(|name| name.trim().to_owned())
 }
 
-/// Whether a process with this ID is seen to be running. Only on Linux can it be seen.
-pub(crate) fn is_running(pid: u32) -> bool {
-    cfg!(target_os = "linux") && fs::exists(format!("/proc/{pid}")).unwrap_or(false)
+/// Whether the process with this ID is seen to have a thread of this name. Only on Linux can that
+/// be seen.
+pub(crate) fn has_thread(pid: u32, name: &str) -> bool {
+    let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+    let mut names = threads.flat_map(|thread| fs::read_to_string(thread.path().join("comm")));
+    cfg!(target_os = "linux") && names.any(|found| found.trim_end() == name)
 }
 
 /// How long the host has been up, to within 10 ms. It is 0 where that cannot be seen, which is

@@ -61,7 +61,9 @@ fn an_operator_can_list_check_and_repair(site: &Site) {
 
     if site.kind != "redis" {
         Segment::builder(&store, &site.name).create(1).build().unwrap();
-        assert_eq!(store.raise_counter(&site.name, 70_000), Ok(70_000));
+        let raised = on_threads(4, |_| site.open().raise_counter(&site.name, 70_000));
+        assert_eq!(raised, vec![Ok(70_000); 4]);
+        assert!(store.raise_counter(&site.name, i64::MAX.unsigned_abs()).is_err());
         assert_eq!(Segment::new(&store, &site.name).unwrap().next_id(), Ok(70_000));
     }
     assert!(store.check().unwrap().iter().any(|finding| finding.topic == "durability"));

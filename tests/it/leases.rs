@@ -44,8 +44,8 @@ fn a_lease_is_renewed_when_a_third_has_gone_and_ids_do_no_io() {
 
     clock.advance(ms(1));
     eventually("the renewal", || (ids.status().lease_left == Some(ms(101))).then_some(()));
-    // A renewal is one write.
-    assert_eq!((until(&site, 0), switches.calls.load(SeqCst)), (34 + HORIZON, calls + 1));
+    // A renewal is one write, and one read of the namespace's terms.
+    assert_eq!((until(&site, 0), switches.calls.load(SeqCst)), (34 + HORIZON, calls + 2));
     drop(ids);
     assert_eq!(events.texts(), ["claimed node 0"]);
 }

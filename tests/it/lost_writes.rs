@@ -3,7 +3,7 @@
 use std::{fs, sync::atomic::Ordering::SeqCst, time::UNIX_EPOCH};
 
 use crate::support::{
-    stores::{Site, overwrite, prefer, switched},
+    stores::{Site, assert_quiet, change_field, overwrite, prefer, switched},
     *,
 };
 use rimeid::{
@@ -61,12 +61,14 @@ fn after_the_store_was_emptied_a_holder_stops_raises_the_alarm_and_overwrites_no
             (false, Some(record))
         );
 
-        // Once the others have had time to notice, it takes another node.
-        clock.advance(ms(HORIZON));
+        // It starts a quiet period for everyone, and takes another node after that.
+        let newcomer = leased(&store, &ManualClock::new(T0 + 2 * HORIZON)).namespace("other");
+        assert_quiet(&newcomer);
+        clock.advance(ms(4 * HORIZON));
         eventually("a new node", || first.next_id().ok());
         assert_ne!(first.status().node, second.status().node);
         drop((first, local, second));
-        empty(&site);
+        fs::remove_dir_all(site.folder.path().join("store")).unwrap();
     }
 }
 
@@ -263,4 +265,79 @@ fn a_fail_over_that_loses_an_owner_does_not_give_its_node_to_another_namespace()
         let error = other(4000).build().unwrap_err().to_string();
         assert!(error.contains("other namespaces"), "{error}");
     }
+}
+
+#[test]
+fn a_holder_whose_copy_has_renewed_first_moves_to_another_node() {
+    let (site, clock, events) = (Site::file(), ManualClock::new(T0), Events::default());
+    let builder = leased(&site.open(), &clock).nodes(0..=2);
+    prefer(&builder, [0]);
+    let ids = builder.clone().on_event(events.handler()).build().unwrap();
+    // A copy of the process has the same claim, and draws another nonce for its renewal.
+    change_field(&site.open(), ["default", "0", "token"], |token| token ^ 1);
+    change_field(&site.open(), ["default", "0", "until"], |until| until + 60_000);
+    clock.set(T0 + HORIZON / 2);
+    eventually("the alarm", || events.texts().concat().contains("may have repeated").then_some(()));
+    clock.advance(ms(HORIZON));
+    assert_ne!(
+        Layout::DEFAULT.decode(eventually("an ID", || ids.next_id().ok())).unwrap().node(),
+        0
+    );
+}
+
+#[test]
+fn a_loss_that_one_namespace_has_seen_is_a_fail_over_for_all() {
+    let (site, clock) = (Site::file(), ManualClock::new(T0));
+    let (store, switches) = switched(&site, ms(5000));
+    switches.incarnation.store(1, SeqCst);
+    let builder = |name| leased(&store, &clock).isolated().namespace(name);
+    drop(builder("old").build().unwrap());
+    // A damaged era counts as a loss, although the incarnation's name is the same.
+    overwrite(&store, "_store", "era", "damaged");
+    assert_quiet(&builder("new"));
+    assert_quiet(&builder("old"));
+}
+
+#[test]
+fn a_namespace_that_was_idle_through_a_fail_over_and_the_fail_back_has_a_quiet_period() {
+    let (site, clock) = (Site::file(), ManualClock::new(T0));
+    let (store, switches) = switched(&site, ms(5000));
+    let builder = |name| leased(&store, &clock).isolated().namespace(name);
+    switches.incarnation.store(1, SeqCst);
+    drop(builder("idle").build().unwrap());
+    switches.incarnation.store(2, SeqCst);
+    assert_quiet(&builder("busy"));
+    switches.incarnation.store(1, SeqCst);
+    assert_quiet(&builder("idle"));
+}
+
+#[test]
+fn a_segment_that_was_idle_through_a_fail_over_and_the_fail_back_skips_and_waits() {
+    let (site, events) = (Site::file(), Events::default());
+    let (store, switches) = switched(&site, ms(5000));
+    switches.incarnation.store(1, SeqCst);
+    let builder = Segment::builder(&store, "key").create(1).min_step(100).max_step(100);
+    let idle = builder.on_event(events.handler()).build().unwrap();
+    switches.incarnation.store(2, SeqCst);
+    assert_quiet(&leased(&store, &ManualClock::new(now_ms())));
+    switches.incarnation.store(1, SeqCst);
+    std::thread::sleep(ms(1000));
+
+    // The store shows no replica, but one may not have connected again yet.
+    idle.fill(&mut [0; 100]).unwrap();
+    eventually("the wait", || events.texts().concat().contains("is held back").then_some(()));
+    assert!(events.texts()[0].contains("skips to 2000001"), "{:?}", events.texts());
+}
+
+#[test]
+fn a_busy_key_that_vanishes_in_a_fail_over_is_not_created_again() {
+    let site = Site::file();
+    let (store, switches) = switched(&site, ms(5000));
+    switches.incarnation.store(1, SeqCst);
+    let segment = Segment::builder(&store, "key").create(1).min_step(3_000_000).build().unwrap();
+    fs::remove_dir_all(site.folder.path().join("store")).unwrap();
+    switches.incarnation.store(2, SeqCst);
+    segment.fill(&mut vec![0; 300_001]).unwrap();
+    let error = eventually("the loss", || segment.status().store_error);
+    assert_eq!((error.kind(), store.counters().unwrap()), (ErrorKind::UnknownKey, vec![]));
 }

@@ -21,6 +21,7 @@ mod one_store;
 mod per_thread;
 mod periodic;
 mod recovery;
+mod repairs;
 mod rollback;
 mod segments;
 mod set_up_mistakes;

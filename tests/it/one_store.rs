@@ -5,7 +5,7 @@
 use std::collections::HashSet;
 
 use crate::support::{
-    stores::{Site, overwrite, switched},
+    stores::{Site, load, switched},
     *,
 };
 use rimeid::{Builder, ErrorKind, Generator, Layout, ManualClock, store::Backend};
@@ -94,17 +94,14 @@ fn a_node_that_is_left_out_of_a_range_passes_on_above_its_last_id() {
     let second = leased(&site, TWO_NODES, "second").node(1).build().unwrap();
     assert!(second.next_id().unwrap() > last);
 
-    site.open().set_nodes("first", 0..=1).unwrap();
-    assert_owned(leased(&site, TWO_NODES, "first").node(1), "second");
+    let error = site.open().set_nodes("first", 0..=1).unwrap_err().to_string();
+    assert!(error.contains("node 1 belongs to the namespace \"second\""), "{error}");
 }
 
 #[test]
 fn a_stored_owner_and_an_isolated_lease_open() {
     let site = Site::file();
-    for line in include_str!("../fixtures/owner-1/records.tsv").lines() {
-        let [namespace, key, value] = line.split('\t').collect::<Vec<_>>()[..] else { panic!() };
-        overwrite(&site.open(), namespace, key, value);
-    }
+    load(&site.open(), include_str!("../fixtures/owner-1/records.tsv"));
     assert_owned(leased(&site, Layout::DEFAULT, "new").node(7), "orders");
     assert_eq!(site.open().leases("tests").unwrap()[0].host, "pod-1");
     leased(&site, Layout::DEFAULT, "new").node(8).build().unwrap();

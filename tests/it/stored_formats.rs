@@ -1,12 +1,12 @@
 //! What earlier versions stored still opens. `system-tests` does the same on the servers.
 
-use std::fs;
+use std::{fs, sync::atomic::Ordering::SeqCst};
 
 use crate::support::{
-    T0,
-    stores::{Site, assert_opens_format_1, overwrite},
+    T0, eventually, ms,
+    stores::{Site, assert_opens_format_1, load, overwrite, switched},
 };
-use rimeid::{Generator, Id, Layout};
+use rimeid::{Generator, Id, Layout, ManualClock, Segment, store::Reservation};
 
 const FORMAT_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1");
 
@@ -56,8 +56,25 @@ fn a_fence_record_of_format_1_opens() {
         include_str!("../fixtures/fence-1/default.txt").trim_end(),
     );
     let found = store.namespace("default").unwrap().unwrap();
-    assert_eq!(
-        (found.quiet_until_unix_ms, found.reach),
-        (Some(T0 + 100_001), Some(crate::support::ms(85_001)))
-    );
+    assert_eq!((found.quiet_until_unix_ms, found.reach), (Some(T0 + 100_001), Some(ms(85_001))));
+}
+
+#[test]
+fn an_era_a_quiet_period_and_a_ceiling_of_format_1_open() {
+    let site = Site::file();
+    let (store, switches) = switched(&site, ms(5000));
+    load(&store, include_str!("../fixtures/era-1/records.tsv"));
+    switches.incarnation.store(1, SeqCst);
+    let builder = Generator::builder(Layout::DEFAULT).store(&store).clock(ManualClock::new(T0));
+    let error = builder.claim_timeout(ms(0)).build().unwrap_err().to_string();
+    assert!(error.ends_with("for another 100.002s"), "{error}");
+
+    let take = || store.take_range("orders", &Reservation::new(1..=1, None)).unwrap().start;
+    assert_eq!(take(), 5_000_001);
+    switches.incarnation.store(2, SeqCst);
+    // The first range after a fail-over waits, and the counter is raised before that.
+    let waiting = store.clone();
+    std::thread::spawn(move || Segment::new(waiting, "orders"));
+    let next = || store.counters().unwrap()[0].1.next;
+    eventually("the skip", || (next() == 7_000_001 + 1000).then_some(()));
 }

@@ -1,6 +1,8 @@
 //! Helpers for the integration tests. Each package uses some of them.
 #![allow(dead_code)]
 
+pub mod cluster;
+pub mod servers;
 pub mod stores;
 
 use std::{

@@ -5,7 +5,7 @@ use std::{
     net::{Shutdown, TcpListener, TcpStream},
     ops::Range,
     sync::{
-        Arc, Mutex,
+        Arc, Mutex, OnceLock,
         atomic::{AtomicBool, AtomicU16, AtomicU64, Ordering::SeqCst},
     },
     thread,
@@ -81,6 +81,9 @@ impl Site {
     }
 }
 
+/// May change a message, given whether it is a reply. `false` closes the connection instead.
+type Script = fn(&mut [u8], bool) -> bool;
+
 /// Passes requests on, but can treat the replies badly.
 #[derive(Default)]
 pub struct Proxy {
@@ -91,6 +94,7 @@ pub struct Proxy {
     /// Connections with a number below this are silent for good, as after a firewall forgot them.
     forgotten: AtomicU64,
     connections: AtomicU64,
+    pub script: OnceLock<Script>,
     port: AtomicU16,
 }
 
@@ -138,6 +142,7 @@ impl Proxy {
                 deaf |=
                     replies && (self.swallow.load(SeqCst) || number < self.forgotten.load(SeqCst));
                 if replies && self.cut.load(SeqCst)
+                    || self.script.get().is_some_and(|script| !script(&mut buffer[..len], replies))
                     || !deaf && to.write_all(&buffer[..len]).is_err()
                 {
                     break;
@@ -272,6 +277,10 @@ impl Backend for Switched {
         let number = self.0.incarnation.load(SeqCst);
         Ok((number > 0).then(|| Incarnation::new(number.to_string())))
     }
+
+    fn has_lagging_replica(&self) -> Result<bool, Error> {
+        Ok(false)
+    }
 }
 
 /// Leases these nodes and gives them back unused. A free node that has a record is taken before any
@@ -289,7 +298,36 @@ pub fn overwrite(store: &Store, namespace: &str, key: &str, value: &str) {
     });
 }
 
-/// Checks a store that was loaded from `tests/fixtures/format-1`, and goes on using it.
+/// Changes one field of a record, and gives it a checksum that fits.
+pub fn change_field(store: &Store, [namespace, key, name]: [&str; 3], new: impl Fn(u128) -> u128) {
+    let old = store.get(namespace, key).unwrap().unwrap().value;
+    let change = |field: &str| match field.strip_prefix(&format!("{name}=")) {
+        Some(value) => format!("{name}={}", new(value.parse().unwrap())),
+        None => field.to_owned(),
+    };
+    let text = Vec::from_iter(old.rsplit_once(" sum=").unwrap().0.split(' ').map(change)).join(" ");
+    let fnv = |sum: u64, byte| (sum ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+    let sum = text.bytes().fold(0xcbf2_9ce4_8422_2325, fnv);
+    overwrite(store, namespace, key, &format!("{text} sum={sum:016x}"));
+}
+
+/// Writes the records of a fixture, each of which is a line with its namespace, key and value.
+pub fn load(store: &Store, records: &str) {
+    for line in records.lines() {
+        let [namespace, key, value] = line.split('\t').collect::<Vec<_>>()[..] else { panic!() };
+        overwrite(store, namespace, key, value);
+    }
+}
+
+/// Asserts that a new generator is kept waiting by a quiet period.
+#[track_caller]
+pub fn assert_quiet(builder: &Builder) {
+    let error = builder.clone().claim_timeout(Duration::ZERO).build().unwrap_err();
+    assert!(error.to_string().contains("is given out for another"), "{error}");
+}
+
+/// Checks a store that was loaded from `tests/fixtures/format-1`, and goes on using it. Its fence must
+/// be off, since the clock is set to when the fixture was made.
 pub fn assert_opens_format_1(store: &Store) {
     assert_opens_leases_of_format_1(store);
     let segment = rimeid::Segment::new(store, "Orders/EU").unwrap();

@@ -40,6 +40,24 @@ pub fn run(args: &Admin, out: &mut Out) -> Result {
                 json!({ "key": key, "next": next.to_string() }),
             )
         }
+        Some(AdminCommand::ResetFence { .. }) if args.namespace.is_some() => {
+            return Err(
+                "namespaces wait for each other's leases, so this takes no --namespace".into()
+            );
+        }
+        Some(AdminCommand::ResetFence { holders_stopped: false }) => {
+            return Err("the store may have lost the lease of a generator that is still running; stop \
+                        every one with more than the default horizon, skew or borrowing, and then add \
+                        --holders-stopped"
+                .into());
+        }
+        Some(AdminCommand::ResetFence { holders_stopped: true }) => {
+            store.reset_fence()?;
+            (
+                "no quiet period now lasts for more than about 100 s; where a fence record was damaged, one follows".to_owned(),
+                json!({ "reset": true }),
+            )
+        }
         Some(AdminCommand::SetNodes { nodes, layout }) => {
             let (name, first, last) = (namespace(layout)?, nodes.start(), nodes.end());
             store.set_nodes(&name, nodes.clone())?;

@@ -250,6 +250,12 @@ pub enum AdminCommand {
         #[command(flatten)]
         layout: LayoutArgs,
     },
+    /// Cut a quiet period that a long horizon or a wrong clock has lengthened, in every namespace
+    ResetFence {
+        /// Confirm that no generator with more than the default horizon, skew or borrowing is running
+        #[arg(long)]
+        holders_stopped: bool,
+    },
 }
 
 #[derive(Args)]

@@ -193,7 +193,7 @@ pub fn health() -> Reply {
 pub async fn ready(service: &Service) -> Result<Reply, Failure> {
     let is_ready = match &service.ids {
         Some(ids) => ids.generator.status().ready,
-        None => service.segments()?.keys.check_store().await.is_ok(),
+        None => service.segments()?.keys.refresh().await.is_ok(),
     };
     // This route needs no token, so it does not show the store's error.
     let message = "the store or the clock is failing; the log and the status page say how";

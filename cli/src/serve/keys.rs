@@ -1,5 +1,5 @@
 //! Which keys the store has. However many unknown keys are asked for, the store sees one read a
-//! second, or ten more while a damaged counter spoils the list.
+//! second.
 
 use std::{
     collections::BTreeMap,
@@ -7,14 +7,18 @@ use std::{
     time::{Duration, Instant},
 };
 
-use rimeid::{Error, ErrorKind, Store, store::Counter};
-use tokio::{sync::Mutex, task::spawn_blocking, time::sleep};
+use rimeid::{
+    Error, ErrorKind, Store,
+    store::{Backend, Counter},
+};
+use tokio::{sync::Mutex, task::spawn_blocking, time::timeout};
+
+use super::failure::MAX_WAIT;
 
 const FRESH_FOR: Duration = Duration::from_secs(1);
-/// While the list cannot be read, keys are tried by themselves, this far apart.
-const DIRECT_TRY_EVERY: Duration = Duration::from_millis(100);
 
-pub type Counters = Arc<BTreeMap<String, Counter>>;
+/// A counter that is damaged has an error in its place.
+pub type Counters = Arc<BTreeMap<String, Result<Counter, Error>>>;
 
 pub struct Keys {
     store: Store,
@@ -22,44 +26,34 @@ pub struct Keys {
     known: Arc<RwLock<Counters>>,
     /// How the latest read ended, and when the next may begin. It is locked during a read.
     last_read: Arc<Mutex<(Result<(), Error>, Instant)>>,
-    direct_tries: Mutex<()>,
 }
 
 impl Keys {
     pub fn new(store: Store) -> Self {
         let last_read = Arc::new(Mutex::new((Ok(()), Instant::now())));
-        Self { store, known: Arc::default(), last_read, direct_tries: Mutex::default() }
+        Self { store, known: Arc::default(), last_read }
     }
 
     pub fn known(&self) -> Counters {
         self.known.read().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
-    /// Whether the key is worth asking the store for.
-    pub async fn may_have(&self, key: &str) -> Result<bool, Error> {
+    /// Whether the store has this key.
+    pub async fn has(&self, key: &str) -> Result<bool, Error> {
         if self.known().contains_key(key) {
             return Ok(true);
         }
-        match self.refresh().await {
-            // One damaged counter spoils the list, and must not spoil the other keys.
-            Err(error) if error.kind() == ErrorKind::BadRecord => {
-                let _turn = self.direct_tries.lock().await;
-                sleep(DIRECT_TRY_EVERY).await;
-                Ok(true)
-            }
-            outcome => outcome.map(|()| self.known().contains_key(key)),
-        }
-    }
-
-    /// Whether the store answers.
-    pub async fn check_store(&self) -> Result<(), Error> {
-        self.refresh()
-            .await
-            .or_else(|error| if error.kind() == ErrorKind::BadRecord { Ok(()) } else { Err(error) })
+        self.refresh().await?;
+        Ok(self.known().contains_key(key))
     }
 
     /// Reads the list again, unless it is fresh.
     pub async fn refresh(&self) -> Result<(), Error> {
+        let late = |_| Err(Error::new(ErrorKind::Store, "the store does not answer in time"));
+        timeout(MAX_WAIT, self.read()).await.unwrap_or_else(late)
+    }
+
+    async fn read(&self) -> Result<(), Error> {
         let mut last_read = self.last_read.clone().lock_owned().await;
         if Instant::now() < last_read.1 {
             return last_read.0.clone();
@@ -67,7 +61,7 @@ impl Keys {
         // The thread keeps the lock, so a caller that goes away cannot start a second read.
         let (store, known) = (self.store.clone(), self.known.clone());
         let read = spawn_blocking(move || {
-            let outcome = store.counters().map(|counters| {
+            let outcome = Backend::counters(&store).map(|counters| {
                 let counters = Arc::new(counters.into_iter().collect());
                 *known.write().unwrap_or_else(PoisonError::into_inner) = counters;
             });

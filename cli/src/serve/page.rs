@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, ops::Range, time::Duration};
 
 use html_escape::encode_safe;
 use hyper::header::{CONTENT_SECURITY_POLICY, HeaderValue};
-use rimeid::{Generator, Segment, store::Counter};
+use rimeid::{Error, Generator, Segment, store::Counter};
 use tokio::time::timeout;
 
 use super::{
@@ -88,7 +88,13 @@ async fn keys(segments: &Segments) -> String {
     note + &table(head, all.into_iter().map(|(key, segment)| key_row(key, segment, known.get(key))))
 }
 
-fn key_row(key: &str, segment: Option<&Segment>, stored: Option<&Counter>) -> [String; 7] {
+fn key_row(
+    key: &str,
+    segment: Option<&Segment>,
+    stored: Option<&Result<Counter, Error>>,
+) -> [String; 7] {
+    let (stored, damage) =
+        (stored.and_then(|it| it.as_ref().ok()), stored.and_then(|it| it.clone().err()));
     let (ranges, status) =
         (segment.map(Segment::ranges).unwrap_or_default(), segment.map(Segment::status));
     let shown = |range: &Range<u64>| format!("{} to {}", range.start, range.end - 1);
@@ -102,7 +108,7 @@ fn key_row(key: &str, segment: Option<&Segment>, stored: Option<&Counter>) -> [S
         status.as_ref().map(|status| status.step.to_string()),
         stored.map(|counter| counter.next.to_string()),
         stored.map(|counter| counter.step.to_string()),
-        status.and_then(|status| Some(status.store_error?.to_string())),
+        status.and_then(|status| status.store_error).or(damage).map(|error| error.to_string()),
     ]
     .map(Option::unwrap_or_default)
 }

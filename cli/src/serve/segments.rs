@@ -114,7 +114,7 @@ impl Segments {
             let rule = "a key is 1 to 128 characters, with no control character and no space at either end";
             return Err(Failure::bad_request(rule));
         }
-        let is_new = !self.keys.may_have(key).await?;
+        let is_new = !self.keys.has(key).await?;
         if is_new && !self.create {
             let message = format_args!(
                 "there is no key {key:?}; `rimeid segment KEY --create`, with this service's --store, makes one"

@@ -81,7 +81,7 @@ impl Setup {
         let segments = store.filter(|store| modes.segment && !store.loses_writes());
         let segments = segments.map(|store| Segments::new(store, create_keys, metrics.clone()));
         match (&ids, &segments) {
-            (None, Some(segments)) => segments.keys.check_store().await?,
+            (None, Some(segments)) => segments.keys.refresh().await?,
             (None, None) => {
                 return Err(
                     "Snowflake IDs are switched off, and there is no store for segments".into()

@@ -93,6 +93,8 @@ fn the_repairs_work_and_refuse_what_is_unsafe() {
         user.out(&with_store("store raise-counter orders 7 --json")),
         "{\"key\":\"orders\",\"next\":\"5000\"}\n"
     );
+    let ran = user.run(&with_store("store raise-counter tickets:20260318 50"));
+    assert!(ran.out.contains("starts at 50") && ran.err.contains("so it is new"), "{ran:?}");
     user.fails(&with_store("store raise-counter orders 9000 --namespace a"), "no --namespace");
     assert_eq!(user.out(&with_store("segment orders")), "5000\n");
 
@@ -119,6 +121,8 @@ fn the_repairs_work_and_refuse_what_is_unsafe() {
     );
     user.fails(&with_store("store free-node 3 --holder-stopped"), "is not blocked");
 
+    user.fails(&with_store("store reset-fence"), "add --holders-stopped");
+    user.out(&with_store("store reset-fence --holders-stopped"));
     user.out(&with_store("store set-nodes 3-4"));
     user.out(&with_store("new --nodes 3-4 --node 3 --horizon 2s --max-skew 1s"));
     user.fails(&with_store("new --nodes 3-4 --horizon 1ms"), "must be from 10 ms to a day");

@@ -33,11 +33,11 @@ on_stores! {
     kubernetes_is_shared_with_the_release: Site::server("k8s");
 }
 
-/// Runs the released command if `turn` is even, and today's if it is odd. Gives its output.
-fn run(turn: usize, site: &Site, args: &str) -> String {
+/// Runs the released command if `turn` is even, and today's if it is odd.
+fn command(turn: usize, site: &Site, args: &str) -> std::process::Output {
     let released = std::env::var("RIMEID_TEST_RELEASED").expect("the released command's path");
     let program = [&released, env!("CARGO_BIN_EXE_rimeid")][turn % 2];
-    let ran = Command::new(program)
+    Command::new(program)
         .args(args.split_whitespace())
         .env_clear()
         .env("RIMEID_STORE", &site.url)
@@ -45,8 +45,13 @@ fn run(turn: usize, site: &Site, args: &str) -> String {
         .env("RIMEID_NO_FENCE", (site.kind == "redis").to_string())
         .env("XDG_STATE_HOME", site.folder.path())
         .output()
-        .unwrap();
-    assert!(ran.status.success(), "{program}: {}", String::from_utf8_lossy(&ran.stderr));
+        .unwrap()
+}
+
+/// The output of a run that must succeed.
+fn run(turn: usize, site: &Site, args: &str) -> String {
+    let ran = command(turn, site, args);
+    assert!(ran.status.success(), "turn {turn}: {}", String::from_utf8_lossy(&ran.stderr));
     String::from_utf8(ran.stdout).unwrap()
 }
 
@@ -98,5 +103,40 @@ fn segments_are_shared(site: &Site) {
         let mut at_once = on_threads(6, five_runs).concat();
         at_once.sort_unstable();
         assert!(at_once.into_iter().eq(201..=200 + 6 * 5 * 50));
+    }
+}
+
+/// Each event makes today's build start a quiet period. On PostgreSQL and MariaDB the release itself
+/// sees no sign of it.
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs the released command and servers: .ci/compatibility"]
+fn quiet_periods_are_shared_with_the_release() {
+    use rimeid::store::Backend;
+
+    for kind in ["postgres", "mariadb", "redis"] {
+        let (mut cluster, layout) = (cluster::Cluster::new(kind), OwnEpoch::new(FIELDS));
+        let site = Site { url: cluster.url.clone(), ..Site::file() };
+        let new = format!(
+            "new -n 200 --layout {} --horizon 2s --max-skew 500ms --rollback reject",
+            *layout
+        );
+        let before = [0, 1].map(|turn| numbers(turn, &site, &new)).concat();
+        if kind == "mariadb" {
+            cluster.primary.dump()();
+        } else {
+            cluster.primary.kill();
+            cluster.primary.start(&[]);
+        }
+
+        let fence = || cluster.store().get("_fence", "default").unwrap();
+        let waits =
+            |turn| !command(turn, &site, &format!("{new} --claim-timeout 0s")).status.success();
+        assert!(waits(1));
+        let first = fence();
+        assert!(waits(0) && waits(1));
+        let after = on_threads(4, |turn| numbers(turn, &site, &new)).concat();
+        assert_eq!(fence(), first, "{kind}");
+        assert_distinct([before, after].concat());
     }
 }

@@ -136,19 +136,18 @@ fn a_damaged_or_newer_record_is_never_a_fresh_start(site: &Site) {
             (good.replacen("/1", "/2", 1), "has format version 2"),
         ] {
             overwrite(&store, &site.name, key, &bad);
-            for error in [builder.clone(), builder.clone().node(0)]
-                .map(|builder| builder.build().unwrap_err())
-            {
-                assert!(
-                    error.kind() == ErrorKind::BadRecord && error.to_string().contains(message),
-                    "{error}"
-                );
-            }
+            let error = builder.clone().node(0).build().unwrap_err();
+            let is_named = error.to_string().contains(message);
+            assert!(error.kind() == ErrorKind::BadRecord && is_named, "{error}");
+            // A damaged lease blocks only its own node.
+            let other = builder.clone().build().map(|ids| ids.status().node > 0);
+            assert_eq!(other.ok(), (key == "0").then_some(true));
             assert_eq!(store.get(&site.name, key).unwrap().unwrap().value, bad);
         }
         overwrite(&store, &site.name, key, &good);
     }
     // A record that is whole, but another node's.
     overwrite(&store, &site.name, "1", &store.get(&site.name, "0").unwrap().unwrap().value);
-    assert_eq!(store.leases(&site.name).unwrap_err().kind(), ErrorKind::BadRecord);
+    assert!(store.leases(&site.name).unwrap().iter().filter(|it| it.node <= 1).count() == 1);
+    assert_eq!(builder.node(1).build().unwrap_err().kind(), ErrorKind::BadRecord);
 }

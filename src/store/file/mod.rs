@@ -48,7 +48,8 @@ impl Backend for Files {
     fn list(&self, namespace: &str) -> Result<Vec<(String, Record)>, Error> {
         let mut records = Vec::new();
         for (key, path) in entries(&self.folder(namespace)?, "key-")? {
-            records.extend(read(&path)?.map(|record| (key, record)));
+            let record = read(&path).transpose().map(Record::or_blank).transpose()?;
+            records.extend(record.map(|record| (key, record)));
         }
         Ok(records)
     }
@@ -93,7 +94,8 @@ impl Backend for Files {
     fn find_in_all(&self, key: &str) -> Result<Option<Vec<(String, Record)>>, Error> {
         let mut found = Vec::new();
         for (namespace, _) in entries(self.root()?, "ns-")? {
-            found.extend(self.get(&namespace, key)?.map(|record| (namespace, record)));
+            let record = self.get(&namespace, key).transpose().map(Record::or_blank).transpose()?;
+            found.extend(record.map(|record| (namespace, record)));
         }
         Ok(Some(found))
     }

@@ -88,7 +88,9 @@ impl Kubernetes {
             query.append_pair("limit", &PAGE.to_string()).append_pair("continue", &next_page);
             let path = format!("{}?{}", self.path, query.finish());
             let page: List<Object> = self.api.send("GET", &path, &[])?.read("list")?;
-            all.extend(page.items.iter().map(object::read).collect::<Result<Vec<_>, _>>()?);
+            all.extend(
+                page.items.iter().map(object::read_or_blank).collect::<Result<Vec<_>, _>>()?,
+            );
             next_page = page.metadata.continue_.unwrap_or_default();
             if next_page.is_empty() {
                 return Ok(all);
@@ -127,6 +129,21 @@ impl Kubernetes {
             reply if matches!(reply.status, 404 | 409) => Ok(None),
             reply => reply.read("update").map(|_: Object| Some(version)),
         }
+    }
+
+    fn check_durability(&self) -> Result<Finding, Error> {
+        let version: Value = self.api.send("GET", "/version", &[])?.read("the version")?;
+        Ok(match version["gitVersion"].as_str().is_some_and(|it| it.contains("k3s")) {
+            true => Finding::warning(
+                "durability",
+                "k3s keeps its objects in SQLite by default, which can lose writes in a power cut; \
+                 run it on etcd, or use another store",
+            ),
+            false => Finding::ok(
+                "durability",
+                "etcd loses no write, unless it is restored; never delete rimeid's Lease objects",
+            ),
+        })
     }
 
     fn is_allowed(&self, verb: &str) -> Result<bool, Error> {
@@ -189,8 +206,6 @@ impl Backend for Kubernetes {
                 format_args!("the Role in {:?} needs these verbs on leases: {verbs}", self.home),
             ),
         };
-        let durability =
-            "etcd loses no write, unless it is restored; never delete rimeid's Lease objects";
-        Ok(vec![Finding::ok("durability", durability), privileges])
+        Ok(vec![self.check_durability()?, privileges])
     }
 }

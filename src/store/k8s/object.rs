@@ -58,6 +58,23 @@ pub(super) fn read(object: &Object) -> Result<Stored, Error> {
     stored.ok_or_else(|| damaged(format_args!("the Lease {own_name:?}")))
 }
 
+/// For a list: a damaged object gives a blank record, as long as it shows whose it is.
+pub(super) fn read_or_blank(object: &Object) -> Result<Stored, Error> {
+    read(object).or_else(|error| {
+        let own_name = object.metadata.name.as_deref().unwrap_or_default();
+        let get = |annotation| object.metadata.annotations.as_ref()?.get(annotation).cloned();
+        let plain = own_name.strip_prefix("rimeid.").and_then(|rest| rest.split_once('.'));
+        let plain = plain.map(|(namespace, key)| (namespace.to_owned(), key.to_owned()));
+        let mut candidates = get(NAMESPACE).zip(get(KEY)).into_iter().chain(plain);
+        match candidates.find(|(namespace, key)| name(namespace, key) == own_name) {
+            Some((namespace, key)) => {
+                Ok(Stored { namespace, key, record: Record::or_blank(Err(error))? })
+            }
+            None => Err(error),
+        }
+    })
+}
+
 /// Puts the record into the object, and leaves what others have added to it.
 pub(super) fn write(object: &mut Object, namespace: &str, key: &str, record: &Record) {
     let owned = |(name, value): (&str, &str)| (name.to_owned(), value.to_owned());

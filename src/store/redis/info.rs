@@ -6,11 +6,24 @@ use redis::InfoDict;
 
 use crate::{
     error::Error,
-    store::{Finding, Incarnation, io::problem},
+    store::{CONNECTION_LIFE, Finding, Incarnation, io::problem},
 };
 
 pub(super) const UNFENCED: &str =
     "the fence is off, so IDs can repeat whenever this Redis server restarts or fails over";
+
+/// After any of these commands a server may hold other data than it has acknowledged. The last two
+/// reset the counts that would show the others, in version 7 and before it.
+const DISTURBING: [&str; 8] = [
+    "replicaof",
+    "slaveof",
+    "failover",
+    "flushall",
+    "flushdb",
+    "swapdb",
+    "config|resetstat",
+    "config",
+];
 
 pub(super) struct Info(pub(super) InfoDict);
 
@@ -58,23 +71,32 @@ impl Info {
         }
     }
 
+    /// How often the server has run a command, if it ever has.
+    fn calls(&self, command: &str) -> Option<String> {
+        let counts: String = self.0.get(&format!("cmdstat_{command}"))?;
+        Some(counts.split(',').next()?.strip_prefix("calls=")?.to_owned()).filter(|it| it != "0")
+    }
+
     /// `run_id` changes at a restart. The replication ID changes at a promotion, also of a process
     /// that was the primary before and has since taken another's data.
     pub(super) fn incarnation(&self) -> Result<Incarnation, Error> {
-        let name = format!("redis-{}-{}", self.field("run_id")?, self.field("master_replid")?);
-        // A server does not say when it was promoted, and can forget that it was. So if it has taken
-        // any part in replication, that may have been just now.
-        let unused = [
-            ("second_repl_offset", "-1"),
-            ("master_repl_offset", "0"),
-            ("repl_backlog_active", "0"),
-        ];
-        let may_be_promoted =
-            unused.iter().any(|(name, value)| self.field(name).as_deref() != Ok(value));
+        let process = format!("redis-{}-", self.field("run_id")?);
+        // A server does not say when it was promoted or flushed, so that may have been just now. A
+        // server that counts no commands, not even our own INFO, may have been too.
+        let is_undisturbed = self.calls("info").is_some()
+            && self.field("second_repl_offset").as_deref() == Ok("-1")
+            && DISTURBING.iter().all(|command| self.calls(command).is_none());
         let uptime: u64 = self.field("uptime_in_seconds")?.parse().unwrap_or(0);
         // The uptime is the difference of two whole seconds, and so can be nearly one too many.
-        let age = if may_be_promoted { 0 } else { uptime.saturating_sub(1) };
-        Ok(Incarnation::new(name).maybe_empty(Duration::from_secs(age)))
+        let age = if is_undisturbed { uptime.saturating_sub(1) } else { 0 };
+        let name = format!("{process}{}", self.field("master_replid")?);
+        Ok(Incarnation {
+            signs: format!("{},", self.calls("flushall").unwrap_or_default()),
+            // The replication ID also changes when a backlog is made or expires, which loses nothing.
+            earlier_names: is_undisturbed.then_some(process),
+            overlap: CONNECTION_LIFE,
+            ..Incarnation::new(name).maybe_empty(Duration::from_secs(age))
+        })
     }
 
     pub(super) fn findings(&self, is_fenced: bool) -> Vec<Finding> {

@@ -9,7 +9,7 @@ mod url;
 
 use std::{
     sync::Mutex,
-    time::{Duration, SystemTime, UNIX_EPOCH},
+    time::{Duration, Instant, SystemTime, UNIX_EPOCH},
 };
 
 use redis::{AsyncConnectionConfig, Cmd, FromRedisValue, aio::MultiplexedConnection, cmd};
@@ -19,8 +19,8 @@ use self::{
     url::Address,
 };
 use super::{
-    Finding, Store, StoreOptions,
-    backend::{Backend, Incarnation, Record},
+    CONNECTION_LIFE, Finding, Incarnation, Store, StoreOptions,
+    backend::{Backend, Record},
     envelope::damaged,
     io::{Io, failed, problem},
     warnings::Warnings,
@@ -40,7 +40,8 @@ return 1";
 
 struct Redis {
     address: Address,
-    connection: Mutex<Option<MultiplexedConnection>>,
+    /// With the time when it was made.
+    connection: Mutex<Option<(MultiplexedConnection, Instant)>>,
     connecting: tokio::sync::Mutex<()>,
     io: Io,
 }
@@ -79,7 +80,9 @@ impl Redis {
     /// The connection, and whether it is new.
     async fn connect(&self) -> Result<(MultiplexedConnection, bool), Error> {
         let _one_at_a_time = self.connecting.lock().await;
-        if let Some(connection) = lock(&self.connection).clone() {
+        if let Some((connection, made)) = lock(&self.connection).clone()
+            && made.elapsed() < CONNECTION_LIFE
+        {
             return Ok((connection, false));
         }
         // The store's own time-out is the only one.
@@ -90,7 +93,8 @@ impl Redis {
         let mut connection =
             connection.map_err(|error| failed(error).in_context("cannot connect"))?;
         Info(cmd("INFO").query_async(&mut connection).await.map_err(failed)?).check_mode()?;
-        Ok((lock(&self.connection).insert(connection).clone(), true))
+        *lock(&self.connection) = Some((connection.clone(), Instant::now()));
+        Ok((connection, true))
     }
 
     fn disconnect(&self) {
@@ -98,8 +102,8 @@ impl Redis {
     }
 
     /// The server's `INFO`, if it may be written to. Its role and policy can change at any time.
-    fn checked_info(&self) -> Result<Info, Error> {
-        let info = Info(self.read(&cmd("INFO"))?);
+    fn checked_info(&self, sections: &str) -> Result<Info, Error> {
+        let info = Info(self.read(cmd("INFO").arg(sections))?);
         info.check_role().and(info.check_eviction()).inspect_err(|_| self.disconnect())?;
         Ok(info)
     }
@@ -113,8 +117,9 @@ impl Backend for Redis {
 
     fn list(&self, namespace: &str) -> Result<Vec<(String, Record)>, Error> {
         let fields: Vec<(String, Vec<u8>)> = self.read(cmd("HGETALL").arg(hash(namespace)))?;
-        let decode =
-            |(key, field): (String, Vec<u8>)| decode(namespace, &key, &field).map(|it| (key, it));
+        let decode = |(key, field): (String, Vec<u8>)| {
+            Record::or_blank(decode(namespace, &key, &field)).map(|record| (key, record))
+        };
         fields.into_iter().map(decode).collect()
     }
 
@@ -127,7 +132,7 @@ impl Backend for Redis {
     ) -> Result<Option<u64>, Error> {
         let version = expected.map_or(0, |old| old.version.wrapping_add(1));
         let new = encode(&Record { version, value: value.to_owned() });
-        self.checked_info()?;
+        self.checked_info("default")?;
         let mut script = cmd("EVAL");
         script.arg(WRITE).arg(2).arg(hash(namespace)).arg(NAMESPACES);
         script.arg(namespace).arg(key).arg(expected.map(encode).unwrap_or_default()).arg(new);
@@ -144,13 +149,14 @@ impl Backend for Redis {
     }
 
     fn incarnation(&self) -> Result<Option<Incarnation>, Error> {
-        self.checked_info()?.incarnation().map(Some)
+        self.checked_info("all")?.incarnation().map(Some)
     }
 
     fn find_in_all(&self, key: &str) -> Result<Option<Vec<(String, Record)>>, Error> {
         let mut found = Vec::new();
         for namespace in self.read::<Vec<String>>(cmd("SMEMBERS").arg(NAMESPACES))? {
-            found.extend(self.get(&namespace, key)?.map(|record| (namespace, record)));
+            let record = self.get(&namespace, key).transpose().map(Record::or_blank).transpose()?;
+            found.extend(record.map(|record| (namespace, record)));
         }
         Ok(Some(found))
     }

@@ -9,14 +9,7 @@ use crate::{error::Error, store::Finding};
 /// The part of the check that differs between the servers.
 pub(super) trait Check: Dialect {
     /// Tests the server's settings and the tables' definitions.
-    async fn check(&mut self, usage: Usage) -> sqlx::Result<Vec<Finding>>;
-}
-
-/// What the store is used for, which decides how bad a lost write would be.
-#[derive(Clone, Copy)]
-pub(super) struct Usage {
-    is_fenced: bool,
-    has_counters: bool,
+    async fn check(&mut self, is_fenced: bool) -> sqlx::Result<Vec<Finding>>;
 }
 
 /// Statements that need each privilege, and touch no row.
@@ -41,7 +34,7 @@ const PROBES: [(Table, [&str; 2]); 2] = [
 pub(super) fn run<D: Check>(sql: &Sql<D>, is_fenced: bool) -> Result<Vec<Finding>, Error> {
     let has_counters = sql.counter_rows(None).is_ok_and(|rows| !rows.is_empty());
     sql.pool.run(async |session| {
-        let mut findings = session.check(Usage { is_fenced, has_counters }).await?;
+        let mut findings = session.check(is_fenced).await?;
         for (table, [first, second]) in PROBES {
             let name = table.name();
             let tried = match session.execute(first).await {
@@ -71,25 +64,19 @@ pub(super) fn run<D: Check>(sql: &Sql<D>, is_fenced: bool) -> Result<Vec<Finding
     })
 }
 
-impl Usage {
-    /// The finding for replication that can lose writes. `what` says how, and `cure` what to do.
-    pub(super) fn lossy_replication(self, what: &str, cure: &str) -> Finding {
-        match self {
-            Self { is_fenced: false, .. } => Finding::danger(
-                "replication",
-                format_args!(
-                    "{what}, and there is no fence, so IDs can repeat after a fail-over; {cure}"
-                ),
+/// The finding for replication that can lose writes. `what` says how, and `cure` what to do.
+pub(super) fn lossy_replication(is_fenced: bool, what: &str, cure: &str) -> Finding {
+    match is_fenced {
+        true => Finding::ok(
+            "replication",
+            format_args!("{what}; the fence covers leases, and segments for a lag of up to 10 s"),
+        ),
+        false => Finding::danger(
+            "replication",
+            format_args!(
+                "{what}, and there is no fence, so IDs can repeat after a fail-over; {cure}"
             ),
-            Self { has_counters: true, .. } => Finding::danger(
-                "replication",
-                format_args!("{what}, so segment values can repeat after a fail-over; {cure}"),
-            ),
-            _ => Finding::ok(
-                "replication",
-                format_args!("{what}; the fence covers leases, and there are no segments"),
-            ),
-        }
+        ),
     }
 }
 

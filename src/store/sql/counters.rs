@@ -10,7 +10,8 @@ use super::{
 use crate::{
     error::{Error, ErrorKind},
     store::{
-        counter::{Counter, Reservation},
+        backend::ListedCounter,
+        counter::{Counter, MAX_COUNTER, Reservation},
         envelope::damaged,
         io::problem,
     },
@@ -23,6 +24,13 @@ impl<D: Dialect> Sql<D> {
         key: &str,
         reservation: &Reservation,
     ) -> Result<Range<u64>, Error> {
+        // A row that has been checked needs no look first. If this fails, the look finds out why.
+        if let len @ 1..=MAX_COUNTER = *reservation.len.start()
+            && reservation.is_checked
+            && let Some(end) = self.advance(key, len)?.filter(|&end| end >= len)
+        {
+            return Ok(end - len..end);
+        }
         // The row may be missing at the first look, and close to overflow at the second.
         for _ in 0..3 {
             let Some(counter) = self.counter(key)? else {
@@ -35,9 +43,17 @@ impl<D: Dialect> Sql<D> {
                 continue;
             };
             let least = reservation.range(counter)?;
+            if least.is_empty() {
+                return Ok(least);
+            } else if reservation.raise_to.is_some() {
+                // The next look shows whether that worked.
+                let raise =
+                    async |session: &mut D| session.raise(key, least.end.cast_signed()).await;
+                self.pool.run(async |session| while_rolled_back(session, &raise).await)?;
+                continue;
+            }
             let len = least.end - least.start;
-            let advance = async |session: &mut D| session.advance(key, len.cast_signed()).await;
-            match self.pool.run(async |session| while_rolled_back(session, &advance).await)? {
+            match self.advance(key, len)? {
                 Some(end) if end >= least.end => return Ok(end - len..end),
                 Some(end) => {
                     return Err(problem(format_args!(
@@ -51,8 +67,13 @@ impl<D: Dialect> Sql<D> {
         Err(problem(format_args!("the row of {key:?} in leaf_alloc cannot be created or updated")))
     }
 
-    pub(super) fn all_counters(&self) -> Result<Vec<(String, Counter)>, Error> {
-        self.counter_rows(None)?.into_iter().map(read_counter).collect()
+    fn advance(&self, key: &str, len: u64) -> Result<Option<u64>, Error> {
+        let advance = async |session: &mut D| session.advance(key, len.cast_signed()).await;
+        self.pool.run(async |session| while_rolled_back(session, &advance).await)
+    }
+
+    pub(super) fn all_counters(&self) -> Result<Vec<ListedCounter>, Error> {
+        Ok(self.counter_rows(None)?.into_iter().map(read_counter).collect())
     }
 
     pub(super) fn counter_rows(&self, key: Option<&str>) -> Result<Vec<CounterRow>, Error> {
@@ -72,20 +93,19 @@ impl<D: Dialect> Sql<D> {
             );
             return Err(Error::new(ErrorKind::BadRecord, message));
         }
-        let Some((tag, counter)) = rows.pop().map(read_counter).transpose()? else {
+        let Some((tag, counter)) = rows.pop().map(read_counter) else {
             return Ok(None);
         };
         if tag != key {
             let message = format_args!("the key is spelled {tag:?} in leaf_alloc, not {key:?}");
             return Err(Error::new(ErrorKind::UnknownKey, message));
         }
-        Ok(Some(counter))
+        counter.map(Some)
     }
 }
 
-fn read_counter((tag, next, step): CounterRow) -> Result<(String, Counter), Error> {
+fn read_counter((tag, next, step): CounterRow) -> ListedCounter {
     let tag = String::from_utf8_lossy(&tag).into_owned();
-    let next =
-        u64::try_from(next).map_err(|_| damaged(format_args!("max_id {next} of {tag:?}")))?;
-    Ok((tag, Counter { next, step: u64::try_from(step).unwrap_or(0) }))
+    let next = u64::try_from(next).map_err(|_| damaged(format_args!("max_id {next} of {tag:?}")));
+    (tag, next.map(|next| Counter { next, step: u64::try_from(step).unwrap_or(0) }))
 }

@@ -4,7 +4,10 @@ use std::{fmt::Display, path::PathBuf, time::Duration};
 
 use sqlx::Connection;
 
-use crate::{error::Error, store::warnings::Warnings};
+use crate::{
+    error::Error,
+    store::{Incarnation, warnings::Warnings},
+};
 
 /// A record's namespace, key, version and value.
 pub(super) type RecordRow = (Vec<u8>, Vec<u8>, i64, Vec<u8>);
@@ -16,6 +19,7 @@ pub(super) type CounterRow = (Vec<u8>, i64, i64);
 pub(super) struct Settings {
     /// The server gives up when we do, so abandoned statements do not pile up behind a lock.
     pub(super) timeout: Duration,
+    pub(super) is_fenced: bool,
     /// The schema or database that the URL's parameters say the tables are in.
     pub(super) schema: Option<String>,
     /// The file of the only CAs to trust.
@@ -35,7 +39,6 @@ pub(super) trait Dialect: Sized + Send + 'static {
         options: <Self::Connection as Connection>::Options,
         settings: &Settings,
     ) -> sqlx::Result<Self>;
-    fn connection(&mut self) -> &mut Self::Connection;
     fn into_connection(self) -> Self::Connection;
     /// Whether the server has undone a statement in favour of another client's.
     fn is_rolled_back(error: &sqlx::Error) -> bool;
@@ -44,7 +47,8 @@ pub(super) trait Dialect: Sized + Send + 'static {
     async fn execute(&mut self, sql: &'static str) -> sqlx::Result<()>;
     async fn create_table(&mut self, table: Table) -> sqlx::Result<()>;
     async fn now_ms(&mut self) -> sqlx::Result<i64>;
-    async fn incarnation(&mut self) -> sqlx::Result<Option<String>>;
+    async fn incarnation(&mut self) -> sqlx::Result<Incarnation>;
+    async fn has_lagging_replica(&mut self) -> sqlx::Result<bool>;
     /// The records with this namespace and this key. One of the two may be left out.
     async fn select(
         &mut self,
@@ -67,6 +71,8 @@ pub(super) trait Dialect: Sized + Send + 'static {
     async fn insert_counter(&mut self, key: &str, next: i64, step: i32) -> sqlx::Result<()>;
     /// Adds `len` to a counter between 0 and `i64::MAX - len`, and gives the sum.
     async fn advance(&mut self, key: &str, len: i64) -> sqlx::Result<Option<u64>>;
+    /// Sets a counter to `next`, if it is from 0 to just below that.
+    async fn raise(&mut self, key: &str, next: i64) -> sqlx::Result<()>;
 }
 
 #[derive(Clone, Copy)]

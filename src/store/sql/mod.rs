@@ -31,9 +31,9 @@ use self::{
     url::Checked,
 };
 use super::{
-    Finding, Store, StoreOptions,
-    backend::{Backend, Incarnation, Record},
-    counter::{Counter, Reservation},
+    CONNECTION_LIFE, Finding, Incarnation, Store, StoreOptions,
+    backend::{Backend, ListedCounter, Record},
+    counter::Reservation,
     warnings::Warnings,
 };
 use crate::error::Error;
@@ -52,22 +52,20 @@ fn store<D: Check>(
     let other_host = other_host.map(|(_, host)| host.into_owned());
     let (schema, ca) = url.map(|url| (url.schema, url.ca)).unwrap_or_default();
     let (timeout, theirs) = (options.timeout, warnings.clone());
-    let settings = Settings { timeout, schema, ca, other_host, warnings: theirs };
+    let settings =
+        Settings { timeout, is_fenced: options.fence, schema, ca, other_host, warnings: theirs };
     let pool = Pool::<D>::new(settings, connect)?;
     Ok(options.server(Sql { pool, create: options.create }, label, warnings))
 }
 
 impl<D: Check> Backend for Sql<D> {
     fn get(&self, namespace: &str, key: &str) -> Result<Option<Record>, Error> {
-        Ok(self.select(Some(namespace), Some(key))?.pop().map(|(_, _, record)| record))
+        self.select(Some(namespace), Some(key))?.pop().map(|(_, _, record)| record).transpose()
     }
 
     fn list(&self, namespace: &str) -> Result<Vec<(String, Record)>, Error> {
-        Ok(self
-            .select(Some(namespace), None)?
-            .into_iter()
-            .map(|(_, key, record)| (key, record))
-            .collect())
+        let found = self.select(Some(namespace), None)?.into_iter();
+        found.map(|(_, key, record)| Ok((key, Record::or_blank(record)?))).collect()
     }
 
     fn compare_and_set(
@@ -94,7 +92,12 @@ impl<D: Check> Backend for Sql<D> {
     }
 
     fn incarnation(&self) -> Result<Option<Incarnation>, Error> {
-        Ok(self.pool.run(async |session| session.incarnation().await)?.map(Incarnation::new))
+        let incarnation = self.pool.run(async |session| session.incarnation().await)?;
+        Ok(Some(Incarnation { overlap: CONNECTION_LIFE, ..incarnation }))
+    }
+
+    fn has_lagging_replica(&self) -> Result<bool, Error> {
+        self.pool.run(async |session| session.has_lagging_replica().await)
     }
 
     fn reserve(&self, key: &str, reservation: &Reservation) -> Result<Range<u64>, Error> {
@@ -103,10 +106,11 @@ impl<D: Check> Backend for Sql<D> {
 
     fn find_in_all(&self, key: &str) -> Result<Option<Vec<(String, Record)>>, Error> {
         let found = self.select(None, Some(key))?.into_iter();
-        Ok(Some(found.map(|(namespace, _, record)| (namespace, record)).collect()))
+        let found = found.map(|(namespace, _, record)| Ok((namespace, Record::or_blank(record)?)));
+        found.collect::<Result<_, _>>().map(Some)
     }
 
-    fn counters(&self) -> Result<Vec<(String, Counter)>, Error> {
+    fn counters(&self) -> Result<Vec<ListedCounter>, Error> {
         self.all_counters()
     }
 

@@ -11,24 +11,40 @@ use std::{
 use sqlx::Connection;
 use tokio::{runtime::Builder, sync::Semaphore, time::timeout};
 
-use super::dialect::{Dialect, Settings};
+use super::dialect::{Dialect, Settings, refused};
 use crate::{
     error::Error,
-    store::io::{Io, failed, problem},
+    store::{
+        CONNECTION_LIFE, Incarnation,
+        io::{Io, failed, problem},
+    },
     sys::thread::lock,
 };
 
 const MAX_CONNECTIONS: usize = 4;
-/// A connection that was idle for longer is tested before use.
-const TRUSTED_IDLE: Duration = Duration::from_secs(1);
-/// A firewall may have dropped an idle connection without a word. So the test gets at most this
-/// long, and a quarter of the time-out, which leaves time to connect again.
-const LONGEST_TEST: Duration = Duration::from_secs(1);
+/// How long closing a connection may take. No reply is awaited.
+const CLOSE_WITHIN: Duration = Duration::from_millis(100);
 
 type Options<D> = <<D as Dialect>::Connection as Connection>::Options;
 
+struct Open<D> {
+    session: D,
+    made: Instant,
+}
+
+/// Which server the newest connection has reached.
+#[derive(Default)]
+struct Server {
+    incarnation: Option<Incarnation>,
+    /// When it was first reached. No older connection is used again, so no call goes back to an
+    /// old primary after another has gone to the new one. The fence's checks before and after a
+    /// write rely on that.
+    since: Option<Instant>,
+}
+
 pub(super) struct Pool<D: Dialect> {
-    idle: Mutex<Vec<(D, Instant)>>,
+    idle: Mutex<Vec<Open<D>>>,
+    server: Mutex<Server>,
     permits: Semaphore,
     /// Asked at each connect, so that an application can rotate its credentials.
     options: Box<dyn Fn() -> Options<D> + Send + Sync>,
@@ -43,6 +59,7 @@ impl<D: Dialect> Pool<D> {
     ) -> Result<Self, Error> {
         Ok(Self {
             idle: Mutex::default(),
+            server: Mutex::default(),
             permits: Semaphore::new(MAX_CONNECTIONS),
             options: Box::new(options),
             io: Io::new(Builder::new_current_thread(), settings.timeout)?,
@@ -56,41 +73,61 @@ impl<D: Dialect> Pool<D> {
     ) -> Result<T, Error> {
         let outcome = self.io.run(async || {
             let _permit = self.permits.acquire().await.map_err(failed)?;
-            let mut session = self.session().await.map_err(describe)?;
-            let value = work(&mut session).await.map_err(describe)?;
-            lock(&self.idle).push((session, Instant::now()));
+            let mut open = self.take().await.map_err(describe)?;
+            let value = work(&mut open.session).await.map_err(describe)?;
+            lock(&self.idle).push(open);
             Ok(value)
         });
         // Whatever broke this connection, such as a fail-over, has probably broken the others too.
         outcome.inspect_err(|_| lock(&self.idle).clear())
     }
 
-    async fn session(&self) -> sqlx::Result<D> {
-        let idle = lock(&self.idle).pop();
-        if let Some((mut session, since)) = idle {
-            let limit = LONGEST_TEST.min(self.io.timeout / 4);
-            if since.elapsed() < TRUSTED_IDLE
-                || matches!(timeout(limit, session.connection().ping()).await, Ok(Ok(())))
-            {
-                return Ok(session);
-            }
-            lock(&self.idle).clear();
+    async fn take(&self) -> sqlx::Result<Open<D>> {
+        let is_outdated = |open: &mut Open<D>| {
+            open.made.elapsed() >= CONNECTION_LIFE || Some(open.made) < lock(&self.server).since
+        };
+        let outdated: Vec<_> = lock(&self.idle).extract_if(.., is_outdated).collect();
+        close(outdated).await;
+        let idle = lock(&self.idle).pop_if(|open| !is_outdated(open));
+        match idle {
+            Some(open) => Ok(open),
+            None => self.connect().await,
         }
-        D::connect((self.options)(), &self.settings).await
+    }
+
+    async fn connect(&self) -> sqlx::Result<Open<D>> {
+        let began = Instant::now();
+        let mut session = D::connect((self.options)(), &self.settings).await?;
+        // A standby has no incarnation, and can still be read.
+        let now = if self.settings.is_fenced { session.incarnation().await.ok() } else { None };
+        let (mut server, made) = (lock(&self.server), Instant::now());
+        let is_same = match (&server.incarnation, &now) {
+            (Some(before), Some(now)) => now.continues(&before.name, &before.signs),
+            (before, now) => before == now,
+        };
+        if !is_same && Some(began) < server.since {
+            return Err(refused("the address moved to another server while we were connecting"));
+        }
+        *server =
+            Server { incarnation: now, since: if is_same { server.since } else { Some(made) } };
+        Ok(Open { session, made })
     }
 }
 
 impl<D: Dialect> Drop for Pool<D> {
-    /// Closes each connection properly, so that the server logs no aborted connection. No reply is awaited.
     fn drop(&mut self) {
         let idle = std::mem::take(&mut *lock(&self.idle));
-        self.io.timeout = Duration::from_millis(100);
         let _ = self.io.run(async move || {
-            for (session, _) in idle {
-                let _ = session.into_connection().close().await;
-            }
+            close(idle).await;
             Ok(())
         });
+    }
+}
+
+/// Closes each connection properly, so that the server logs no aborted connection.
+async fn close<D: Dialect>(all: Vec<Open<D>>) {
+    for open in all {
+        let _ = timeout(CLOSE_WITHIN, open.session.into_connection().close()).await;
     }
 }
 

@@ -10,6 +10,9 @@ use crate::{
     store::{backend::Record, envelope::damaged},
 };
 
+/// A row's namespace and key, and its record unless that is damaged.
+type Found = (String, String, Result<Record, Error>);
+
 /// A database, and whether its tables may be created.
 pub(super) struct Sql<D: Dialect> {
     pub(super) pool: Pool<D>,
@@ -33,12 +36,12 @@ impl<D: Dialect> Sql<D> {
         self.pool.run(async |session| while_rolled_back(session, &write).await)
     }
 
-    /// Each record's namespace and key, and the record. A table that may yet be created is empty.
+    /// The rows with this namespace and this key. A table that may yet be created is empty.
     pub(super) fn select(
         &self,
         namespace: Option<&str>,
         key: Option<&str>,
-    ) -> Result<Vec<(String, String, Record)>, Error> {
+    ) -> Result<Vec<Found>, Error> {
         let rows = self.pool.run(async |session| match session.select(namespace, key).await {
             Err(error) if self.create && has_code(&error, D::NO_TABLE) => Ok(Vec::new()),
             rows => rows,
@@ -46,11 +49,12 @@ impl<D: Dialect> Sql<D> {
         let read = |(namespace, key, version, value): RecordRow| {
             let [namespace, key] =
                 [namespace, key].map(|name| String::from_utf8_lossy(&name).into_owned());
-            match (u64::try_from(version), String::from_utf8(value)) {
-                (Ok(version), Ok(value)) => Ok((namespace, key, Record { version, value })),
+            let record = match (u64::try_from(version), String::from_utf8(value)) {
+                (Ok(version), Ok(value)) => Ok(Record { version, value }),
                 _ => Err(damaged(format_args!("the row {key:?} of {namespace:?}"))),
-            }
+            };
+            (namespace, key, record)
         };
-        rows.into_iter().map(read).collect()
+        Ok(rows.into_iter().map(read).collect())
     }
 }

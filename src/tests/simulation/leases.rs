@@ -268,8 +268,8 @@ fn run(losses: Losses, namespaces: usize, acts: u32) -> Totals {
         let world = &fleet.world;
         world.is_replicated.store(losses != Losses::None, Relaxed);
         world.is_forgetful.store(losses == Losses::Any, Relaxed);
-        // No compare-and-set checks what was read of another namespace's fence.
-        world.has_stale_reads.store(namespaces == 1 || losses == Losses::None, Relaxed);
+        // A store that has an incarnation must show the latest write.
+        world.has_stale_reads.store(losses == Losses::None, Relaxed);
         (0..acts).for_each(|_| fleet.act());
         // Of two namespaces, one may rightly be left with no node.
         if namespaces == 1 {

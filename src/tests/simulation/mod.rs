@@ -4,9 +4,11 @@
 //! back, which is how actors are paused. It may also fail, lose its reply, or land much later.
 //! `RIMEID_TEST_SEEDS` sets the number of seeds.
 
+mod ceilings;
 mod leases;
 mod process;
 mod recovery;
+mod repairs;
 mod segments;
 mod world;
 

@@ -65,8 +65,8 @@ impl Process {
     ) -> Holder<FakeCounter> {
         let terms =
             options.into_terms(world.store(), *self.engine.layout(), pinned, &self.rules, false);
-        let seeds = [world.below(u64::MAX), world.below(u64::MAX)];
-        Holder::new(terms.unwrap(), self.engine.clone(), Chooser::new(seeds))
+        let mut random = fastrand::Rng::with_seed(world.below(u64::MAX));
+        Holder::new(terms.unwrap(), self.engine.clone(), Chooser::new(move || random.u64(..)))
     }
 
     /// What `try_next_id` does.

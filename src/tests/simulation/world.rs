@@ -38,6 +38,8 @@ pub(super) struct World {
     /// Whether a read can give an older record than the latest.
     pub(super) has_stale_reads: AtomicBool,
     incarnation: AtomicU64,
+    /// How often writes were lost with no change to the incarnation's name.
+    restores: AtomicU64,
     began_ms: AtomicU64,
     pub(super) lost_writes: AtomicU64,
     late: Mutex<Vec<Write>>,
@@ -58,6 +60,7 @@ impl World {
             is_forgetful: false.into(),
             has_stale_reads: true.into(),
             incarnation: 0.into(),
+            restores: 0.into(),
             began_ms: 0.into(),
             lost_writes: 0.into(),
             late: Mutex::default(),
@@ -69,7 +72,11 @@ impl World {
     }
 
     pub(super) fn store(self: &Arc<Self>) -> Store {
-        StoreOptions::new().custom_labelled("the store", self.clone())
+        // Where clocks are wild, a holder often takes a successor for a lost write. With the fence on,
+        // its quiet periods would leave little to simulate.
+        StoreOptions::new()
+            .fence(self.is_replicated.load(Relaxed))
+            .custom_labelled("the store", self.clone())
     }
 
     pub(super) fn below(&self, limit: u64) -> u64 {
@@ -122,7 +129,27 @@ impl World {
             (_, _) = (values.pop(), log.pop());
             self.lost_writes.fetch_add(1, Relaxed);
         }
-        self.incarnation.fetch_add(1, Relaxed);
+        self.change_server(is_forgetful);
+    }
+
+    /// Fails over to a replica that lacks the writes of the last `lag_ms`, but has the first era.
+    pub(super) fn lose_the_last(&self, lag_ms: u64) {
+        let (mut history, mut log) = (self.history.lock().unwrap(), self.log.lock().unwrap());
+        let since_ms = unix_ms(self.true_time.now()).saturating_sub(lag_ms);
+        while log.len() > 1
+            && let Some((key, _)) = log.pop_if(|(_, at_ms)| *at_ms > since_ms)
+        {
+            history.get_mut(&key).unwrap().pop();
+            self.lost_writes.fetch_add(1, Relaxed);
+        }
+        self.change_server(false);
+    }
+
+    /// Some new servers keep the name, as a copy that is simply started does.
+    fn change_server(&self, has_new_name: bool) {
+        let changed =
+            if has_new_name || self.fault(2) { &self.incarnation } else { &self.restores };
+        changed.fetch_add(1, Relaxed);
         self.began_ms.store(unix_ms(self.true_time.now()), Relaxed);
     }
 
@@ -221,7 +248,10 @@ impl Backend for Arc<World> {
 
     fn incarnation(&self) -> Result<Option<Incarnation>, Error> {
         self.if_replicated(|| {
-            let incarnation = Incarnation::new(self.incarnation.load(Relaxed).to_string());
+            let incarnation = Incarnation {
+                signs: format!("{},", self.restores.load(Relaxed)),
+                ..Incarnation::new(self.incarnation.load(Relaxed).to_string())
+            };
             let age =
                 Duration::from_millis(unix_ms(self.true_time.now()) - self.began_ms.load(Relaxed));
             if self.is_forgetful.load(Relaxed) { incarnation.maybe_empty(age) } else { incarnation }

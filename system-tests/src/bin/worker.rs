@@ -30,11 +30,10 @@ fn main() -> Outcome {
             let builder = leased(&open(url)?, namespace).horizon(Duration::from_secs(3));
             ids(&builder.max_skew(Duration::from_millis(400)).rollback(Rollback::Reject))
         }
-        ["segment", url, key] => segment(&open(url)?, key),
-        _ => {
-            Err("usage: worker answer POLICY CLOCK | ids|fenced URL NAMESPACE | segment URL KEY"
-                .into())
-        }
+        ["segment", url, key] => segment(&open(url)?, key, 500),
+        // At this rate it never outruns its ceiling.
+        ["steady-segment", url, key] => segment(&open(url)?, key, 10),
+        _ => Err("usage: worker answer POLICY CLOCK | KIND URL NAME".into()),
     }
 }
 
@@ -72,11 +71,11 @@ fn ids(builder: &Builder) -> Outcome {
     })
 }
 
-fn segment(store: &Store, key: &str) -> Outcome {
+fn segment(store: &Store, key: &str, each_ms: usize) -> Outcome {
     let segment =
         persist(|| Segment::builder(store, key).create(1).min_step(100).max_step(5000).build());
     emit(|values| {
-        values.extend((0..500).map_while(|_| segment.next_id().ok()));
+        values.extend((0..each_ms).map_while(|_| segment.next_id().ok()));
         thread::sleep(Duration::from_millis(1));
     })
 }

@@ -5,11 +5,52 @@ use rimeid::{
     store::{Backend, Severity, StoreOptions},
 };
 
-use crate::{cluster::Server, sql_stores::use_both, support::*};
+use crate::{sql_stores::use_both, support::servers::Server, support::*};
 
 fn dangers(url: &str) -> String {
     let findings = Store::open(url).unwrap().check().unwrap().into_iter();
     findings.filter(|it| it.severity == Severity::Danger).map(|it| it.message).collect()
+}
+
+/// What the check says about replication, each finding after its severity.
+fn verdicts(url: &str) -> String {
+    let findings = Store::open(url).unwrap().check().unwrap().into_iter();
+    let findings = findings.filter(|it| it.topic == "replication");
+    findings.map(|it| format!("{:?} {}\n", it.severity, it.message)).collect()
+}
+
+#[test]
+#[ignore = "starts servers that .ci/install installs"]
+fn a_logical_consumer_is_no_standby() {
+    let mut server = Server::primary("postgres");
+    server.shut_down();
+    server.start(&["--wal-level=logical".to_owned()]);
+    let (mut command, port) = (servers::as_postgres("pg_recvlogical"), server.port.to_string());
+    command.args(["-h127.0.0.1", "-Urimeid", "-dpostgres", "-p", &port, "-Sfeed", "-Ppgoutput"]);
+    command.args(["-oproto_version=1", "-opublication_names=all", "-f-"]);
+    // It ends with the server.
+    let mut consumer = command.args(["--create-slot", "--start", "--no-loop"]).spawn().unwrap();
+    let count = || server.sql("SELECT count(*) FROM pg_stat_replication WHERE state = 'streaming'");
+    eventually("the consumer", || (count() == "1").then_some(()));
+    assert_eq!(verdicts(&server.url()), "Ok no standby is connected\n");
+    assert_eq!(Store::open(&server.url()).unwrap().has_lagging_replica(), Ok(false));
+    server.kill();
+    consumer.wait().unwrap();
+}
+
+#[test]
+#[ignore = "starts servers that .ci/install installs"]
+fn semi_synchronous_replication_is_ok_only_with_a_replica_and_the_right_wait_point() {
+    let server = Server::primary("mysql");
+    let replica = server.replica();
+    server.sql("SET GLOBAL rpl_semi_sync_master_timeout = 86400000, GLOBAL rpl_semi_sync_master_enabled = ON");
+    let found = verdicts(&server.url());
+    assert!(found.contains("Danger semi-synchronous replication is on, and no replica"), "{found}");
+    assert!(found.contains("Warning with AFTER_COMMIT"), "{found}");
+    server.sql("SET GLOBAL rpl_semi_sync_master_wait_point = AFTER_SYNC");
+    replica.sql("STOP SLAVE; SET GLOBAL rpl_semi_sync_slave_enabled = ON; START SLAVE");
+    let is_ok = || verdicts(&server.url()).starts_with("Ok replication is semi-synchronous");
+    eventually("the replica", || is_ok().then_some(()));
 }
 
 #[test]
@@ -49,7 +90,10 @@ fn a_write_counts_only_when_the_synchronous_standby_has_it() {
     let plain = server.url().replace("rimeid@", "plain@");
     use_both(&Store::open(&plain).unwrap()).unwrap();
     let standby = server.replica();
-    assert!(dangers(&plain).contains("asynchronous, so segment values can repeat"));
+    assert!(
+        verdicts(&plain)
+            .contains("Ok replication is asynchronous; the fence covers leases, and segments")
+    );
     server.set("synchronous_standby_names", "ANY 1 (*)");
     server.set("synchronous_commit", "local");
     assert_eq!(dangers(&plain), "");

@@ -1,94 +1,44 @@
-//! Real primaries that fail over to replicas which have missed a claim.
+//! Real primaries that fail over to replicas which have missed a claim, or some ranges of a segment.
 //!
 //! `RIMEID_TEST_FAIL_OVERS` is how many fail-overs the run makes on each kind of server.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Mutex, PoisonError};
 
-use crate::cluster::Server;
+use rimeid::{ErrorKind, Store};
+
 use crate::fleet::{Fleet, repeats, total};
-use crate::support::{stores::Proxy, *};
-use rimeid::{Builder, ErrorKind, Generator, Layout, Rollback, Store, store::Backend};
+use crate::support::{cluster::Cluster, stores::assert_quiet, *};
 
-macro_rules! on_own_servers {
-    ($($test:ident),*) => {
-        on_own_servers!(@ postgres "postgres" $($test),*);
-        on_own_servers!(@ mariadb "mysql" $($test),*);
-    };
-    (@ $module:ident $kind:literal $($test:ident),*) => {
-        mod $module {$(
-            #[test]
-            #[ignore = "starts servers: .ci/install, then cargo test --workspace --all-features -- --ignored"]
-            fn $test() { super::$test(&mut super::Cluster::new($kind)) }
-        )*}
-    };
-}
-
-on_own_servers!(
+crate::on_own_servers!([postgres mariadb]
     nothing_repeats_across_fail_overs,
     without_the_fence_a_fail_over_repeats_ids,
     a_holder_goes_on_and_a_newcomer_is_told_why_it_waits,
-    a_first_use_and_a_restart_cause_no_wait
+    a_holder_follows_the_address_while_the_old_primary_stays_up,
+    a_first_use_and_a_clean_restart_cause_no_wait,
+    a_day_of_quiet_is_refused_at_once_and_can_be_reset,
+    a_skew_that_is_too_great_for_the_fence_is_refused,
 );
 
-on_own_servers!(@ redis "redis" nothing_repeats_across_fail_overs, without_the_fence_a_fail_over_repeats_ids);
+crate::on_own_servers!([redis]
+    nothing_repeats_across_fail_overs,
+    without_the_fence_a_fail_over_repeats_ids,
+    a_holder_follows_the_address_while_the_old_primary_stays_up,
+);
 
-/// A primary behind a proxy, which stands for the address that a fail-over moves.
-struct Cluster {
-    primary: Server,
-    proxy: Arc<Proxy>,
-    url: String,
-    layout: OwnEpoch,
-    _one_at_a_time: MutexGuard<'static, ()>,
-}
-
-impl Cluster {
-    fn new(kind: &'static str) -> Self {
-        static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
-        let turn = ONE_AT_A_TIME.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
-        let primary = Server::primary(kind);
-        let (proxy, url) = Proxy::start(&primary.url());
-        Self {
-            primary,
-            proxy,
-            url,
-            layout: OwnEpoch::new("time:41,node:5,seq:7"),
-            _one_at_a_time: turn,
-        }
-    }
-
-    /// Fails over to a replica that lacks all that `lost` writes.
-    fn fail_over<T>(&mut self, lost: impl FnOnce() -> T) -> T {
-        let replica = self.primary.replica();
-        assert!(
-            Store::open(&replica.url())
-                .unwrap()
-                .incarnation()
-                .unwrap_err()
-                .to_string()
-                .contains("connect to the primary")
-        );
-        replica.lag();
-        let value = lost();
-        self.primary.kill();
-        replica.promote();
-        self.proxy.redirect(replica.port);
-        self.primary = replica;
-        value
-    }
-
-    fn builder(&self, horizon_ms: u64) -> Builder {
-        let builder =
-            Generator::builder(*self.layout).nodes(0..=2).store(&self.url).horizon(ms(horizon_ms));
-        builder.max_skew(ms(500)).rollback(Rollback::Extend(ms(100)))
-    }
-}
-
-/// Gives how many IDs there were, and how many of them repeated.
-fn run(cluster: &mut Cluster, kind: &str, fail_overs: usize) -> (u64, u64) {
-    let mut fleet = Fleet::new(kind, &cluster.url, "fleet", 0);
+fn nothing_repeats_across_fail_overs(cluster: &mut Cluster) {
+    // The workers of two runs would starve each other.
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+    let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
+    let fail_overs: usize =
+        std::env::var("RIMEID_TEST_FAIL_OVERS").map_or(2, |count| count.parse().unwrap());
+    let mut fleet = Fleet::new("fenced", &cluster.url, "fleet", 0);
+    let mut segments = (cluster.primary.kind != "redis")
+        .then(|| Fleet::new("steady-segment", &cluster.url, "orders", 2));
     fleet.add_and_wait();
     for round in 0..fail_overs {
+        segments.iter_mut().for_each(Fleet::add_and_wait);
         cluster.fail_over(|| {
+            segments.iter_mut().for_each(Fleet::add_and_wait);
             fleet.add_and_wait();
             // This one cannot write its claim again, and goes on with its grant when it wakes.
             if round % 2 == 1 {
@@ -101,18 +51,15 @@ fn run(cluster: &mut Cluster, kind: &str, fail_overs: usize) -> (u64, u64) {
         fleet.signal("-CONT", 1);
         fleet.wait_for(&newcomer);
         fleet.workers.drain(..fleet.workers.len() - 2);
+        segments.iter_mut().for_each(|segments| drop(segments.workers.drain(..2)));
     }
-    fleet.wait_for_more();
-    let ids = fleet.finish();
-    (total(&ids), repeats(ids))
-}
-
-fn nothing_repeats_across_fail_overs(cluster: &mut Cluster) {
-    let fail_overs =
-        std::env::var("RIMEID_TEST_FAIL_OVERS").map_or(2, |count| count.parse().unwrap());
-    let (ids, repeated) = run(cluster, "fenced", fail_overs);
-    println!("{ids} IDs across {fail_overs} fail-overs");
-    assert_eq!(repeated, 0);
+    for (mut fleet, what) in [fleet].into_iter().chain(segments).zip(["IDs", "segment values"]) {
+        fleet.add_and_wait();
+        fleet.wait_for_more();
+        let runs = fleet.finish();
+        println!("{} {what} across {fail_overs} fail-overs", total(&runs));
+        assert_eq!(repeats(runs), 0);
+    }
 }
 
 fn without_the_fence_a_fail_over_repeats_ids(cluster: &mut Cluster) {
@@ -158,9 +105,53 @@ fn a_holder_goes_on_and_a_newcomer_is_told_why_it_waits(cluster: &mut Cluster) {
     assert!(store.namespace("default").unwrap().unwrap().quiet_until_unix_ms.is_some());
 }
 
-fn a_first_use_and_a_restart_cause_no_wait(cluster: &mut Cluster) {
+fn a_holder_follows_the_address_while_the_old_primary_stays_up(cluster: &mut Cluster) {
+    // Renewals come so often that no connection is ever idle for a second.
+    let builder = cluster.builder(2700).isolated();
+    drop(builder.clone().node(0).build().unwrap());
+    let replica = cluster.primary.replica();
+    replica.lag();
+    let builder = builder.node(1);
+    let holder = builder.clone().build().unwrap();
+    replica.promote();
+    let _old_primary = cluster.move_to(replica);
+
+    // The quiet period is 4.8 s. After it, only one of the two may have the node.
+    let newcomer = builder.store(&cluster.url).claim_timeout(ms(6000)).build();
+    assert_ne!(holder.next_id().is_ok(), newcomer.is_ok(), "{newcomer:?}");
+}
+
+fn a_day_of_quiet_is_refused_at_once_and_can_be_reset(cluster: &mut Cluster) {
+    drop(cluster.builder(86_400_000).build().unwrap());
+    cluster.fail_over(|| ());
+    let store = cluster.store();
+    let refusals = [
+        cluster.builder(1000).build().unwrap_err(),
+        store.set_nodes("default", 0..=2).unwrap_err(),
+    ];
+    assert!(refusals.iter().all(|it| it.to_string().contains("reset-fence")), "{refusals:?}");
+    assert!(store.check().unwrap().iter().any(|it| it.message.contains("reset-fence")));
+
+    store.reset_fence().unwrap();
+    assert_quiet(&cluster.builder(1000));
+    let found = store.namespace("default").unwrap().unwrap();
+    assert_eq!(found.reach, Some(ms(85_001)));
+    assert!(found.quiet_until_unix_ms.unwrap() <= now_ms() + 100_001);
+    let error = store.set_nodes("default", 0..=1).unwrap_err().to_string();
+    assert!(error.contains("is in a quiet period"), "{error}");
+}
+
+fn a_skew_that_is_too_great_for_the_fence_is_refused(cluster: &mut Cluster) {
+    let builder = cluster.builder(1000).max_skew(ms(7_200_000));
+    let error = builder.clone().build().unwrap_err();
+    assert!(error.kind() == ErrorKind::InvalidConfig && error.to_string().contains("--no-fence"));
+    let unfenced = rimeid::store::StoreOptions::new().fence(false).open(&cluster.url).unwrap();
+    builder.store(unfenced).build().unwrap();
+}
+
+fn a_first_use_and_a_clean_restart_cause_no_wait(cluster: &mut Cluster) {
     let _first = cluster.builder(60_000).node(0).claim_timeout(ms(0)).build().unwrap();
-    cluster.primary.kill();
+    cluster.primary.shut_down();
     // With a time-out of its own, `build` waits for a store that is still starting.
     let (events, builder) = (Events::default(), cluster.builder(60_000).claim_timeout(ms(50_000)));
     let builder = builder.on_event(events.handler());
@@ -170,40 +161,4 @@ fn a_first_use_and_a_restart_cause_no_wait(cluster: &mut Cluster) {
     assert_ne!(second.join().unwrap().status().node, 0);
     let found = Store::open(&cluster.url).unwrap().namespace("default").unwrap().unwrap();
     assert_eq!((found.quiet_until_unix_ms, found.reach.is_some()), (None, true));
-}
-
-/// The one member comes back under another `server_id`, which is all that tells two members apart.
-#[test]
-#[ignore = "starts servers: .ci/install, then cargo test --workspace --all-features -- --ignored"]
-fn a_galera_cluster_is_one_incarnation_whichever_member_answers() {
-    let mut member = Server::empty("mysql");
-    let options = |port: u16, server_id: u32| {
-        let all = format!(
-            "--wsrep-on=ON --wsrep-provider=/usr/lib/galera/libgalera_smm.so --binlog-format=ROW \
-             --wsrep-node-address=127.0.0.1 --wsrep-cluster-address=gcomm:// --wsrep-sst-method=skip \
-             --wsrep-provider-options=gmcast.listen_addr=tcp://127.0.0.1:{};gcache.size=4M --server-id={server_id}",
-            port + 1
-        );
-        Vec::from_iter(all.split(' ').map(str::to_owned))
-    };
-    member.install_mariadb();
-    let mut held = Vec::new();
-    for server_id in [1, 2] {
-        member.start(&options(member.port, server_id));
-        eventually("the cluster", || {
-            member.sql("SHOW STATUS LIKE 'wsrep_ready'").ends_with("ON").then_some(())
-        });
-        member.sql("CREATE DATABASE IF NOT EXISTS ids");
-        assert_eq!(member.sql("SELECT @@server_id"), server_id.to_string());
-        held.push(
-            Generator::builder(Layout::JS)
-                .isolated()
-                .store(member.url())
-                .claim_timeout(ms(0))
-                .build()
-                .unwrap(),
-        );
-        member.shut_down();
-    }
-    assert_ne!(held[0].status().node, held[1].status().node);
 }

@@ -5,7 +5,6 @@
 mod support;
 
 mod clock_steps;
-mod cluster;
 mod deployments;
 mod diesel_columns;
 mod fail_overs;
@@ -13,17 +12,21 @@ mod faults;
 mod fleet;
 mod formats;
 mod kubernetes;
+mod lost_ranges;
 mod orms;
 mod outages;
 mod panicking_telemetry;
 mod process;
 mod redis;
+mod repairs;
+mod restores;
 mod scale;
 mod sql_stores;
 mod sqlx_columns;
 mod stored_formats;
 mod telemetry;
 mod tls;
+mod vendors;
 mod zookeeper;
 
 rimeid::define_id!(pub OrderId);

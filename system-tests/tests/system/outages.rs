@@ -31,7 +31,7 @@ mod idle {
         let store = StoreOptions::new().timeout(ms(10_000)).open(&url).unwrap();
         on_threads(4, |_| store.now().unwrap());
         proxy.forget_connections();
-        // A connection is tested before use once it has been idle for a second.
+        // No connection is used once it is a second old.
         std::thread::sleep(ms(1100));
         assert!(store.now().unwrap().is_some());
     }

@@ -8,7 +8,7 @@ use rimeid::{
 };
 
 use crate::{
-    cluster::Server,
+    support::servers::Server,
     support::{stores::Site, *},
     tls::CaFile,
 };
@@ -17,6 +17,7 @@ crate::on_servers!([redis]
     holders_go_on_and_newcomers_wait_after_a_restart_that_is_empty_or_old,
     a_first_claim_waits_only_while_the_server_may_have_lost_its_data,
     a_primary_that_was_a_replica_in_between_is_a_new_incarnation,
+    a_log_and_a_backlog_that_expires_start_no_quiet_period,
     what_is_unsafe_is_refused_with_the_reason,
     a_user_needs_its_password_and_its_rights,
     tls_is_used_and_checked,
@@ -67,11 +68,12 @@ fn holders_go_on_and_newcomers_wait_after_a_restart_that_is_empty_or_old(_: &Sit
             events.texts()
         );
 
-        // With no newcomer, the holders put the namespace's own record back too.
+        // The holders write their leases back, but not their range, which may have been changed since.
         server.kill();
         server.start(&[]);
         let store = Store::open(&server.url()).unwrap();
-        eventually("the namespace", || store.namespaces().ok()?.pop());
+        eventually("the leases", || (store.leases("default").ok()?.len() == 2).then_some(()));
+        assert_eq!(store.get("default", "terms").unwrap().is_some(), has_snapshot == 1);
     });
 }
 
@@ -134,6 +136,26 @@ fn a_primary_that_was_a_replica_in_between_is_a_new_incarnation(_: &Site) {
     assert_ne!(store.incarnation().unwrap(), before);
 }
 
+fn a_log_and_a_backlog_that_expires_start_no_quiet_period(_: &Site) {
+    let mut server = Server::empty("redis");
+    server.start(&["--appendonly", "yes", "--repl-backlog-ttl", "1"].map(str::to_owned));
+    let builder = leased(&server.url(), 500).isolated();
+    drop(builder.clone().build().unwrap());
+    // The server shows its uptime in whole seconds, so two of them do not count.
+    std::thread::sleep(ms(2000));
+    let at_once = |namespace| builder.clone().namespace(namespace).claim_timeout(ms(0)).build();
+    at_once("after the first write").unwrap();
+
+    let store = Store::open(&server.url()).unwrap();
+    let replica = server.replica();
+    let with_backlog = store.incarnation().unwrap();
+    drop(replica);
+    eventually("the backlog to expire", || {
+        (store.incarnation().unwrap() != with_backlog).then_some(())
+    });
+    at_once("default").unwrap();
+}
+
 fn what_is_unsafe_is_refused_with_the_reason(_: &Site) {
     let refusal = |url: &str| {
         let store = StoreOptions::new().fence(false).open(url);
@@ -156,6 +178,7 @@ fn what_is_unsafe_is_refused_with_the_reason(_: &Site) {
             && dangers(&url).contains("allkeys-lfu")
     );
     assert_eq!(server.sql("DBSIZE"), "0");
+    server.sql("CONFIG SET maxmemory-policy noeviction");
     let error = leased(&url, 1000).max_skew(ms(3_600_001)).build().unwrap_err();
     assert!(error.to_string().contains("not safe without it"), "{error}");
 

@@ -13,6 +13,7 @@ use crate::support::{stores::Site, *};
 
 crate::on_servers!([postgres mysql]
     many_at_once_create_the_tables,
+    a_first_use_by_many_segments_is_not_taken_for_a_loss,
     without_create_the_documented_tables_are_needed_and_enough,
     a_wrong_password_is_named_but_not_shown,
     the_application_s_pool_works_even_when_full_on_one_thread,
@@ -47,7 +48,7 @@ impl Database {
         Self::connect(&format!("{}/{}", site.url.rsplit_once('/').unwrap().0, site.name))
     }
 
-    fn connect(url: &str) -> Self {
+    pub fn connect(url: &str) -> Self {
         let runtime = Builder::new_current_thread().enable_all().build().unwrap();
         let connection = match url.starts_with("postgres") {
             true => Either::Postgres(runtime.block_on(PgConnection::connect(url)).unwrap()),
@@ -83,13 +84,17 @@ fn many_at_once_create_the_tables(site: &Site) {
     assert_distinct(values);
 }
 
+fn a_first_use_by_many_segments_is_not_taken_for_a_loss(site: &Site) {
+    for _ in 0..5 {
+        let url = Database::new(&Site::server(site.kind)).url;
+        let build = |n| Segment::builder(&url, format!("key{n}")).create(1).build().unwrap();
+        assert_eq!(on_threads(16, |n| build(n).next_id().unwrap()), [1; 16]);
+    }
+}
+
 fn without_create_the_documented_tables_are_needed_and_enough(site: &Site) {
     let mut database = Database::new(site);
     let store = StoreOptions::new().set_up(false).open(&database.url).unwrap();
-    assert_eq!(
-        Segment::new(Store::open(&database.url).unwrap(), "typo").unwrap_err().kind(),
-        ErrorKind::UnknownKey
-    );
     for (file, table) in [("records", "rimeid_records"), ("counters", "leaf_alloc")] {
         let error = use_both(&store).unwrap_err().to_string();
         assert!(error.contains(table), "{error}");
@@ -97,6 +102,11 @@ fn without_create_the_documented_tables_are_needed_and_enough(site: &Site) {
         let ddl = std::fs::read_to_string(format!("{root}/src/store/sql/{}_{file}.sql", site.kind))
             .unwrap();
         assert!(std::fs::read_to_string(format!("{root}/docs/formats.md")).unwrap().contains(&ddl));
+        // A key that is not to be created must not create its table either.
+        if table == "leaf_alloc" {
+            let error = Segment::new(Store::open(&database.url).unwrap(), "typo").unwrap_err();
+            assert_eq!((error.kind(), use_both(&store).is_err()), (ErrorKind::UnknownKey, true));
+        }
         database.run(&ddl);
     }
     assert_eq!(use_both(&store).unwrap().1, 1);

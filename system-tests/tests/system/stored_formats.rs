@@ -23,7 +23,7 @@ fn format_1_opens(site: &Site) {
         let mut database = Database::new(site);
         database.run(&fixture("sql"));
         return assert_opens_format_1(
-            &StoreOptions::new().set_up(false).open(&database.url).unwrap(),
+            &StoreOptions::new().set_up(false).fence(false).open(&database.url).unwrap(),
         );
     }
     let host = site.url.split('/').nth(2).unwrap();

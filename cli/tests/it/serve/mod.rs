@@ -3,6 +3,7 @@
 
 mod api;
 mod clients;
+mod fail_overs;
 mod faults;
 mod kubernetes;
 mod leaf;

@@ -3,7 +3,7 @@
 use super::session::Session;
 use crate::store::{
     Finding,
-    sql::check::{Check, Usage, counters_table, durable},
+    sql::check::{Check, counters_table, durable, lossy_replication},
 };
 
 /// Semi-synchronous replication turns asynchronous after its time-out. One of at least a day, in
@@ -12,13 +12,13 @@ const NEVER_MS: u64 = 86_400_000;
 const OUR_TABLES: &str = "table_name IN ('rimeid_records', 'leaf_alloc')";
 
 impl Check for Session {
-    async fn check(&mut self, usage: Usage) -> sqlx::Result<Vec<Finding>> {
-        run(self, usage).await
+    async fn check(&mut self, is_fenced: bool) -> sqlx::Result<Vec<Finding>> {
+        run(self, is_fenced).await
     }
 }
 
-async fn run(session: &mut Session, usage: Usage) -> sqlx::Result<Vec<Finding>> {
-    let mut findings = settings(session, usage).await?;
+async fn run(session: &mut Session, is_fenced: bool) -> sqlx::Result<Vec<Finding>> {
+    let mut findings = settings(session, is_fenced).await?;
 
     let sql = format!(
         "SELECT table_name, engine FROM information_schema.tables \
@@ -48,7 +48,7 @@ async fn run(session: &mut Session, usage: Usage) -> sqlx::Result<Vec<Finding>> 
     Ok(findings)
 }
 
-async fn settings(session: &mut Session, usage: Usage) -> sqlx::Result<Vec<Finding>> {
+async fn settings(session: &mut Session, is_fenced: bool) -> sqlx::Result<Vec<Finding>> {
     let names = [
         "innodb_flush_log_at_trx_commit",
         "log_bin",
@@ -64,30 +64,68 @@ async fn settings(session: &mut Session, usage: Usage) -> sqlx::Result<Vec<Findi
         findings.push(durable("sync_binlog", sync_binlog, "1"));
     }
 
-    // MySQL says "source" where MariaDB and its own older versions say "master".
-    let semi_sync = session.pairs("SHOW GLOBAL VARIABLES LIKE 'rpl_semi_sync_%'").await?;
-    let semi_sync = |setting: &str| {
-        let is_it = |name: &str| {
-            ["master", "source"]
-                .iter()
-                .any(|word| name == format!("rpl_semi_sync_{word}_{setting}"))
-        };
-        semi_sync.iter().find(|(name, _)| is_it(name)).map_or("", |(_, value)| value)
-    };
-    let timeout_ms = semi_sync("timeout").parse().unwrap_or(0);
-    findings.push(if galera == "ON" || !group.is_empty() {
-        Finding::ok("replication", "a cluster certifies each write; after a full stop, start it from its most advanced member")
+    if session.has_variable("aurora_server_id") {
+        let what = "Aurora can lose writes in a fail-over between regions";
+        findings.push(lossy_replication(
+            is_fenced,
+            what,
+            "turn the fence on if you have a second region",
+        ));
+    } else if galera == "ON" || !group.is_empty() {
+        let message = "a cluster certifies each write; after a full stop, start it from its most advanced member";
+        findings.push(Finding::ok("replication", message));
     } else if log_bin != "ON" {
-        Finding::ok("replication", "there is no binary log, and so no replica")
-    } else if semi_sync("enabled") != "ON" {
-        usage.lossy_replication("any replica is asynchronous", "if you fail over, use semi-synchronous replication")
-    } else if timeout_ms < NEVER_MS {
-        let what = format!("semi-synchronous replication turns asynchronous after {timeout_ms} ms");
-        usage.lossy_replication(&what, "raise its time-out to a day or more")
-    } else if semi_sync("wait_no_slave") == "OFF" || semi_sync("wait_no_replica") == "OFF" {
-        usage.lossy_replication("semi-synchronous replication does not wait when no replica is connected", "turn its wait_no_slave or wait_no_replica on")
+        findings.push(Finding::ok("replication", "there is no binary log, and so no replica"));
     } else {
-        Finding::ok("replication", "replication is semi-synchronous, and does not time out")
-    });
+        findings.extend(binary_log(session, is_fenced).await?);
+    }
+    Ok(findings)
+}
+
+/// Tests the replication of a server that has a binary log.
+async fn binary_log(session: &mut Session, is_fenced: bool) -> sqlx::Result<Vec<Finding>> {
+    let mut all = session.pairs("SHOW GLOBAL VARIABLES LIKE 'rpl_semi_sync_%'").await?;
+    all.extend(session.pairs("SHOW GLOBAL STATUS LIKE 'rpl_semi_sync_%'").await?);
+    // MySQL says "source" where MariaDB and its own older versions say "master".
+    let semi_sync = |setting: &str| {
+        let names = ["master", "source"].map(|word| format!("rpl_semi_sync_{word}_{setting}"));
+        let found = all.iter().find(|(name, _)| names.contains(&name.to_lowercase()));
+        found.map_or("", |(_, value)| value)
+    };
+    if semi_sync("enabled") != "ON" {
+        let cure = "if you fail over, use semi-synchronous replication";
+        return Ok(vec![lossy_replication(is_fenced, "any replica is asynchronous", cure)]);
+    }
+
+    let (timeout_ms, mut findings) = (semi_sync("timeout").parse().unwrap_or(0), Vec::new());
+    if timeout_ms < NEVER_MS {
+        let what = format!("semi-synchronous replication turns asynchronous after {timeout_ms} ms");
+        findings.push(lossy_replication(is_fenced, &what, "raise its time-out to a day or more"));
+    } else if semi_sync("wait_no_slave") == "OFF" || semi_sync("wait_no_replica") == "OFF" {
+        let what = "semi-synchronous replication does not wait when no replica is connected";
+        findings.push(lossy_replication(
+            is_fenced,
+            what,
+            "turn its wait_no_slave or wait_no_replica on",
+        ));
+    }
+    if semi_sync("clients") == "0" {
+        // If nothing above lets writes through, they wait for ever.
+        let finding = if findings.is_empty() { Finding::danger } else { Finding::warning };
+        let message = "semi-synchronous replication is on, and no replica is connected; start one";
+        findings.push(finding("replication", message));
+    }
+    if semi_sync("wait_point") == "AFTER_COMMIT" {
+        let finding = if is_fenced { Finding::warning } else { Finding::danger };
+        let message = "with AFTER_COMMIT, a write can be read before a replica has it; set the \
+                       semi-synchronous wait point to AFTER_SYNC";
+        findings.push(finding("replication", message));
+    }
+    if findings.is_empty() {
+        findings.push(Finding::ok(
+            "replication",
+            "replication is semi-synchronous, and does not time out",
+        ));
+    }
     Ok(findings)
 }

@@ -1,6 +1,7 @@
 //! Opening a store on MySQL or MariaDB.
 
 mod check;
+mod replication;
 mod session;
 mod tls;
 

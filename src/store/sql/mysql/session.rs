@@ -1,20 +1,35 @@
 //! The statements for MySQL and MariaDB.
+//!
+//! A proxy such as ProxySQL may send each message to another session, and one that starts with
+//! `SELECT` to a replica. So every read is in parentheses, and a reservation is one message.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, future::poll_fn};
 
 use sqlx::{
-    AssertSqlSafe, Connection, MySqlConnection, Row,
-    mysql::{MySqlConnectOptions, MySqlDatabaseError},
+    AssertSqlSafe, Connection, Either, FromRow, MySqlConnection, Row,
+    mysql::{MySqlConnectOptions, MySqlDatabaseError, MySqlRow},
     query, query_as, query_scalar, raw_sql,
 };
 
-use crate::store::sql::dialect::{
-    CounterRow, Dialect, RecordRow, Settings, Table, check_schema, has_code, refused,
+use super::replication::{self, IDENTITY};
+use crate::store::{
+    Incarnation,
+    sql::dialect::{
+        CounterRow, Dialect, RecordRow, Settings, Table, check_schema, has_code, refused,
+    },
 };
 
-pub(super) struct Session(MySqlConnection);
+pub(super) struct Session {
+    connection: MySqlConnection,
+    /// Those of [`IDENTITY`] that the server has.
+    variables: Variables,
+    /// Whether the reply to a reservation's `UPDATE` has been seen to carry the counter's new value.
+    /// A trigger on the table takes that out.
+    has_sum_in_reply: bool,
+}
 
 /// Some of the server's variables or status values, by name. One that it lacks reads as empty.
+#[derive(Default)]
 pub(super) struct Variables(HashMap<String, String>);
 
 impl Variables {
@@ -24,13 +39,20 @@ impl Variables {
 }
 
 impl Session {
-    /// The first two columns of each row, as text.
+    /// The one row of a query, as text. It is prepared, since a segment asks it for each range.
+    pub(super) async fn prepared_row(&mut self, sql: String) -> sqlx::Result<Vec<String>> {
+        texts(&query(AssertSqlSafe(sql)).fetch_one(&mut self.connection).await?)
+    }
+
+    /// The rows of a query that has two columns.
     pub(super) async fn pairs(&mut self, sql: &str) -> sqlx::Result<Vec<(String, String)>> {
-        let rows = raw_sql(AssertSqlSafe(sql)).fetch_all(&mut self.0).await?;
-        let text = |row: &sqlx::mysql::MySqlRow, at: usize| {
-            row.try_get_unchecked::<Option<String>, _>(at).map(Option::unwrap_or_default)
-        };
-        rows.iter().map(|row| Ok((text(row, 0)?, text(row, 1)?))).collect()
+        let rows = raw_sql(AssertSqlSafe(sql)).fetch_all(&mut self.connection).await?;
+        let rows = rows.iter().map(texts).collect::<sqlx::Result<Vec<_>>>()?.into_iter();
+        Ok(rows.filter_map(|row| <[String; 2]>::try_from(row).ok()).map(Into::into).collect())
+    }
+
+    pub(super) fn has_variable(&self, name: &str) -> bool {
+        self.variables.0.contains_key(name)
     }
 
     /// `kind` is `VARIABLES` or `STATUS`. Unlike `SELECT @@name`, this works whichever of the names
@@ -42,10 +64,10 @@ impl Session {
 
     /// Whether `leaf_alloc` has a unique index on `biz_tag` alone.
     pub(super) async fn has_unique_key(&mut self) -> sqlx::Result<bool> {
-        let sql = "SELECT 1 FROM information_schema.statistics \
+        let sql = "(SELECT 1 FROM information_schema.statistics \
                    WHERE table_schema = DATABASE() AND table_name = 'leaf_alloc' AND non_unique = 0 \
-                   GROUP BY index_name HAVING COUNT(*) = 1 AND MIN(column_name) = 'biz_tag'";
-        Ok(!raw_sql(sql).fetch_all(&mut self.0).await?.is_empty())
+                   GROUP BY index_name HAVING COUNT(*) = 1 AND MIN(column_name) = 'biz_tag')";
+        Ok(!raw_sql(sql).fetch_all(&mut self.connection).await?.is_empty())
     }
 }
 
@@ -62,7 +84,8 @@ impl Dialect for Session {
             "name the database in the URL's path",
         )?;
         let options = super::tls::with_fresh_tls(options, settings).await?;
-        let mut connection = MySqlConnection::connect_with(&options).await?;
+        // Vitess refuses the mode that sqlx would set otherwise.
+        let mut connection = MySqlConnection::connect_with(&options.pipes_as_concat(false)).await?;
         // Without a strict mode, a sum that is too great for `max_id` is stored as less.
         let seconds = settings.timeout.as_secs().max(1);
         let set = format!(
@@ -70,15 +93,14 @@ impl Dialect for Session {
              sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION'"
         );
         raw_sql(AssertSqlSafe(set)).execute(&mut connection).await?;
-        Ok(Self(connection))
-    }
-
-    fn connection(&mut self) -> &mut MySqlConnection {
-        &mut self.0
+        let mut session =
+            Self { connection, variables: Variables::default(), has_sum_in_reply: false };
+        session.variables = session.show("VARIABLES", &IDENTITY).await?;
+        Ok(session)
     }
 
     fn into_connection(self) -> MySqlConnection {
-        self.0
+        self.connection
     }
 
     /// Besides the standard SQLSTATE, these numbers say so: 1020 under MariaDB's snapshot isolation,
@@ -90,7 +112,7 @@ impl Dialect for Session {
     }
 
     async fn execute(&mut self, sql: &'static str) -> sqlx::Result<()> {
-        raw_sql(sql).execute(&mut self.0).await.map(drop)
+        raw_sql(sql).execute(&mut self.connection).await.map(drop)
     }
 
     async fn create_table(&mut self, table: Table) -> sqlx::Result<()> {
@@ -102,33 +124,17 @@ impl Dialect for Session {
     }
 
     async fn now_ms(&mut self) -> sqlx::Result<i64> {
-        query_scalar("SELECT TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) DIV 1000")
-            .fetch_one(&mut self.0)
+        query_scalar("(SELECT TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) DIV 1000)")
+            .fetch_one(&mut self.connection)
             .await
     }
 
-    /// The cluster, if all of its members take writes, and otherwise the server.
-    async fn incarnation(&mut self) -> sqlx::Result<Option<String>> {
-        let names =
-            ["read_only", "wsrep_on", "group_replication_group_name", "server_uuid", "server_id"];
-        let server = self.show("VARIABLES", &names).await?;
-        let [read_only, galera, group, uuid, id] = names.map(|name| server.get(name));
-        // A primary that was demoted must not pass for the incarnation that it once was.
-        if !["OFF", ""].contains(&read_only) {
-            return Err(refused("the server is read-only; connect to the primary"));
-        }
-        Ok(Some(if galera == "ON" {
-            const STATE: &str = "wsrep_cluster_state_uuid";
-            format!("galera-{}", self.show("STATUS", &[STATE]).await?.get(STATE))
-        } else if !group.is_empty() {
-            format!("group-{group}")
-        } else if !uuid.is_empty() {
-            format!("mysql-{uuid}")
-        } else {
-            // MariaDB's `server_uid` comes from the network address, which a container's restart
-            // changes. Replication makes sure that a replica has another `server_id`.
-            format!("mariadb-{id}")
-        }))
+    async fn incarnation(&mut self) -> sqlx::Result<Incarnation> {
+        replication::incarnation(self).await
+    }
+
+    async fn has_lagging_replica(&mut self) -> sqlx::Result<bool> {
+        replication::has_lagging_replica(self).await
     }
 
     async fn select(
@@ -142,19 +148,21 @@ impl Dialect for Session {
             (None, _) => "name = ?",
         };
         let sql =
-            format!("SELECT namespace, name, version, value FROM rimeid_records WHERE {filter}");
+            format!("(SELECT namespace, name, version, value FROM rimeid_records WHERE {filter})");
         let select = namespace
             .into_iter()
             .chain(key)
             .fold(query_as(AssertSqlSafe(sql)), |select, name| select.bind(name));
-        select.fetch_all(&mut self.0).await
+        select.fetch_all(&mut self.connection).await
     }
 
     async fn insert(&mut self, namespace: &str, key: &str, value: &str) -> sqlx::Result<bool> {
         let insert = query(
             "INSERT INTO rimeid_records (namespace, name, version, value) VALUES (?, ?, 0, ?)",
         );
-        unless_present(insert.bind(namespace).bind(key).bind(value).execute(&mut self.0).await)
+        unless_present(
+            insert.bind(namespace).bind(key).bind(value).execute(&mut self.connection).await,
+        )
     }
 
     async fn update(
@@ -169,25 +177,25 @@ impl Dialect for Session {
              WHERE namespace = ? AND name = ? AND version = ? AND value = ?",
         );
         let update = update.bind(value).bind(namespace).bind(key).bind(version);
-        Ok(update.bind(old.as_bytes()).execute(&mut self.0).await?.rows_affected() == 1)
+        Ok(update.bind(old.as_bytes()).execute(&mut self.connection).await?.rows_affected() == 1)
     }
 
     async fn select_counters(&mut self, key: Option<&str>) -> sqlx::Result<Vec<CounterRow>> {
         let sql = format!(
-            "SELECT CAST(CONVERT(biz_tag USING utf8mb4) AS BINARY), CAST(max_id AS SIGNED), \
-             CAST(step AS SIGNED) FROM leaf_alloc {}",
+            "(SELECT CAST(CONVERT(biz_tag USING utf8mb4) AS BINARY), CAST(max_id AS SIGNED), \
+             CAST(step AS SIGNED) FROM leaf_alloc {})",
             key.map_or("", |_| "WHERE biz_tag = ?")
         );
         let select =
             key.into_iter().fold(query_as(AssertSqlSafe(sql)), |select, key| select.bind(key));
-        select.fetch_all(&mut self.0).await
+        select.fetch_all(&mut self.connection).await
     }
 
     async fn insert_counter(&mut self, key: &str, next: i64, step: i32) -> sqlx::Result<()> {
         if self.has_unique_key().await? {
             let insert = query("INSERT INTO leaf_alloc (biz_tag, max_id, step) VALUES (?, ?, ?)");
             let insert = insert.bind(key).bind(next).bind(step);
-            return unless_present(insert.execute(&mut self.0).await).map(drop);
+            return unless_present(insert.execute(&mut self.connection).await).map(drop);
         }
         // Under this isolation level the look for the row locks the gap where it would be. So of two
         // that race, one sees the other's row or is rolled back. A crowd can deadlock for a long
@@ -198,31 +206,62 @@ impl Dialect for Session {
              WHERE NOT EXISTS (SELECT 1 FROM leaf_alloc WHERE biz_tag = ?)",
         );
         let insert = insert.bind(key).bind(next).bind(step).bind(key);
-        unless_present(insert.execute(&mut self.0).await).map(drop)
+        unless_present(insert.execute(&mut self.connection).await).map(drop)
     }
 
     async fn advance(&mut self, key: &str, len: i64) -> sqlx::Result<Option<u64>> {
-        // The sum comes back in the statement's own reply. A `SELECT` of the row could see another's.
-        let update = query(
-            "UPDATE leaf_alloc SET max_id = LAST_INSERT_ID(max_id + ?) \
-             WHERE biz_tag = ? AND max_id BETWEEN 0 AND ?",
-        );
-        let reply = update.bind(len).bind(key).bind(i64::MAX - len).execute(&mut self.0).await?;
-        if reply.rows_affected() != 1 {
-            return Ok(None);
+        let most = i64::MAX - len;
+        if self.has_sum_in_reply {
+            let update = query(
+                "UPDATE leaf_alloc SET max_id = LAST_INSERT_ID(max_id + ?) \
+                 WHERE biz_tag = ? AND max_id BETWEEN 0 AND ?",
+            );
+            let reply = update.bind(len).bind(key).bind(most).execute(&mut self.connection).await?;
+            if reply.rows_affected() == 1 && reply.last_insert_id() > 0 {
+                return Ok(Some(reply.last_insert_id()));
+            }
         }
-        // A trigger on the table takes the sum out of the reply, but the session still has it.
-        let select = "SELECT CAST(LAST_INSERT_ID() AS UNSIGNED), CAST(max_id AS UNSIGNED) FROM leaf_alloc WHERE biz_tag = ?";
-        let (in_session, stored): (u64, u64) =
-            query_as(select).bind(key).fetch_one(&mut self.0).await?;
-        let sum = if reply.last_insert_id() == 0 { in_session } else { reply.last_insert_id() };
-        if stored < sum {
+        // A message with two statements cannot have parameters, so the key is written in hex.
+        let hex: String = key.bytes().map(|byte| format!("{byte:02x}")).collect();
+        let row = format!("biz_tag = _utf8mb4 x'{hex}'");
+        // The session keeps the sum. By the time of the `SELECT`, the row may have another's.
+        let sql = format!(
+            "UPDATE leaf_alloc SET max_id = LAST_INSERT_ID(max_id + {len}) WHERE {row} AND max_id BETWEEN 0 AND {most}; \
+             SELECT ROW_COUNT(), CAST(LAST_INSERT_ID() AS UNSIGNED), CAST(max_id AS SIGNED) FROM leaf_alloc WHERE {row}"
+        );
+        let (mut in_reply, mut found) = (None, None);
+        let mut parts = raw_sql(AssertSqlSafe(sql)).fetch_many(&mut self.connection);
+        while let Some(part) = poll_fn(|context| parts.as_mut().poll_next(context)).await {
+            match part? {
+                Either::Left(reply) => in_reply = in_reply.or(Some(reply.last_insert_id())),
+                Either::Right(row) => found = Some(row),
+            }
+        }
+        self.has_sum_in_reply = in_reply > Some(0);
+        let Some((1, sum, stored)) = found.as_ref().map(<(i64, u64, i64)>::from_row).transpose()?
+        else {
+            return Ok(None);
+        };
+        if i128::from(stored) < i128::from(sum) {
             return Err(refused(format_args!(
                 "max_id of {key:?} is {stored} after it was set to {sum}; make it a BIGINT that no trigger changes"
             )));
         }
         Ok(Some(sum))
     }
+
+    async fn raise(&mut self, key: &str, next: i64) -> sqlx::Result<()> {
+        let update = query(
+            "UPDATE leaf_alloc SET max_id = ? WHERE biz_tag = ? AND max_id >= 0 AND max_id < ?",
+        );
+        update.bind(next).bind(key).bind(next).execute(&mut self.connection).await.map(drop)
+    }
+}
+
+/// A row whose columns are all text. A NULL is empty.
+fn texts(row: &MySqlRow) -> sqlx::Result<Vec<String>> {
+    let text = |at| row.try_get_unchecked::<Option<String>, _>(at).map(Option::unwrap_or_default);
+    (0..row.len()).map(text).collect()
 }
 
 /// `INSERT IGNORE` would hide more than a duplicate key.

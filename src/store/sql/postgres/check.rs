@@ -1,29 +1,41 @@
 //! What `Store::check` tests on PostgreSQL.
 
-use super::session::{ONE_COPY, Session};
+use super::{
+    replication::{IS_AURORA, STANDBYS, has_lagging_replica},
+    session::{ONE_COPY, Session},
+};
 use crate::store::{
     Finding,
     sql::{
-        check::{Check, Usage, counters_table, durable},
+        check::{Check, counters_table, durable, lossy_replication},
         dialect::Table,
     },
 };
 
 impl Check for Session {
-    async fn check(&mut self, usage: Usage) -> sqlx::Result<Vec<Finding>> {
-        run(self, usage).await
+    async fn check(&mut self, is_fenced: bool) -> sqlx::Result<Vec<Finding>> {
+        run(self, is_fenced).await
     }
 }
 
-async fn run(session: &mut Session, usage: Usage) -> sqlx::Result<Vec<Finding>> {
-    let sql = "SELECT current_setting('fsync'), current_setting('synchronous_standby_names'), \
-               (SELECT count(*) FROM pg_stat_replication), pg_has_role('pg_read_all_stats', 'usage')";
-    let (fsync, synchronous, replicas, sees_standbys): (String, String, i64, bool) =
-        session.row(sql).await?;
+async fn run(session: &mut Session, is_fenced: bool) -> sqlx::Result<Vec<Finding>> {
+    let sql = format!(
+        "SELECT current_setting('fsync'), current_setting('synchronous_standby_names'), \
+         (SELECT count(*) FROM {STANDBYS}), pg_has_role('pg_read_all_stats', 'usage'), {IS_AURORA}"
+    );
+    let (fsync, synchronous, replicas, sees_standbys, is_aurora): (
+        String,
+        String,
+        i64,
+        bool,
+        bool,
+    ) = session.row(&sql).await?;
+    let may_lag = has_lagging_replica(session).await?;
     let mut findings = vec![durable("fsync", &fsync, "on")];
     findings.push(match (synchronous.trim(), replicas) {
-        ("", 0) => Finding::ok("replication", "no standby is connected"),
-        ("", _) => usage.lossy_replication("replication is asynchronous", "set synchronous_standby_names"),
+        _ if is_aurora => lossy_replication(is_fenced, "Aurora can lose writes in a fail-over between regions", "turn the fence on if you have a second region"),
+        ("", 0) if !may_lag => Finding::ok("replication", "no standby is connected"),
+        ("", _) => lossy_replication(is_fenced, "replication is asynchronous", "set synchronous_standby_names"),
         (_, 0) => Finding::danger("replication", "writes wait for a synchronous standby, and none is connected; start it"),
         _ if sees_standbys => Finding::ok("replication", "replication is synchronous; promote only a synchronous standby"),
         _ => Finding::warning("replication", "replication is synchronous, but this role cannot confirm a commit; grant it pg_read_all_stats"),

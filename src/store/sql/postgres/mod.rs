@@ -1,6 +1,7 @@
 //! Opening a store on PostgreSQL.
 
 mod check;
+mod replication;
 mod session;
 mod tls;
 

@@ -13,8 +13,11 @@ use sqlx::{
     raw_sql,
 };
 
-use crate::store::sql::dialect::{
-    CounterRow, Dialect, RecordRow, Settings, Table, check_schema, has_code, refused,
+use crate::store::{
+    Incarnation,
+    sql::dialect::{
+        CounterRow, Dialect, RecordRow, Settings, Table, check_schema, has_code, refused,
+    },
 };
 
 /// Makes writers of one kind take turns, until the end of the transaction.
@@ -57,6 +60,15 @@ impl Session {
         sql: &str,
     ) -> sqlx::Result<T> {
         self.rows(sql).await?.pop().ok_or(sqlx::Error::RowNotFound)
+    }
+
+    /// For a query that reads no table, and so needs none of the settings of [`run`](Self::run).
+    pub(super) async fn row_without_locks<T: for<'r> FromRow<'r, PgRow>>(
+        &mut self,
+        sql: &str,
+    ) -> sqlx::Result<T> {
+        let row = raw_sql(AssertSqlSafe(sql)).fetch_all(&mut self.connection).await?.pop();
+        T::from_row(&row.ok_or(sqlx::Error::RowNotFound)?)
     }
 
     /// Runs a write that returns one number for each row, and makes sure that it is durable.
@@ -165,10 +177,6 @@ impl Dialect for Session {
         Ok(session)
     }
 
-    fn connection(&mut self) -> &mut PgConnection {
-        &mut self.connection
-    }
-
     fn into_connection(self) -> PgConnection {
         self.connection
     }
@@ -209,25 +217,12 @@ impl Dialect for Session {
             .0)
     }
 
-    /// The cluster and its timeline, which changes at a promotion and not at a restart.
-    async fn incarnation(&mut self) -> sqlx::Result<Option<String>> {
-        let sql = "SELECT CASE WHEN NOT pg_is_in_recovery() THEN 'postgres-' || system_identifier || '-' \
-                   || left(pg_walfile_name(pg_current_wal_lsn()), 8) END FROM pg_control_system()";
-        // These codes say that a function is missing, not supported, not allowed or not set up.
-        let is_unavailable =
-            |error| ["42883", "0A000", "42501", "55000"].iter().any(|code| has_code(error, code));
-        match self.row::<(Option<String>,)>(sql).await {
-            Ok((None,)) => Err(refused("the server is a standby; connect to the primary")),
-            Ok((name,)) => Ok(name),
-            Err(error) if is_unavailable(&error) => {
-                self.settings.warnings.add(format!(
-                    "the server does not show its timeline, so there is no fail-over fence; if its \
-                     replication is lossless, turn the fence off ({error})"
-                ));
-                Ok(None)
-            }
-            Err(error) => Err(error),
-        }
+    async fn incarnation(&mut self) -> sqlx::Result<Incarnation> {
+        super::replication::incarnation(self).await
+    }
+
+    async fn has_lagging_replica(&mut self) -> sqlx::Result<bool> {
+        super::replication::has_lagging_replica(self).await
     }
 
     async fn select(
@@ -301,6 +296,15 @@ impl Dialect for Session {
             [sum] => Some(sum.unsigned_abs()),
             _ => None,
         })
+    }
+
+    async fn raise(&mut self, key: &str, next: i64) -> sqlx::Result<()> {
+        let key = quote(key);
+        let sql = format!(
+            "UPDATE leaf_alloc SET max_id = {next} \
+             WHERE biz_tag = {key} AND max_id >= 0 AND max_id < {next} RETURNING max_id::bigint"
+        );
+        self.write(&sql).await.map(drop)
     }
 }
 

@@ -1,4 +1,5 @@
 //! Servers of a test's own, on loopback: a primary with a replica that can lag, and PgBouncer.
+#![cfg(target_os = "linux")]
 
 use std::{
     fs,
@@ -8,18 +9,18 @@ use std::{
     process::{Child, Command, Stdio},
 };
 
-use crate::support::eventually;
+use super::eventually;
 
 /// A server's process and data, which end when this is dropped.
 pub struct Server {
-    kind: &'static str,
+    pub kind: &'static str,
     pub port: u16,
     process: Option<Child>,
     folder: tempfile::TempDir,
 }
 
 /// PostgreSQL and PgBouncer refuse to run as root.
-fn as_postgres(program: &str) -> Command {
+pub fn as_postgres(program: &str) -> Command {
     let versions = fs::read_dir("/usr/lib/postgresql").expect("PostgreSQL; run .ci/install");
     let newest = versions.map(|version| version.unwrap().path()).max().unwrap();
     let program = [newest.join("bin"), "/usr/sbin".into()].map(|bin| bin.join(program));
@@ -53,7 +54,7 @@ impl Server {
         Self { kind, port, process: None, folder }
     }
 
-    fn data(&self) -> PathBuf {
+    pub fn data(&self) -> PathBuf {
         self.folder.path().join("data")
     }
 
@@ -199,6 +200,36 @@ impl Server {
         eventually("the setting", || (self.sql(&format!("SHOW {setting}")) == value).then_some(()));
     }
 
+    /// A copy of this server's files, which is not started. Only PostgreSQL may be running.
+    pub fn base_backup(&self) -> Self {
+        let (copy, port) = (Self::new(self.kind), self.port.to_string());
+        let options = ["-N", "-cfast", "-h127.0.0.1", "-Urimeid", "-p", &port, "-D"];
+        match self.kind {
+            "postgres" => output(as_postgres("pg_basebackup").args(options).arg(copy.data())),
+            _ => output(Command::new("cp").arg("-a").args([self.data(), copy.data()])),
+        };
+        copy
+    }
+
+    /// Dumps the database, and gives a function that restores the dump over it.
+    pub fn dump(&self) -> impl Fn() {
+        let (path, port) = (self.folder.path().join("backup.sql"), self.port.to_string());
+        let is_postgres = self.kind == "postgres";
+        if is_postgres {
+            let options = ["--clean", "-h127.0.0.1", "-Urimeid", "-dpostgres", "-p", &port, "-f"];
+            output(as_postgres("pg_dump").args(options).arg(&path));
+        } else {
+            let options =
+                ["--no-defaults", "-h127.0.0.1", "-uroot", "-P", &port, "-B", "ids", "-r"];
+            output(Command::new("mariadb-dump").args(options).arg(&path));
+        }
+        move || {
+            // MariaDB shows when a table was created, but only to the second.
+            std::thread::sleep(super::ms(1100));
+            self.sql(&format!("{} {}", if is_postgres { "\\i" } else { "source" }, path.display()));
+        }
+    }
+
     /// An asynchronous replica that has all that this server has now.
     pub fn replica(&self) -> Self {
         let (mut replica, port) = (Self::new(self.kind), self.port.to_string());
@@ -272,10 +303,11 @@ impl Server {
         };
     }
 
-    /// Stops MariaDB in good order.
+    /// Stops a SQL server in good order.
     pub fn shut_down(&mut self) {
-        self.sql("SHUTDOWN");
         let mut process = self.process.take().unwrap();
+        let signal = if self.kind == "postgres" { "-INT" } else { "-TERM" };
+        output(Command::new("kill").args([signal, &process.id().to_string()]));
         eventually("the server to stop", || process.try_wait().unwrap());
     }
 

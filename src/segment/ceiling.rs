@@ -1,0 +1,233 @@
+//! A key's ceiling, which keeps its values unique when a fail-over loses its counter's last writes.
+//!
+//! No value is given out above a ceiling that the replicas have had time to receive, and in a new
+//! era the counter is raised to the ceiling first. docs/design.md has the rules with their reasons.
+
+use std::{
+    ops::Range,
+    time::{Duration, Instant},
+};
+
+use super::ceiling_record::{CeilingRecord, LAG_MS, allowance};
+use crate::{
+    clock::{Clock, SystemClock, unix_ms},
+    error::{Error, ErrorKind},
+    fence::Era,
+    store::{Backend, Counter, Reservation, Store},
+};
+
+/// For this long after a loss, a key that the store does not have may be one that it lost.
+const DOUBT_MS: u64 = 3_600_000;
+/// No store fails over and back within this time, so the era's record need not be read more often.
+const ERA_FRESH: Duration = Duration::from_secs(1);
+/// Each further try means that the store has failed over, or that another process wrote first.
+const TRIES: u32 = 16;
+
+/// The longest that a range waits, unless others keep using up the ceiling: once for the present
+/// ceiling to age, and once for the next.
+pub(crate) const LONGEST_WAIT: Duration = Duration::from_millis(2 * LAG_MS);
+
+/// One process's side of a key's ceiling. It never sleeps.
+pub(crate) struct Ceiling {
+    key: String,
+    /// What to create the counter from if a fail-over has lost it.
+    create: Option<Counter>,
+    era: Option<Era>,
+    /// When we last began to read the era's record.
+    era_read: Instant,
+    /// The record as we last saw it in `era`. `None` means that the era must be read again.
+    record: Option<CeilingRecord>,
+    /// A range that was reserved in `era`, and has not passed the checks yet.
+    reserved: Option<Range<u64>>,
+    /// Where we have raised the counter to after a loss, until the caller reports that.
+    skipped_to: Option<u64>,
+}
+
+pub(crate) enum Taken {
+    Range(Range<u64>),
+    /// A range is reserved, and can be had by asking again after this time.
+    Wait(Duration),
+}
+
+impl Ceiling {
+    pub(crate) fn new(key: &str, create: Option<Counter>) -> Self {
+        let key = key.to_owned();
+        Self {
+            key,
+            create,
+            era: None,
+            era_read: Instant::now(),
+            record: None,
+            reserved: None,
+            skipped_to: None,
+        }
+    }
+
+    /// Reserves a range that no fail-over can give out again.
+    pub(crate) fn take(
+        &mut self,
+        store: &Store,
+        reservation: &Reservation,
+    ) -> Result<Taken, Error> {
+        for _ in 0..TRIES {
+            let (Some(era), Some(record)) = (self.era.clone(), self.record) else {
+                self.era_read = Instant::now();
+                let entered = match store.loses_writes() {
+                    true => None,
+                    false => Era::enter(store, self.era.as_ref(), host_ms)?,
+                };
+                let Some((era, _)) = entered else {
+                    return store.reserve(&self.key, reservation).map(Taken::Range);
+                };
+                self.record = self.enter(store, &era)?;
+                (self.era, self.reserved) = (Some(era), None);
+                continue;
+            };
+            let range = match self
+                .reserved
+                .clone()
+                .map_or_else(|| store.reserve(&self.key, reservation), Ok)
+            {
+                Ok(range) => self.reserved.insert(range).clone(),
+                Err(error)
+                    if error.kind() == ErrorKind::UnknownKey && !era.is_present(store)? =>
+                {
+                    self.record = None;
+                    continue;
+                }
+                Err(error) => return Err(error),
+            };
+            let (record, wait_ms) = match record.has_room_after(range.end) {
+                true => (Some(record), 0),
+                false => self.look_ahead(store, &era, range.end)?,
+            };
+            // The range may be from a new server, whose counter nobody has raised yet.
+            self.record = if self.is_still_in(store, &era)? { record } else { None };
+            match self.record {
+                Some(record) if range.end <= record.aged => {
+                    self.reserved = None;
+                    // Beyond its allowance, a key is on the replicas. If it vanishes then, the loss
+                    // is greater than any skip makes up for, and it must not start again.
+                    let allowance = allowance(&self.key);
+                    self.create.take_if(|create| range.end.saturating_sub(create.next) > allowance);
+                    return Ok(Taken::Range(range));
+                }
+                Some(_) if wait_ms > 0 => return Ok(Taken::Wait(Duration::from_millis(wait_ms))),
+                _ => {}
+            }
+        }
+        let message = format_args!("the ceiling of {:?} stays locked, or keeps changing", self.key);
+        Err(Error::new(ErrorKind::Store, message))
+    }
+
+    pub(crate) fn why_it_waits(key: &str) -> String {
+        format!(
+            "after a fail-over or a burst, the next range of {key:?} is held back until the store's \
+             replicas have had time to learn of it"
+        )
+    }
+
+    /// What to tell the user, if the counter has skipped ahead since this was last asked.
+    pub(crate) fn take_warning(&mut self) -> Option<String> {
+        let (key, next) = (&self.key, self.skipped_to.take()?);
+        Some(format!(
+            "the store has failed over, crashed or been restored, so {key:?} skips to {next}, past \
+             the last few seconds' values; after a restore from an older backup, follow \"Restoring a store\" \
+             in rimeid's manual"
+        ))
+    }
+
+    fn is_still_in(&mut self, store: &Store, era: &Era) -> Result<bool, Error> {
+        if self.era_read.elapsed() >= ERA_FRESH {
+            let began = Instant::now();
+            if !era.is_recorded(store)? {
+                return Ok(false);
+            }
+            self.era_read = began;
+        }
+        era.is_present(store)
+    }
+
+    /// Gives the key's record for this era, and writes it if need be. `None` means try again.
+    fn enter(&mut self, store: &Store, era: &Era) -> Result<Option<CeilingRecord>, Error> {
+        let (found, stored) = CeilingRecord::get(store, &self.key)?.unzip();
+        let (used_to, room) = match found {
+            Some(record) if record.era == era.id => return Ok(Some(record)),
+            Some(record) => (record.ceiling, record.room),
+            None => {
+                let (next, may_be_lost) = self.unrecorded_counter(store, era)?;
+                // The record comes before the counter, so another process's may be there by now.
+                if CeilingRecord::get(store, &self.key)?.is_some() {
+                    return Ok(None);
+                }
+                let first = CeilingRecord::first(era, &self.key, next, now_ms(store)?);
+                if !may_be_lost {
+                    return Ok(first.put(store, &self.key, None)?.then_some(first));
+                }
+                (first.ceiling, first.room)
+            }
+        };
+        // The counter is raised first. Whoever reads the new record takes ranges without more ado.
+        let next = store.raise(&self.key, used_to, self.create)?;
+        let record = CeilingRecord::above(era, next, room);
+        let is_written = record.put(store, &self.key, stored.as_ref())?;
+        self.skipped_to = self.skipped_to.or(is_written.then_some(next));
+        Ok(is_written.then_some(record))
+    }
+
+    /// For a key with no record: its counter's next value, and whether it may have had a record that
+    /// was lost. If so, its allowance may have been used.
+    fn unrecorded_counter(&self, store: &Store, era: &Era) -> Result<(u64, bool), Error> {
+        match (store.raise(&self.key, 0, None), self.create) {
+            (Err(error), Some(create)) if error.kind() == ErrorKind::UnknownKey => {
+                let has_seen_loss = self.era.as_ref().is_some_and(|known| known.id != era.id);
+                let is_recent = now_ms(store)? < era.began_ms.saturating_add(DOUBT_MS);
+                Ok((create.next, era.follows_loss && (has_seen_loss || is_recent)))
+            }
+            (next, _) => Ok((next?, era.follows_loss)),
+        }
+    }
+
+    /// Ages the ceiling and, if there is no room after `end`, raises it. Gives the record, unless it is
+    /// of another era, with how long it is until its ceiling has aged.
+    fn look_ahead(
+        &self,
+        store: &Store,
+        era: &Era,
+        end: u64,
+    ) -> Result<(Option<CeilingRecord>, u64), Error> {
+        for _ in 0..TRIES {
+            let found = CeilingRecord::get(store, &self.key)?;
+            let Some((found, stored)) = found.filter(|(it, _)| it.era == era.id) else {
+                return Ok((None, 0));
+            };
+            // The clock is read after the record, so the ceiling was there at this time.
+            let now_ms = now_ms(store)?;
+            let mut record = found.seen_at(now_ms);
+            // Just after a loss, the replicas may not have connected again, and so cannot be seen.
+            let is_settled = !era.follows_loss || now_ms >= era.began_ms.saturating_add(LAG_MS);
+            if record.aged < record.ceiling && is_settled && !store.has_lagging_replica()? {
+                record.aged = record.ceiling;
+            }
+            // A ceiling is replaced only when it has aged, or under load none ever would.
+            if record.aged == record.ceiling && !record.has_room_after(end) {
+                // Going by the counter covers the ranges that other processes are waiting with.
+                let next = store.raise(&self.key, 0, None)?.max(end);
+                record = record.extended(next, allowance(&self.key) / 2, now_ms);
+            }
+            if record == found {
+                return Ok((Some(record), record.ages_in_ms(now_ms)));
+            }
+            record.put(store, &self.key, Some(&stored))?;
+        }
+        Ok((self.record, 0))
+    }
+}
+
+fn host_ms() -> u64 {
+    unix_ms(SystemClock.now())
+}
+
+fn now_ms(store: &Store) -> Result<u64, Error> {
+    Ok(store.now()?.map_or_else(host_ms, unix_ms))
+}

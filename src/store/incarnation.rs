@@ -1,0 +1,80 @@
+//! How a store shows that it may have lost writes.
+
+use std::{fmt, time::Duration};
+
+/// The name of a stretch of a store's life in which no acknowledged write was lost.
+///
+/// ```
+/// use rimeid::store::Incarnation;
+///
+/// assert_ne!(Incarnation::new("cluster-7-term-1"), Incarnation::new("cluster-7-term-2"));
+/// ```
+#[derive(Clone, Debug)]
+pub struct Incarnation {
+    /// Fence records hold this name, and every release must spell it alike. Otherwise two releases
+    /// would start each other's quiet periods for ever. So any new sign goes into another field.
+    pub(crate) name: String,
+    /// More values that change when writes may have been lost, each followed by a comma. One that
+    /// does not exist yet may be left off the end.
+    pub(crate) signs: String,
+    /// If the server can prove that it has lost nothing under its earlier names, how those start.
+    pub(crate) earlier_names: Option<String>,
+    /// If it may have begun with an empty store, the least time that has passed since.
+    pub(crate) age: Option<Duration>,
+    /// If any restart may have lost writes, when the server started, by its own clock. Otherwise 0.
+    pub(crate) started_ms: u64,
+    /// Whether the server shows that the records have been emptied or rewritten at some time.
+    pub(crate) was_emptied: bool,
+    /// How long a client may go on using the old server after the address has moved.
+    pub(crate) overlap: Duration,
+}
+
+impl Incarnation {
+    /// An incarnation with this name, which is one line of at most 512 bytes.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            signs: String::new(),
+            earlier_names: None,
+            age: None,
+            started_ms: 0,
+            was_emptied: false,
+            overlap: Duration::ZERO,
+        }
+    }
+
+    /// Says that the store may have lost all of its data when this incarnation began, which was at
+    /// least `age` ago.
+    ///
+    /// A namespace with no records then waits out a quiet period, counted from that moment. All of
+    /// its generators must have the same options, since none can learn the others' from the store.
+    /// Versions must not come back even then, so start each record at a random one.
+    pub fn maybe_empty(self, age: Duration) -> Self {
+        Self { age: Some(age), ..self }
+    }
+
+    /// Whether a recorded name stands for this incarnation.
+    pub(crate) fn has_name(&self, name: &str) -> bool {
+        name == self.name || self.earlier_names.as_ref().is_some_and(|it| name.starts_with(it))
+    }
+
+    /// Whether this is still the incarnation that had this name and these signs.
+    pub(crate) fn continues(&self, name: &str, signs: &str) -> bool {
+        self.has_name(name) && self.signs.starts_with(signs)
+    }
+}
+
+/// Two incarnations are equal if their names are.
+impl PartialEq for Incarnation {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl Eq for Incarnation {}
+
+impl fmt::Display for Incarnation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)
+    }
+}
