@@ -42,7 +42,9 @@ libfuzzer_sys::fuzz_target!(|input: Input| {
     let now_ms = || clock.now().duration_since(UNIX_EPOCH).unwrap().as_millis() as u64;
     let builder = Generator::builder(layout).node(node).clock(clock.clone()).rollback(rollback);
     let builder = builder.borrow(Duration::from_millis(input.borrow_ms.into()));
-    let Ok(ids) = if input.spread { builder.spread() } else { builder }.build() else {
+    // Some layouts cannot be spread.
+    let spread = input.spread.then(|| builder.clone().spread().build().ok()).flatten();
+    let Some(ids) = spread.or_else(|| builder.build().ok()) else {
         let is_in_seconds = matches!(epoch_ms.to_string().len(), 9 | 10);
         return assert!(is_in_seconds || now_ms() < epoch_ms);
     };

@@ -54,7 +54,7 @@ impl Guard {
                     files.push(GuardFile { file, path, is_writable });
                 }
                 Err(error) if sys::is_out_of_descriptors(&error) => {
-                    let context = format_args!("cannot open {}", path.display());
+                    let context = format!("cannot open {}", path.display());
                     return Err(Error::caused_by(ErrorKind::System, error).in_context(context));
                 }
                 Err(_) => {}

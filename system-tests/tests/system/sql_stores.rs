@@ -340,7 +340,7 @@ fn ten() -> Reservation {
 /// each of its errors for a lost conflict in turn.
 fn rolling_back(site: &Site, in_a_row: u32) -> Store {
     let mut database = Database::new(site);
-    let store = StoreOptions::new().timeout(ms(60_000)).open(&database.url).unwrap();
+    let store = Store::open(&database.url).unwrap();
     store.compare_and_set("first", "key", None, "").unwrap();
     store.reserve("first", &ten()).unwrap();
 
@@ -368,7 +368,7 @@ fn rolling_back(site: &Site, in_a_row: u32) -> Store {
             ));
         }
     }
-    store
+    StoreOptions::new().timeout(ms(60_000)).open(&database.url).unwrap()
 }
 
 fn a_write_that_the_server_rolls_back_is_sent_again(site: &Site) {

@@ -220,6 +220,8 @@ impl Dialect for Session {
             if reply.rows_affected() == 1 && reply.last_insert_id() > 0 {
                 return Ok(Some(reply.last_insert_id()));
             }
+            // If a trigger has just been added, this range is given up.
+            self.has_sum_in_reply = false;
         }
         // A message with two statements cannot have parameters, so the key is written in hex.
         let hex: String = key.bytes().map(|byte| format!("{byte:02x}")).collect();
