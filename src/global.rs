@@ -41,8 +41,8 @@ thread_local! {
 ///
 /// Its lease is released when `main` returns or `exit` is called, which waits for at most the
 /// store's time-out. Threads that still ask for IDs then get an error. A process that is ended by
-/// a signal or an abort releases nothing, and its lease runs out by itself. The same goes for `exit`
-/// inside an event handler, and may for `exit` on Windows.
+/// a signal or an abort releases nothing, and its lease runs out by itself. On Windows,
+/// `exit` may skip the release too.
 ///
 /// A forked child can neither use nor release its parent's generator. It may install its own, with a
 /// lease or on another node.

@@ -15,7 +15,7 @@ const GENERATOR: u8 = 8;
 
 /// Each flag's group, name, kind of value and help. A switch has no value.
 #[rustfmt::skip]
-const FLAGS: [(u8, &str, &str, &str); 17] = [
+const FLAGS: [(u8, &str, &str, &str); 18] = [
     (GENERATOR, "node", "NODE", "Use this node: a number, or fields such as datacenter=1,worker=2"),
     (LAYOUT, "layout", "LAYOUT", "A preset's name or a layout's text; see `rimeid layout` [env: RIMEID_LAYOUT] [default: default]"),
     (LAYOUT, "epoch", "EPOCH", "Use this epoch instead: Unix ms, or a date in UTC"),
@@ -23,6 +23,7 @@ const FLAGS: [(u8, &str, &str, &str); 17] = [
     (STORE, "store-timeout", "DURATION", "How long one call to the store may take [default: 5s]"),
     (STORE, "no-setup", "", "Fail if the store's tables, folder or path are missing, instead of creating them"),
     (STORE, "no-fence", "", "Do not wait after the store has failed over. Only for replication that loses no write"),
+    (STORE, "segment-table", "NAME", "The table of the segments' counters on a SQL store [default: leaf_alloc]"),
     (LEASE, "namespace", "NAME", "Lease in this namespace [default: \"default\", or one for each layout in the state folder]"),
     (LEASE, "nodes", "FIRST-LAST", "The namespace's leasable nodes, if not all"),
     (LEASE, "claim-timeout", "DURATION", "How long to wait for a free node or for the store, such as 10s [default: long enough to outwait a crash or a fail-over]"),

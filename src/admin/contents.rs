@@ -3,7 +3,7 @@
 use std::{ops::RangeInclusive, time::Duration};
 
 use crate::{
-    error::Error,
+    error::{Error, ErrorKind},
     fence::{Era, FenceRecord, report},
     layout::Layout,
     lease::{
@@ -121,7 +121,15 @@ impl Store {
     /// If the store fails or does not answer in time.
     pub fn counters(&self) -> Result<Vec<(String, Counter)>, Error> {
         let mut counters = Vec::new();
-        for (key, counter) in self.with_timeout(2, <Store as Backend>::counters)? {
+        let listed = match self.with_timeout(2, <Store as Backend>::counters) {
+            // The counters may be in another table, which must not stop a listing of the leases.
+            Err(error) if error.kind() == ErrorKind::InvalidConfig => {
+                self.add_warning(error.to_string());
+                Vec::new()
+            }
+            listed => listed?,
+        };
+        for (key, counter) in listed {
             counters.extend(self.unless_damaged(counter)?.map(|counter| (key, counter)));
         }
         counters.sort_by(|a, b| a.0.cmp(&b.0));

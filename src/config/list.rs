@@ -22,7 +22,7 @@ pub(super) enum Effect {
     Store(Apply<StoreOptions>),
 }
 
-const SETTINGS: [(&str, Effect); 20] = [
+const SETTINGS: [(&str, Effect); 21] = [
     ("layout", Effect::Combined(|_| Ok(()))),
     (
         "epoch",
@@ -43,6 +43,12 @@ const SETTINGS: [(&str, Effect); 20] = [
     ("store_timeout", Effect::Store(|store, it| Ok(store.timeout(it.duration()?)))),
     ("no_setup", Effect::Store(|store, it| Ok(store.set_up(!it.switch()?)))),
     ("no_fence", Effect::Store(|store, it| Ok(store.fence(!it.switch()?)))),
+    (
+        "segment_table",
+        Effect::Store(|store, it| {
+            it.explain(names::check_table(&it.value)).map(|()| store.segment_table(&it.value))
+        }),
+    ),
     ("isolated", Effect::Generator(|ids, it| if_on(ids, it, Builder::isolated))),
     ("rollback", Effect::Generator(|ids, it| Ok(ids.rollback(it.rollback()?)))),
     ("borrow", Effect::Generator(|ids, it| Ok(ids.borrow(it.duration()?)))),

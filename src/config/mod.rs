@@ -33,6 +33,7 @@ use crate::{
 /// | `horizon`, `claim_timeout`, `max_skew` | `90s` | [`Builder::horizon`] and the next two |
 /// | `store_timeout` | `2s` | [`StoreOptions::timeout`] |
 /// | `no_setup`, `no_fence` | `true` | [`StoreOptions::set_up`], [`StoreOptions::fence`] |
+/// | `segment_table` | `t_leaf_alloc` | [`StoreOptions::segment_table`] |
 /// | `isolated` | `true` | [`Builder::isolated`] |
 /// | `rollback` | `extend:10s`, `wait:5ms` or `reject` | [`Rollback`](crate::Rollback) |
 /// | `borrow` | `20ms` | [`Builder::borrow`] |

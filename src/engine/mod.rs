@@ -214,7 +214,7 @@ impl<C: Counter> Engine<C> {
             if now_ms < seen_ms {
                 let by = Duration::from_millis(seen_ms.abs_diff(now_ms));
                 self.observer.add(Count::Rollbacks);
-                self.raise(&Event::Rollback { by });
+                self.observer.raise(&Event::Rollback { by });
             }
         }
         Ok(time)
@@ -247,8 +247,8 @@ impl<C: Counter> Engine<C> {
         self.closed.store(true, Relaxed);
     }
 
-    pub(crate) fn raise(&self, event: &Event) {
-        self.observer.raise(event);
+    pub(crate) fn observer(&self) -> &Observer {
+        &self.observer
     }
 
     pub(crate) fn state(&self) -> &SharedState {

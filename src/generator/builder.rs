@@ -213,8 +213,9 @@ impl Builder {
     /// Calls `handler` with each [`Event`]. With neither a handler nor a `tracing` subscriber, alarms
     /// and warnings are printed on standard error.
     ///
-    /// A rollback is reported inside the call that noticed it, and the other events on the lease's
-    /// thread. Both wait for the handler, so keep it short. A panic in it is caught.
+    /// A rollback is reported inside the call that noticed it, so keep the handler short. The other
+    /// events come in order on a thread of their own, and cannot hold up a renewal. A panic in the
+    /// handler is caught.
     pub fn on_event(mut self, handler: impl Fn(&Event) + Send + Sync + 'static) -> Self {
         self.handler = Some(Arc::new(handler));
         self

@@ -46,7 +46,7 @@ pub(super) fn run(
     while go_on() {
         let round = Instant::now();
         let outcome = holder.advance();
-        holder.take_events().iter().for_each(|event| engine.raise(event));
+        holder.take_events().into_iter().for_each(|event| engine.observer().post(event));
         // On a manual clock, sleeping takes no real time.
         let waited = start.elapsed().max(slept);
         let (cause, error, expected) = match outcome {
@@ -98,7 +98,7 @@ pub(super) fn run(
             waited.max(expected.unwrap_or_default()) >= NOTABLE_WAIT || cause == Cause::QuietPeriod;
         if is_notable && announced != Some(cause) && (cause != Cause::Store || has_own_timeout) {
             announced = Some(cause);
-            engine.raise(&Event::Waiting { reason: error.to_string(), limit: left });
+            engine.observer().post(Event::Waiting { reason: error.to_string(), limit: left });
         }
         // A wait of zero would spin, on a node that only another generator on the host keeps us from.
         let wait = expected.map_or(pause, |expected| {

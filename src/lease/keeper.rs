@@ -1,8 +1,6 @@
 //! The thread that drives a [`Holder`]: it claims, renews, and at the end releases.
 
 use std::{
-    cell::Cell,
-    ptr,
     sync::{
         Arc, Condvar, Mutex, PoisonError,
         mpsc::{self, Sender},
@@ -32,12 +30,6 @@ pub(crate) const THREAD: &str = "rimeid-lease";
 const CALLS_PER_ROUND: u32 = 8;
 /// How many conflicts in a row are ordinary, and not reported as a failure.
 const QUIET_CONFLICTS: u32 = 8;
-
-thread_local! {
-    /// On a lease's thread, which lease that is. `thread::current` would not do, since it may panic
-    /// while the process exits, which is when the global generator is closed.
-    static KEEPING: Cell<*const Shared> = const { Cell::new(ptr::null()) };
-}
 
 /// Shared by a generator's handles. When the last of them goes, the lease is released.
 pub(crate) struct Keeper {
@@ -86,14 +78,15 @@ impl Keeper {
         let keeper = Self { terms, engine, shared };
         // The built-in stores time out by themselves. This is for a disk or a back end that hangs.
         let limit = keeper.terms.store.timeout() * CALLS_PER_ROUND + LONGEST_PAUSE;
-        let error = loop {
+        let claimed = loop {
             match reports.recv_timeout(limit) {
                 Ok(Progress::StillTrying) => {}
-                Ok(Progress::Done(Ok(()))) => return Ok(keeper),
-                Ok(Progress::Done(Err(error))) => break error,
-                Err(_) => break keeper.terms.store.unresponsive(limit),
+                Ok(Progress::Done(claimed)) => break claimed,
+                Err(_) => break Err(keeper.terms.store.unresponsive(limit)),
             }
         };
+        keeper.engine.observer().flush();
+        let Err(error) = claimed else { return Ok(keeper) };
         // The thread releases whatever it may have claimed. Dropping `keeper` must not wait for it.
         keeper.close_word();
         keeper.shared.update(|state| state.released = Some(Ok(())));
@@ -118,17 +111,17 @@ impl Keeper {
     /// Stops the generator, and waits for the release.
     pub(crate) fn close(&self) -> Result<(), Error> {
         self.close_word();
-        if KEEPING.get() == Arc::as_ptr(&self.shared) {
-            // An event handler is closing. The release comes when it has returned.
-            return Ok(());
-        }
         let limit = self.terms.store.timeout();
         let waited =
             self.shared.changed.wait_timeout_while(lock(&self.shared.state), limit, |state| {
                 state.released.is_none()
             });
         let mut state = waited.unwrap_or_else(PoisonError::into_inner).0;
-        state.released.get_or_insert_with(|| Err(self.terms.store.unresponsive(limit))).clone()
+        let late = || Err(self.terms.store.unresponsive(limit));
+        let released = state.released.get_or_insert_with(late).clone();
+        drop(state);
+        self.engine.observer().flush();
+        released
     }
 
     fn close_word(&self) {
@@ -165,7 +158,6 @@ impl Shared {
 
 /// The thread's whole life.
 fn run(mut holder: Holder, engine: &Engine, shared: &Shared, progress: &Sender<Progress>) {
-    KEEPING.set(shared);
     let go_on = || {
         let _ = progress.send(Progress::StillTrying);
         shared.wait_for_close(Duration::ZERO).is_none()
@@ -177,7 +169,7 @@ fn run(mut holder: Holder, engine: &Engine, shared: &Shared, progress: &Sender<P
     {
         shared.update(|state| state.horizon = horizon);
         for message in holder.terms().store.warnings() {
-            engine.raise(&Event::Warning { message });
+            engine.observer().post(Event::Warning { message });
         }
     }
     let _ = progress.send(Progress::Done(claimed.map(drop)));
@@ -185,7 +177,7 @@ fn run(mut holder: Holder, engine: &Engine, shared: &Shared, progress: &Sender<P
         renew(&mut holder, engine, shared);
     }
     let released = shared.wait_for_close(Duration::MAX).map_or(Ok(()), |tick| holder.release(tick));
-    holder.take_events().iter().for_each(|event| engine.raise(event));
+    holder.take_events().into_iter().for_each(|event| engine.observer().post(event));
     drop(holder);
     shared.update(|state| state.released = Some(released));
 }
@@ -213,14 +205,14 @@ fn renew(holder: &mut Holder, engine: &Engine, shared: &Shared) {
                 // The store works, so the claim of another node starts afresh.
                 (is_troubled, failed_rounds, conflicts_in_a_row) = (true, 1, 0);
             }
-            engine.raise(&event);
+            engine.observer().post(event);
         }
         let error = match outcome {
             Ok(Outcome::Held(horizon)) => {
                 failed_rounds = 0;
                 shared.update(|state| (state.error, state.horizon) = (None, horizon));
                 if std::mem::take(&mut is_troubled) {
-                    engine.raise(&Event::Recovered);
+                    engine.observer().post(Event::Recovered);
                 }
                 continue;
             }
@@ -235,7 +227,7 @@ fn renew(holder: &mut Holder, engine: &Engine, shared: &Shared) {
             Err(error) => error,
         };
         shared.update(|state| state.error = Some(error.clone()));
-        engine.raise(&Event::RenewalFailed { error });
+        engine.observer().post(Event::RenewalFailed { error });
         is_troubled = true;
         pause = interval / 16 * (1 << failed_rounds.min(4));
     }

@@ -14,7 +14,8 @@ use crate::{
     error::{Error, GenerateError, Refusal},
     segment::{
         Segment, SegmentBuilder,
-        worker::{Job, Next},
+        schedule::{Job, Next, Outcome},
+        worker::Slot,
     },
     sys::{fork::Process, thread::lock},
 };
@@ -82,7 +83,7 @@ impl OpenPeriods {
             Arc::new(Self { options, process: Process::current()?, state: Mutex::default() });
         periods.present()?.segment.wait_for_first_range()?;
         let job = LookAhead { periods: Arc::downgrade(&periods), due: Instant::now() + LOOK_EVERY };
-        periods.options.segment.worker()?.add(job);
+        Slot::new(periods.options.segment.store()?)?.add(job);
         Ok(periods)
     }
 
@@ -136,10 +137,10 @@ impl Job for LookAhead {
         }
     }
 
-    fn run(&mut self) -> bool {
+    fn run(&mut self) -> Outcome {
         self.due = Instant::now() + LOOK_EVERY;
         // A failure here is one that calls will meet and report. It must not hold up any fetch.
         let _ = self.periods.upgrade().map(|periods| periods.present());
-        true
+        Outcome::Idle
     }
 }

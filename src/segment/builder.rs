@@ -1,11 +1,6 @@
 use std::{fmt, sync::Arc, time::Duration};
 
-use super::{
-    Segment,
-    fetcher::{FetchJob, Fetcher},
-    shared::Shared,
-    worker::Worker,
-};
+use super::{Segment, fetcher::Fetcher, job::FetchJob, shared::Shared};
 use crate::{
     error::Error,
     event::Event,
@@ -98,7 +93,9 @@ impl SegmentBuilder {
         self
     }
 
-    /// Calls `handler` with each [`Event`], on the thread that fetches a range.
+    /// Calls `handler` with each [`Event`], on a thread of its own.
+    ///
+    /// An outage of the store and its end are reported once, to the first segment that meets it.
     pub fn on_event(mut self, handler: impl Fn(&Event) + Send + Sync + 'static) -> Self {
         self.handler = Some(Arc::new(handler));
         self
@@ -120,7 +117,7 @@ impl SegmentBuilder {
     /// A segment whose first range is on its way.
     fn start(self) -> Result<Segment, Error> {
         let (segment, fetcher) = self.unstarted()?;
-        Worker::of(&segment.shared.store)?.add(FetchJob(fetcher, Arc::downgrade(&segment.shared)));
+        segment.shared.slot.add(FetchJob::new(fetcher, &segment.shared));
         Ok(segment)
     }
 
@@ -139,8 +136,8 @@ impl SegmentBuilder {
     }
 
     #[cfg(feature = "jiff")]
-    pub(crate) fn worker(&self) -> Result<&Worker, Error> {
-        Worker::of(self.store.as_ref().map_err(Error::clone)?)
+    pub(crate) fn store(&self) -> Result<&Store, Error> {
+        self.store.as_ref().map_err(Error::clone)
     }
 
     /// An empty segment, and the fetcher that is to feed it.

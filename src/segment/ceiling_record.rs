@@ -4,12 +4,10 @@ use crate::{
     error::Error,
     fence::Era,
     store::{
-        Backend, MAX_COUNTER, Record, Store,
+        Backend, MAX_COUNTER, Record, Store, USUAL_SEGMENT_TABLE,
         envelope::{self, field},
     },
 };
-
-const NAMESPACE: &str = "_ceilings";
 
 /// A replica is taken to have every write that is older than this.
 pub(super) const LAG_MS: u64 = 10_000;
@@ -85,7 +83,7 @@ impl CeilingRecord {
 
     /// The record, also as it is stored.
     pub(super) fn get(store: &Store, key: &str) -> Result<Option<(Self, Record)>, Error> {
-        let Some(stored) = store.get(NAMESPACE, key)? else { return Ok(None) };
+        let Some(stored) = store.get(&namespace(store), key)? else { return Ok(None) };
         Ok(Some((Self::decode(key, &stored.value)?, stored)))
     }
 
@@ -110,16 +108,26 @@ impl CeilingRecord {
     ) -> Result<bool, Error> {
         let Self { era, ceiling, aged, room, seen_ms: seen } = self;
         let body = format_args!("era={era} ceiling={ceiling} aged={aged} room={room} seen={seen}");
-        Ok(store.compare_and_set(NAMESPACE, key, old, &envelope::wrap("ceiling", body))?.is_some())
+        let value = envelope::wrap("ceiling", body);
+        Ok(store.compare_and_set(&namespace(store), key, old, &value)?.is_some())
     }
 }
 
 /// Reads every ceiling, so that the store notes those that are damaged.
 pub(crate) fn note_damage(store: &Store) -> Result<(), Error> {
-    for (key, record) in store.list(NAMESPACE)? {
+    for (key, record) in store.list(&namespace(store))? {
         store.unless_damaged(CeilingRecord::decode(&key, &record.value))?;
     }
     Ok(())
+}
+
+/// Two tables can have the same key, so each has its own ceilings. MySQL may take two spellings of a
+/// name for one table.
+fn namespace(store: &Store) -> String {
+    match &*store.segment_table().to_lowercase() {
+        USUAL_SEGMENT_TABLE => "_ceilings".to_owned(),
+        table => format!("_ceilings-{table}"),
+    }
 }
 
 fn two_rooms_after(next: u64, room: u64) -> u64 {

@@ -2,24 +2,20 @@
 
 use std::{
     ops::{Range, RangeInclusive},
-    sync::Weak,
     time::{Duration, Instant},
 };
 
 use super::{
     ceiling::{Ceiling, Taken},
+    schedule::{Next, pause_after},
     shared::Shared,
     sizing::next_step,
-    worker::{Job, Next},
 };
 use crate::{
     error::{Error, ErrorKind},
     event::Event,
     store::{Counter, MAX_COUNTER, Reservation},
 };
-
-const FIRST_RETRY: Duration = Duration::from_millis(10);
-const LONGEST_RETRY: Duration = Duration::from_secs(2);
 
 pub(crate) struct Fetcher {
     ceiling: Ceiling,
@@ -38,22 +34,6 @@ pub(crate) struct Fetcher {
     has_given_up: bool,
     /// Whether a lost write has been reported, and no range has come since.
     has_lost_write: bool,
-}
-
-/// A fetcher as a job for its store's worker. It ends when the segment's last handle is dropped.
-pub(super) struct FetchJob(pub(super) Fetcher, pub(super) Weak<Shared>);
-
-impl Job for FetchJob {
-    fn next(&self) -> Next {
-        self.1.upgrade().map_or(Next::Never, |shared| self.0.next(&shared, Instant::now()))
-    }
-
-    fn run(&mut self) -> bool {
-        if let Some(shared) = self.1.upgrade() {
-            self.0.poll(&shared, Instant::now);
-        }
-        self.0.failures == 0
-    }
 }
 
 impl Fetcher {
@@ -87,18 +67,26 @@ impl Fetcher {
         }
     }
 
-    /// Fetches a range if one is due.
-    pub(crate) fn poll(&mut self, shared: &Shared, now: impl Fn() -> Instant) {
-        if self.next(shared, now()) != Next::Now {
-            return;
-        }
+    /// Fetches a range if one is due, and then says how that went.
+    pub(crate) fn poll(
+        &mut self,
+        shared: &Shared,
+        now: impl Fn() -> Instant,
+    ) -> Option<Result<(), Error>> {
+        (self.next(shared, now()) == Next::Now).then(|| self.fetch(shared, now))
+    }
+
+    fn fetch(&mut self, shared: &Shared, now: impl Fn() -> Instant) -> Result<(), Error> {
         // If this fails, the store may still have reserved a range. That range is never used.
         let taken = self.ceiling.take(&shared.store, &self.reservation(shared, now()));
         if let Some(message) = self.ceiling.take_warning() {
-            shared.raise(&Event::Warning { message });
+            shared.observer.post(Event::Warning { message });
         }
         let reserved = match taken {
-            Ok(Taken::Wait(wait)) => return self.wait(shared, wait, now()),
+            Ok(Taken::Wait(wait)) => {
+                self.wait(shared, wait, now());
+                return Ok(());
+            }
             Ok(Taken::Range(range)) => Ok(range),
             Err(error) => Err(error),
         };
@@ -106,24 +94,19 @@ impl Fetcher {
             // Asking again would only run the counter up through values that are in use.
             self.check(shared, &range).inspect_err(|_| self.has_given_up = true).map(|()| range)
         });
-        let range = match checked {
-            Ok(range) => range,
-            Err(error) => return self.fail(shared, error, &reserved, now()),
-        };
+        let range = checked.inspect_err(|error| self.fail(shared, error, &reserved, now()))?;
         if self.last.is_none() {
             self.first = range.start;
             for message in shared.store.warnings() {
-                shared.raise(&Event::Warning { message });
+                shared.observer.post(Event::Warning { message });
             }
         }
         self.min_step.get_or_insert(range.end - range.start);
         // The counter is created once only. If it vanishes later, it must not start again.
         (self.last, self.create) = (Some((range.clone(), now())), None);
-        (self.retry_at, self.has_lost_write) = (None, false);
+        (self.retry_at, self.failures, self.has_lost_write) = (None, 0, false);
         shared.add_range(range);
-        if std::mem::take(&mut self.failures) > 0 {
-            shared.raise(&Event::Recovered);
-        }
+        Ok(())
     }
 
     fn reservation(&self, shared: &Shared, now: Instant) -> Reservation {
@@ -140,7 +123,7 @@ impl Fetcher {
     fn wait(&mut self, shared: &Shared, wait: Duration, now: Instant) {
         let reason = Ceiling::why_it_waits(&shared.key);
         shared.report_wait(&reason);
-        shared.raise(&Event::Waiting { reason, limit: wait });
+        shared.observer.post(Event::Waiting { reason, limit: wait });
         self.retry_at = Some(now + wait);
     }
 
@@ -169,7 +152,7 @@ impl Fetcher {
     fn fail(
         &mut self,
         shared: &Shared,
-        error: Error,
+        error: &Error,
         reserved: &Result<Range<u64>, Error>,
         now: Instant,
     ) {
@@ -182,18 +165,18 @@ impl Fetcher {
         if at_risk.is_some() {
             shared.discard_range();
         }
-        // Callers go on waiting after one failure of the store, which may be just a lost connection.
-        shared.report_failure(error.clone(), self.failures > 0 || error.kind() != ErrorKind::Store);
-        // If the first fetch fails for good, `build` returns the error, and that is report enough.
-        if self.last.is_some() || error.kind() == ErrorKind::Store {
-            shared.raise(&Event::FetchFailed { key: shared.key.clone(), error });
-        }
         if let Some(span) = at_risk
             && !std::mem::replace(&mut self.has_lost_write, true)
         {
-            shared.raise(&Event::LostWrite { node: None, key: Some(shared.key.clone()), span });
+            shared.observer.post(Event::LostWrite {
+                node: None,
+                key: Some(shared.key.clone()),
+                span,
+            });
         }
-        self.retry_at = Some(now + LONGEST_RETRY.min(FIRST_RETRY * (1 << self.failures.min(16))));
+        // Callers go on waiting after one failure of the store, which may be just a lost connection.
+        shared.report_failure(error.clone(), self.failures > 0 || error.kind() != ErrorKind::Store);
         self.failures = self.failures.saturating_add(1);
+        self.retry_at = Some(now + pause_after(self.failures));
     }
 }

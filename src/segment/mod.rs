@@ -5,7 +5,9 @@ mod builder;
 pub(crate) mod ceiling;
 pub(crate) mod ceiling_record;
 pub(crate) mod fetcher;
+mod job;
 mod ranges;
+pub(crate) mod schedule;
 mod shared;
 pub(crate) mod sizing;
 mod status;
@@ -37,7 +39,7 @@ use crate::{
 ///
 /// Taking a value and switching to the next range are lock-free. Each next range is fetched in the
 /// background before the current one ends. On SQL stores the counter is
-/// a row of Leaf's `leaf_alloc` table, and Leaf servers can use it at the same time.
+/// a row of Leaf's table, and Leaf servers can use it at the same time.
 ///
 /// ```
 /// use rimeid::{Segment, Store};
@@ -136,7 +138,9 @@ impl Segment {
     }
 
     pub(crate) fn wait_for_first_range(&self) -> Result<(), Error> {
-        self.shared.wait_for_first_range()
+        let first = self.shared.wait_for_first_range();
+        self.shared.observer.flush();
+        first
     }
 
     #[inline]

@@ -3,21 +3,16 @@
 use std::{
     ops::Range,
     sync::{
-        Condvar, Mutex, PoisonError,
+        Arc, Condvar, Mutex, PoisonError,
         atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed},
     },
     time::{Duration, Instant},
 };
 
-use super::{
-    ceiling::LONGEST_WAIT,
-    worker::Worker,
-    {ranges::Ranges, status::SegmentStatus},
-};
+use super::{ceiling::LONGEST_WAIT, ranges::Ranges, status::SegmentStatus, worker::Slot};
 use crate::{
     backoff::Backoff,
     error::{Error, ErrorKind, GenerateError, Refusal},
-    event::Event,
     observer::{Count, Observer},
     store::Store,
     sys::{fork::Process, thread::lock},
@@ -46,7 +41,8 @@ pub(crate) struct Shared {
     waits_for_replicas: AtomicBool,
     ranges: Ranges,
     process: Process,
-    observer: Observer,
+    pub(super) observer: Arc<Observer>,
+    pub(crate) slot: Slot,
     /// How many values callers wanted since the last fetch, and could not have.
     missed: AtomicU64,
     /// An index into [`FAILURES`] while waiting is pointless, and past its end otherwise.
@@ -70,13 +66,14 @@ impl Shared {
         observer: Observer,
     ) -> Result<Self, Error> {
         Ok(Self {
+            slot: Slot::new(&store)?,
             store,
             key,
             max_wait,
             waits_for_replicas: AtomicBool::new(false),
             ranges: Ranges::default(),
             process: Process::current()?,
-            observer,
+            observer: Arc::new(observer),
             missed: AtomicU64::new(0),
             failure: AtomicUsize::new(FAILURES.len()),
             last_fetch: Mutex::default(),
@@ -113,7 +110,7 @@ impl Shared {
         if !self.process.is_current() {
             return Err(GenerateError::new(Refusal::Forked));
         }
-        self.ranges.take(count, backoff, || self.wake_fetcher()).ok_or_else(|| {
+        self.ranges.take(count, backoff, || self.slot.wake()).ok_or_else(|| {
             self.observer.add(Count::Shortages);
             if let Some(&kind) = FAILURES.get(self.failure.load(Relaxed)) {
                 return GenerateError::new(Refusal::FetchFailed { kind });
@@ -123,7 +120,7 @@ impl Shared {
                 Caller::Polls => self.missed.fetch_max(count, Relaxed),
             };
             // The thread whose turn it was to wake the fetcher may have been paused before it did.
-            self.wake_fetcher();
+            self.slot.wake();
             GenerateError::new(Refusal::SegmentEmpty)
         })
     }
@@ -189,10 +186,6 @@ impl Shared {
         self.fetched.notify_all();
     }
 
-    pub(super) fn raise(&self, event: &Event) {
-        self.observer.raise(event);
-    }
-
     pub(crate) fn fetches(&self) -> u64 {
         self.observer.get(Count::Fetches)
     }
@@ -213,10 +206,11 @@ impl Shared {
         let is_usable = |range: &Range<u64>| !range.is_empty() && self.process.is_current();
         self.ranges.in_hand().into_iter().filter(is_usable).collect()
     }
+}
 
-    fn wake_fetcher(&self) {
-        if let Ok(worker) = Worker::of(&self.store) {
-            worker.wake();
-        }
+impl Drop for Shared {
+    /// The worker then finds that the job has ended.
+    fn drop(&mut self) {
+        self.slot.wake();
     }
 }

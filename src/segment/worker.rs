@@ -1,153 +1,118 @@
 //! Runs the fetches of all of a store's segments.
 //!
-//! One thread watches the jobs, and starts a short-lived thread for each that is due. They run one
-//! at a time, unless one is stuck, as it is on a row that another client has locked.
+//! One thread keeps the [`Schedule`], and starts a short-lived thread for each job that it lets run.
 
 use std::{
-    collections::VecDeque,
+    mem,
     sync::{
         Arc, Mutex,
         atomic::{
-            AtomicBool,
-            Ordering::{Acquire, Release},
+            AtomicU64, AtomicUsize,
+            Ordering::{Acquire, Relaxed, Release},
         },
         mpsc,
     },
     thread::{self, Thread},
-    time::{Duration, Instant},
+    time::Instant,
 };
 
+use super::schedule::{BUCKETS, Entry, Job, Outcome, Schedule};
 use crate::{
     error::Error,
     store::Store,
     sys::thread::{lock, spawn},
 };
 
-/// A job that has run for this long no longer holds the others up.
-const STUCK_AFTER: Duration = Duration::from_millis(250);
-/// One less than a SQL store's connections, so that a lease can always be renewed.
-const MAX_RUNNING: usize = 3;
-
-/// Work that is looked at whenever the worker wakes.
-pub(crate) trait Job: Send + 'static {
-    /// When it should next run. This must be quick.
-    fn next(&self) -> Next;
-    /// Does the work, and says whether that went well.
-    fn run(&mut self) -> bool;
-}
-
-#[derive(Debug, PartialEq, Eq)]
-pub(crate) enum Next {
-    Now,
-    At(Instant),
-    WhenWoken,
-    Never,
-}
-
-pub(crate) struct Worker {
+/// It lives as long as its store.
+struct Worker {
     inbox: Arc<Inbox>,
-    thread: Thread,
+    watcher: Thread,
+    slots: AtomicUsize,
 }
+
+/// One job's place at a store's worker.
+#[derive(Clone)]
+pub(crate) struct Slot {
+    inbox: Arc<Inbox>,
+    watcher: Thread,
+    bucket: usize,
+}
+
+/// A job that is new, or one that has finished a run, with its outcome.
+type Arrival = (Entry, Option<Outcome>);
 
 struct Inbox {
-    /// Jobs that are new or have finished a run, or `None` once the store is gone.
-    jobs: Mutex<Option<Vec<Entry>>>,
-    /// Release and Acquire show the jobs whatever their waker had changed.
-    woken: AtomicBool,
-}
-
-struct Entry {
-    job: Box<dyn Job>,
-    /// Whether its last run failed. Only one such job runs at a time, so that any number of locked
-    /// rows leave room for the other keys.
-    is_failing: bool,
-    /// When the run that it has just finished began.
-    ran_at: Option<Instant>,
+    /// `None` once the store is gone.
+    arrivals: Mutex<Option<Vec<Arrival>>>,
+    /// One bit for each bucket. Release and Acquire show the jobs whatever their waker had changed.
+    woken: [AtomicU64; BUCKETS / 64],
 }
 
 impl Worker {
-    /// The store's worker, which is started on first use. After that this takes no lock.
-    pub(crate) fn of(store: &Store) -> Result<&Self, Error> {
-        store.attachment(Self::start)
-    }
-
     fn start() -> Result<Self, Error> {
-        let inbox =
-            Arc::new(Inbox { jobs: Mutex::new(Some(Vec::new())), woken: AtomicBool::new(false) });
+        let arrivals = Mutex::new(Some(Vec::new()));
+        let inbox = Arc::new(Inbox { arrivals, woken: Default::default() });
         let theirs = inbox.clone();
-        Ok(Self { inbox, thread: spawn("rimeid-segments", move || watch(&theirs))? })
+        let watcher = spawn("rimeid-segments", move || watch(&theirs))?;
+        Ok(Self { inbox, watcher, slots: AtomicUsize::new(0) })
     }
 
-    pub(crate) fn add(&self, job: impl Job) {
-        self.inbox.add(Entry { job: Box::new(job), is_failing: false, ran_at: None }, &self.thread);
-    }
-
-    /// Takes no lock, and does not wait.
-    pub(crate) fn wake(&self) {
-        self.inbox.wake(&self.thread);
+    fn slot(&self) -> Slot {
+        let bucket = self.slots.fetch_add(1, Relaxed) % BUCKETS;
+        Slot { inbox: self.inbox.clone(), watcher: self.watcher.clone(), bucket }
     }
 }
 
 impl Drop for Worker {
     fn drop(&mut self) {
-        *lock(&self.inbox.jobs) = None;
+        *lock(&self.inbox.arrivals) = None;
+        self.slot().wake();
+    }
+}
+
+impl Slot {
+    /// A new place at the store's worker, which is started on first use.
+    pub(crate) fn new(store: &Store) -> Result<Self, Error> {
+        store.attachment(Worker::start).map(Worker::slot)
+    }
+
+    pub(crate) fn add(&self, job: impl Job) {
+        self.send((Entry::new(job, self.bucket), None));
+    }
+
+    /// Has the job looked at again. This takes no lock, and does not wait.
+    pub(crate) fn wake(&self) {
+        self.inbox.woken[self.bucket / 64].fetch_or(1 << (self.bucket % 64), Release);
+        self.watcher.unpark();
+    }
+
+    fn send(&self, arrival: Arrival) {
+        if let Some(arrivals) = &mut *lock(&self.inbox.arrivals) {
+            arrivals.push(arrival);
+        }
         self.wake();
     }
 }
 
-impl Inbox {
-    fn add(&self, entry: Entry, watcher: &Thread) {
-        if let Some(jobs) = &mut *lock(&self.jobs) {
-            jobs.push(entry);
-        }
-        self.wake(watcher);
-    }
-
-    fn wake(&self, watcher: &Thread) {
-        self.woken.swap(true, Release);
-        watcher.unpark();
-    }
-}
-
 fn watch(inbox: &Arc<Inbox>) {
-    // The jobs wait in the order of their last runs, so that each gets its turn.
-    let mut waiting = VecDeque::<Entry>::new();
-    // When each job that is running began, and whether it had been failing.
-    let mut running = Vec::<(Instant, bool)>::new();
+    let mut schedule = Schedule::new();
     loop {
-        let Some(arrived) = lock(&inbox.jobs).as_mut().map(std::mem::take) else { return };
-        for entry in arrived {
-            if let Some(at) = running.iter().position(|&(began, _)| Some(began) == entry.ran_at) {
-                running.remove(at);
-            }
-            waiting.push_back(entry);
+        for (at, word) in inbox.woken.iter().enumerate() {
+            let bits = word.swap(0, Acquire);
+            let woken = (0..64).filter(|bit| bits >> bit & 1 == 1);
+            woken.for_each(|bit| schedule.wake(at * 64 + bit));
         }
-
-        let mut wake_times = Vec::new();
-        for _ in 0..waiting.len() {
-            let Some(entry) = waiting.pop_front() else { break };
-            let has_room = running.len() < MAX_RUNNING
-                && !(entry.is_failing && running.iter().any(|&(_, is_failing)| is_failing));
-            let stuck_at = running.last().map(|&(began, _)| began + STUCK_AFTER);
-            match (entry.job.next(), stuck_at.filter(|&at| at > Instant::now())) {
-                (Next::Never, _) => continue,
-                (Next::Now, None) if has_room => {
-                    let began = Instant::now();
-                    running.push((began, entry.is_failing));
-                    start(Entry { ran_at: Some(began), ..entry }, inbox);
-                    continue;
-                }
-                (Next::Now, Some(at)) | (Next::At(at), _) => wake_times.push(at),
-                (Next::Now | Next::WhenWoken, _) => {}
-            }
-            waiting.push_back(entry);
+        let Some(arrivals) = lock(&inbox.arrivals).as_mut().map(mem::take) else { return };
+        for (entry, outcome) in arrivals {
+            schedule.take_back(entry, outcome, Instant::now());
         }
-
-        let due = wake_times.into_iter().min();
-        while !inbox.woken.swap(false, Acquire) {
-            match due.map(|due| due.checked_duration_since(Instant::now())) {
-                Some(Some(left)) => thread::park_timeout(left),
-                Some(None) => break,
+        let now = Instant::now();
+        while let Some(entry) = schedule.next_to_run(now) {
+            start(entry, inbox);
+        }
+        if inbox.woken.iter().all(|word| word.load(Relaxed) == 0) {
+            match schedule.next_change(now) {
+                Some(at) => thread::park_timeout(at.saturating_duration_since(Instant::now())),
                 None => thread::park(),
             }
         }
@@ -156,10 +121,10 @@ fn watch(inbox: &Arc<Inbox>) {
 
 /// Runs the job on a thread of its own, or on this one if no thread can be started.
 fn start(entry: Entry, inbox: &Arc<Inbox>) {
-    let (inbox, watcher) = (inbox.clone(), thread::current());
+    let slot = Slot { inbox: inbox.clone(), watcher: thread::current(), bucket: entry.bucket };
     let run = move |mut entry: Entry| {
-        entry.is_failing = !entry.job.run();
-        inbox.add(entry, &watcher);
+        let outcome = entry.job.run();
+        slot.send((entry, Some(outcome)));
     };
     let ((sender, receiver), theirs) = (mpsc::channel(), run.clone());
     let _ = spawn("rimeid-fetch", move || receiver.into_iter().take(1).for_each(theirs));

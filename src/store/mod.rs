@@ -51,6 +51,7 @@ pub use self::{
 };
 use crate::error::{Error, ErrorKind};
 
+pub(crate) const USUAL_SEGMENT_TABLE: &str = "leaf_alloc";
 const MAX_VALUE_BYTES: usize = 1024;
 /// No call starts on a connection that is older than this. When the address moves to a promoted
 /// replica and the old primary stays up, every client so reaches the new one early in the quiet period.
@@ -89,6 +90,7 @@ struct Inner {
     timeout: Duration,
     horizon: Duration,
     fence: bool,
+    segment_table: Option<String>,
     live: Uninherited<Live>,
 }
 
@@ -130,6 +132,10 @@ impl Store {
 
     pub(crate) fn is_fence_on(&self) -> bool {
         self.0.fence
+    }
+
+    pub(crate) fn segment_table(&self) -> &str {
+        self.0.segment_table.as_deref().unwrap_or(USUAL_SEGMENT_TABLE)
     }
 
     /// Raises a counter to `next` if it is lower, and gives where it then stands.

@@ -26,6 +26,18 @@ pub(crate) fn check(what: &str, name: &str) -> Result<(), Error> {
     Ok(())
 }
 
+/// A name that passes needs no escaping, either in quotes or in a literal of SQL.
+pub(crate) fn check_table(name: &str) -> Result<(), Error> {
+    let is_plain = name.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
+    // PostgreSQL would cut a longer name short.
+    (is_plain && (1..=63).contains(&name.len())).then_some(()).ok_or_else(|| {
+        Error::config(
+            "a segment table's name has up to 63 bytes of letters, digits, _ and -; its database \
+             or schema is the one in the store's URL",
+        )
+    })
+}
+
 /// Whether this is a store's URL that was given in a name's place, and must not be shown or stored.
 pub(crate) fn holds_password(text: &str) -> bool {
     let has_log_in = |rest: &str| rest.rsplit_once('@').is_some_and(|(it, _)| it.contains(':'));

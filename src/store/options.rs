@@ -20,6 +20,7 @@ pub struct StoreOptions {
     pub(super) timeout: Duration,
     pub(super) create: bool,
     pub(super) fence: bool,
+    pub(super) segment_table: Option<String>,
 }
 
 impl Default for StoreOptions {
@@ -31,7 +32,7 @@ impl Default for StoreOptions {
 impl StoreOptions {
     /// The defaults.
     pub const fn new() -> Self {
-        Self { timeout: Duration::from_secs(5), create: true, fence: true }
+        Self { timeout: Duration::from_secs(5), create: true, fence: true, segment_table: None }
     }
 
     /// How long one call to the store may take, connecting included. The default is 5 s, and
@@ -66,6 +67,15 @@ impl StoreOptions {
         self
     }
 
+    /// The table that holds the segments' counters on a SQL store. The default is `leaf_alloc`.
+    ///
+    /// The name has up to 63 bytes of letters, digits, `_` and `-`, and is used exactly as it is
+    /// written. Opening a store fails for any other name, and for a store that has no tables.
+    pub fn segment_table(mut self, name: impl Into<String>) -> Self {
+        self.segment_table = Some(name.into());
+        self
+    }
+
     /// A store on a [`Backend`] of your own, whose calls should end within the time-out. The label
     /// starts the store's messages, and can be its URL without the password.
     pub fn custom_labelled(&self, label: impl Into<String>, backend: impl Backend) -> Store {
@@ -86,6 +96,7 @@ impl StoreOptions {
         let (damage, attachment) = Default::default();
         let live = Live { backend: Box::new(backend), warnings, damage, attachment };
         let Self { timeout, fence, .. } = *self;
-        Store(Arc::new(Inner { label, timeout, horizon, fence, live: Uninherited::new(live) }))
+        let (segment_table, live) = (self.segment_table.clone(), Uninherited::new(live));
+        Store(Arc::new(Inner { label, timeout, horizon, fence, segment_table, live }))
     }
 }

@@ -34,6 +34,12 @@ impl StoreOptions {
     /// never repeats the URL. Other unknown parameters give [`warnings`](Store::warnings).
     pub fn open(&self, url: &str) -> Result<Store, Error> {
         let (scheme, rest) = url.split_once(':').unwrap_or_default();
+        let is_sql = ["postgres", "postgresql", "mysql", "mariadb"].contains(&scheme);
+        if self.segment_table.is_some() && !is_sql {
+            return Err(Error::config(
+                "a segment table is named, so the store must be postgres:// or mysql://",
+            ));
+        }
         if scheme == "file" {
             let root = file::location::find(rest)?;
             let label = format!("file:{}", root.display());

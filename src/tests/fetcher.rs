@@ -7,7 +7,10 @@ use std::{
 
 use crate::{
     ErrorKind, Segment, Store,
-    segment::worker::{Job, Next, Worker},
+    segment::{
+        schedule::{Job, Next, Outcome},
+        worker::Slot,
+    },
 };
 
 fn file_store(folder: &tempfile::TempDir) -> Store {
@@ -23,7 +26,7 @@ impl Job for Listener {
         Next::WhenWoken
     }
 
-    fn run(&mut self) -> bool {
+    fn run(&mut self) -> Outcome {
         unreachable!("it is never due")
     }
 }
@@ -35,12 +38,30 @@ fn any_caller_that_misses_wakes_the_fetcher() {
     let store = file_store(&folder);
     let (segment, _) = Segment::builder(&store, "key").unstarted().unwrap();
     let (woken, wake_ups) = mpsc::channel();
-    Worker::of(&store).unwrap().add(Listener(woken));
+    segment.shared.slot.add(Listener(woken));
     // Adding the job has it looked at twice at most, so the other wake-ups must come from the misses.
     for _ in 0..10 {
         assert_eq!(segment.try_next_id().unwrap_err().kind(), ErrorKind::SegmentEmpty);
         wake_ups.recv_timeout(Duration::from_secs(30)).expect("a wake-up");
     }
+}
+
+#[test]
+fn waking_one_job_looks_at_few_of_the_others() {
+    let folder = tempfile::tempdir().unwrap();
+    let (store, (looked_at, looks)) = (file_store(&folder), mpsc::channel());
+    for _ in 0..10_000 {
+        Slot::new(&store).unwrap().add(Listener(looked_at.clone()));
+    }
+    let (slot, (woken, wake_ups)) = (Slot::new(&store).unwrap(), mpsc::channel());
+    slot.add(Listener(woken));
+    // Each job is looked at when it is added, and each wake-up concerns the ten in its bucket.
+    for _ in 0..100 {
+        wake_ups.recv_timeout(Duration::from_secs(30)).expect("a wake-up");
+        slot.wake();
+    }
+    let looks = looks.try_iter().count();
+    assert!((10_000..100_000).contains(&looks), "{looks}");
 }
 
 #[test]

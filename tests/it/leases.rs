@@ -327,6 +327,31 @@ fn an_event_handler_can_close_its_own_generator() {
 }
 
 #[test]
+fn a_handler_that_is_stuck_holds_up_neither_a_renewal_nor_the_release() {
+    let (site, clock, events) = (Site::file(), ManualClock::new(T0), Events::default());
+    let (store, switches) = switched(&site, ms(10_000));
+    let (gate, record) = (Arc::new(OnceLock::<()>::new()), events.handler());
+    let theirs = gate.clone();
+    let stick = move |event: &Event| {
+        record(event);
+        if let Event::RenewalFailed { .. } = event {
+            theirs.wait();
+        }
+    };
+    let ids = leased(&store, &clock).on_event(stick).build().unwrap();
+    let until = || site.open().leases("default").unwrap()[0].until_unix_ms;
+    switches.lost_replies.store(1, SeqCst);
+    for _ in 0..3 {
+        let before = until();
+        clock.advance(ms(50));
+        eventually("a renewal", || (until() > before).then_some(()));
+    }
+    ids.close().unwrap();
+    gate.set(()).unwrap();
+    eventually("the later events", || (events.texts().last()? == "recovered").then_some(()));
+}
+
+#[test]
 fn a_store_that_is_down_or_hung_gives_an_error_in_time() {
     let (site, clock) = (Site::file(), ManualClock::new(T0));
     let (store, switches) = switched(&site, ms(400));

@@ -155,7 +155,16 @@ fn a_lease_that_is_closed_while_it_moves_leaves_its_node_usable() {
     let (site, layout) = (Site::file(), OwnEpoch::new(FIELDS));
     let (store, switches) = switched(&site, ms(30_000));
     let leased = leasing(*layout, &site).store(store).build().unwrap();
-    *switches.before_write.lock().unwrap() = Some(Box::new(move || leased.close().unwrap()));
+    let close = move || {
+        let closing = leased.clone();
+        std::thread::spawn(move || closing.close().unwrap());
+        eventually("the generator to stop", || {
+            leased.try_next_id().err().filter(|it| it.kind() == ErrorKind::Closed)
+        });
+        // Dropping a handle could wait for this very thread.
+        std::mem::forget(leased);
+    };
+    *switches.before_write.lock().unwrap() = Some(Box::new(close));
     assert!(Generator::new(*layout, 0).unwrap().next_id().is_ok());
 }
 

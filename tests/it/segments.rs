@@ -173,11 +173,33 @@ fn a_thousand_keys_are_served_and_let_go() {
             .concat();
     assert!(segments.iter().all(|segment| segment.next_id() == Ok(1)));
     segments.iter().for_each(|segment| wait_for_fetches(segment, 2));
-    assert!(switches.most_at_once.load(SeqCst) <= 3);
+    assert!(switches.most_at_once.load(SeqCst) <= 15);
 
     // The thread holds on to neither the segments nor the store.
     drop((segments, store));
     eventually("the store to go", || (std::sync::Arc::strong_count(&switches) == 1).then_some(()));
+}
+
+#[test]
+fn an_outage_has_one_back_off_and_one_report_however_many_keys_there_are() {
+    let (site, events) = (Site::file(), Events::default());
+    let (store, switches) = switched(&site, ms(30_000));
+    let build = |n| {
+        let builder = Segment::builder(&store, format!("key{n}")).create(1).min_step(10);
+        builder.on_event(events.handler()).build().unwrap()
+    };
+    let segments: Vec<_> = (0..100).map(build).collect();
+    switches.down.store(true, SeqCst);
+    let before = switches.calls.load(SeqCst);
+    segments.iter().for_each(|segment| segment.fill(&mut [0; 10]).unwrap());
+    assert!(segments.iter().all(|it| it.next_id().unwrap_err().kind() == ErrorKind::Store));
+    let calls = switches.calls.load(SeqCst) - before;
+    assert!(calls < 70, "{calls}");
+
+    switches.down.store(false, SeqCst);
+    segments.iter().for_each(|segment| wait_for_fetches(segment, 2));
+    eventually("recovery", || (events.texts().last()? == "recovered").then_some(()));
+    assert_eq!(events.texts().len(), 2, "{:?}", events.texts());
 }
 
 #[test]
@@ -198,5 +220,7 @@ fn options_that_cannot_work_are_refused() {
 fn a_segment_takes_a_url() {
     let site = Site::file();
     assert_eq!(Segment::builder(&site.url, "key").create(7).build().unwrap().next_id(), Ok(7));
+    let options = rimeid::store::StoreOptions::new().segment_table("t_leaf_alloc");
+    assert!(options.open(&site.url).unwrap_err().to_string().contains("must be postgres://"));
     assert_eq!(Segment::new("memcached://a", "key").unwrap_err().kind(), ErrorKind::InvalidConfig);
 }

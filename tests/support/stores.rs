@@ -94,6 +94,8 @@ pub struct Proxy {
     /// Connections with a number below this are silent for good, as after a firewall forgot them.
     forgotten: AtomicU64,
     connections: AtomicU64,
+    /// How many clients have connected, including those that were closed at once.
+    pub attempts: AtomicU64,
     pub script: OnceLock<Script>,
     port: AtomicU16,
 }
@@ -108,8 +110,11 @@ impl Proxy {
         let (url, shared) =
             (url.replace(address, &listener.local_addr().unwrap().to_string()), proxy.clone());
         thread::spawn(move || {
-            for client in listener.incoming().flatten().filter(|_| !shared.cut.load(SeqCst)) {
-                if let Ok(server) = TcpStream::connect(("127.0.0.1", shared.port.load(SeqCst))) {
+            for client in listener.incoming().flatten() {
+                shared.attempts.fetch_add(1, SeqCst);
+                if !shared.cut.load(SeqCst)
+                    && let Ok(server) = TcpStream::connect(("127.0.0.1", shared.port.load(SeqCst)))
+                {
                     let number = shared.connections.fetch_add(1, SeqCst);
                     shared.clone().pump(
                         client.try_clone().unwrap(),
@@ -122,6 +127,15 @@ impl Proxy {
             }
         });
         (proxy, url)
+    }
+
+    /// Holds each reply back for 5 ms.
+    pub fn slow_down(&self) {
+        let delay = |_: &mut [u8], is_reply| {
+            thread::sleep(super::ms(if is_reply { 5 } else { 0 }));
+            true
+        };
+        self.script.set(delay).unwrap();
     }
 
     /// Sends new connections to this port.

@@ -260,7 +260,7 @@ pub enum AdminCommand {
 
 #[derive(Args)]
 pub struct Segment {
-    /// The counter's name; on SQL stores, a biz_tag in leaf_alloc
+    /// The counter's name; on SQL stores, a biz_tag in the segment table
     pub key: String,
     /// How many
     #[arg(short = 'n', long, default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..))]
@@ -287,7 +287,7 @@ pub struct Opaque {
     pub format: Format,
 }
 
-fn named_value(text: &str) -> Result<(String, u64), String> {
+pub fn named_value(text: &str) -> Result<(String, u64), String> {
     let parsed = text
         .split_once('=')
         .and_then(|(name, value)| Some((name.trim().to_owned(), value.trim().parse().ok()?)));

@@ -6,6 +6,8 @@ use jiff::tz::TimeZone;
 
 use crate::{settings::GeneratorArgs, time};
 
+const SHORTEST_TIMEOUT: Duration = Duration::from_millis(100);
+
 #[derive(clap::Args)]
 pub struct Args {
     /// The address and port. Any address but loopback needs a --store, and a token or --no-auth
@@ -26,17 +28,34 @@ pub struct Args {
     /// The same, with the database and the two modes from Leaf's own file
     #[arg(long, value_name = "FILE")]
     pub leaf_properties: Option<PathBuf>,
-    /// Refuse connections beyond this many. Keep it below the limit on open files
+    /// Beyond this many connections, the one that has been idle for longest gives way
     #[arg(long, value_name = "COUNT", default_value_t = 900, value_parser = clap::value_parser!(u16).range(1..))]
     pub max_connections: u16,
     /// Close a connection that has begun no request for this long
     #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = rimeid::Config::parse_duration)]
-    pub idle_timeout: Duration,
+    idle_timeout: Duration,
+    /// Drop a segment key, and its unused values, when nobody has asked for it for this long
+    #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = rimeid::Config::parse_duration)]
+    key_timeout: Duration,
     /// The zone for times: an offset, a name or "local" [default: UTC, or local with --leaf]
     #[arg(long, allow_hyphen_values = true, value_parser = time::zone)]
     pub tz: Option<TimeZone>,
     #[command(flatten)]
     pub generator: GeneratorArgs,
+}
+
+impl Args {
+    pub fn has_leaf_routes(&self) -> bool {
+        self.leaf || self.leaf_properties.is_some()
+    }
+
+    pub fn idle_timeout(&self) -> Duration {
+        self.idle_timeout.clamp(SHORTEST_TIMEOUT, Duration::from_secs(86_400))
+    }
+
+    pub fn key_timeout(&self) -> Duration {
+        self.key_timeout.max(SHORTEST_TIMEOUT)
+    }
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {

@@ -2,32 +2,30 @@
 
 use clap::ValueEnum;
 use hyper::{
-    StatusCode,
     header::{ACCEPT, CONTENT_LENGTH},
     http::request::Parts,
 };
 use rimeid::Id;
-use serde::{
-    Serialize, Serializer,
-    ser::{Error, SerializeSeq},
-};
+use tokio::task::yield_now;
 use utoipa::{
     IntoParams, OpenApi, ToSchema,
     openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme},
 };
 
 use super::{
+    batch::{self, AS_JSON, AS_LINES},
     failure::Failure,
+    probes,
     reply::{self, JSON, Reply, TEXT},
+    runs::{MAX_COUNT, Runs, SMALL},
     service::Service,
 };
 use crate::{
+    args::named_value,
     format::{Codec, Format},
     input::{self, Decoders},
     json::Decoded,
 };
-
-const MAX_COUNT: usize = 10_000;
 
 #[derive(OpenApi)]
 #[openapi(
@@ -35,7 +33,7 @@ const MAX_COUNT: usize = 10_000;
         title = "rimeid",
         description = "Unique 64-bit IDs, and values of counters. POST works wherever GET does."
     ),
-    paths(ids, segment, decode, health, ready)
+    paths(ids, segment, decode, probes::health, probes::ready)
 )]
 struct Document;
 
@@ -58,6 +56,9 @@ struct Query {
     /// The text form; the default is decimal. `dated` is for Snowflake IDs only.
     #[param(required = false, inline)]
     format: Format,
+    /// Values for the layout's tag fields, as in `line=3,kind=1`. For Snowflake IDs only.
+    #[param(required = false, value_type = String)]
+    tag: Vec<(String, u64)>,
 }
 
 impl Query {
@@ -66,7 +67,7 @@ impl Query {
         if request.headers.get(CONTENT_LENGTH).is_some_and(|len| len != "0") {
             return Err(Failure::bad_request("send no body; put the parameters in the URL"));
         }
-        let mut query = Self { count: 1, format: Format::Decimal };
+        let mut query = Self { count: 1, format: Format::Decimal, tag: Vec::new() };
         for (name, value) in
             url::form_urlencoded::parse(request.uri.query().unwrap_or("").as_bytes())
         {
@@ -80,6 +81,13 @@ impl Query {
                     let format = Format::from_str(&value, true);
                     query.format =
                         format.map_err(|_| bad("must be decimal, base32, base62, hex or dated"))?;
+                }
+                "tag" if names.contains(&"tag") => {
+                    for tag in value.split(',') {
+                        query
+                            .tag
+                            .push(named_value(tag).map_err(|_| bad("must be like line=3,kind=1"))?);
+                    }
                 }
                 // Some clients add this one to get past caches.
                 "_" => {}
@@ -97,40 +105,35 @@ impl Query {
 }
 
 /// IDs or values, in increasing order.
-#[derive(Serialize, ToSchema)]
-struct Batch<'a> {
+#[derive(ToSchema)]
+#[expect(dead_code, reason = "it describes what `batch::Batch` writes")]
+struct Batch {
     /// They are strings, since JavaScript rounds numbers above 2^53.
-    #[schema(value_type = Vec<String>, example = json!(["738529527931269425"]))]
-    ids: Texts<'a>,
-}
-
-struct Texts<'a>(&'a [Id], &'a Codec);
-
-impl Serialize for Texts<'_> {
-    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        let (Self(ids, codec), mut list) = (self, to.serialize_seq(Some(self.0.len()))?);
-        for &id in *ids {
-            codec
-                .with_text(id, |text| list.serialize_element(text))
-                .map_err(S::Error::custom)??;
-        }
-        list.end()
-    }
+    #[schema(example = json!(["738529527931269425"]))]
+    ids: Vec<String>,
 }
 
 /// JSON, or one a line for a caller that accepts plain text and does not name JSON.
-fn batch(ids: &[Id], codec: &Codec, request: &Parts) -> Result<Reply, Failure> {
-    let accept = request.headers.get(ACCEPT).and_then(|value| value.to_str().ok()).unwrap_or("");
-    let mut body = Vec::with_capacity(ids.len() * 23 + 10);
-    if accept.contains("text/plain") && !accept.contains("json") {
-        for &id in ids {
-            codec.with_text(id, |text| body.extend(text.bytes().chain([b'\n'])))?;
-        }
-        return Ok(reply::with_type(TEXT, body));
+async fn reply_with(
+    service: &Service,
+    (values, count): (Runs, usize),
+    codec: Codec,
+    request: &Parts,
+) -> Result<Reply, Failure> {
+    if count > SMALL {
+        // The box keeps the usual path's future small.
+        Box::pin(async {
+            let _turn = service.formatting.lock().await;
+            yield_now().await;
+        })
+        .await;
     }
-    serde_json::to_writer(&mut body, &Batch { ids: Texts(ids, codec) })
-        .map_err(Failure::bad_request)?;
-    Ok(reply::with_type(JSON, body))
+    let accept = request.headers.get(ACCEPT).and_then(|value| value.to_str().ok()).unwrap_or("");
+    let (content_type, marks) = match accept.contains("text/plain") && !accept.contains("json") {
+        true => (TEXT, AS_LINES),
+        false => (JSON, AS_JSON),
+    };
+    Ok(reply::batch(content_type, batch::Batch::new(values, codec, marks)?))
 }
 
 /// New Snowflake IDs
@@ -139,10 +142,15 @@ fn batch(ids: &[Id], codec: &Codec, request: &Parts) -> Result<Reply, Failure> {
     (status = "default", description = "A failure", body = Failure),
 ))]
 pub async fn ids(service: &Service, request: &Parts) -> Result<Reply, Failure> {
-    let query = Query::read(request, &["count", "format"])?;
-    let (codec, mut ids) = (query.codec(service)?, vec![Id::default(); query.count]);
-    service.ids()?.fill(&mut ids).await?;
-    batch(&ids, &codec, request)
+    let (query, layout) = (Query::read(request, &["count", "format", "tag"])?, &service.layout);
+    let tags: Vec<_> = query.tag.iter().map(|(name, value)| (name.as_str(), *value)).collect();
+    let tags = (!tags.is_empty()).then(|| layout.tags(&tags)).transpose()?;
+    let codec = query.codec(service)?;
+    let mut ids = service.ids().await?.take(query.count).await?;
+    if let Some(tags) = tags {
+        ids = ids.try_map(|id| layout.apply_tags(tags, Id::new(id)).map(Id::get))?;
+    }
+    reply_with(service, (ids, query.count), codec, request).await
 }
 
 /// The next values of a segment key
@@ -158,9 +166,9 @@ pub async fn segment(service: &Service, key: &str, request: &Parts) -> Result<Re
     if query.format == Format::Dated {
         return Err(Failure::bad_request("a segment's values have no date"));
     }
-    let (codec, mut values) = (query.codec(service)?, vec![0; query.count]);
-    service.segments()?.fill(key, &mut values).await?;
-    batch(&values.into_iter().map(Id::new).collect::<Vec<_>>(), &codec, request)
+    let codec = query.codec(service)?;
+    let values = service.segments()?.take(key, query.count).await?;
+    reply_with(service, (values, query.count), codec, request).await
 }
 
 /// An ID's time, seq and fields, under the server's layout, or under its service's for a link
@@ -177,27 +185,4 @@ pub fn decode(service: &Service, text: &str, request: &Parts) -> Result<Reply, F
     let mut decoders = Decoders::new(service.layout, service.is_layout_given);
     let decoder = decoders.choose(found.id, found.service, drop).map_err(Failure::bad_request)?;
     Ok(reply::json(&Decoded::new(found.id, decoder, &service.zone)))
-}
-
-/// Whether the process answers
-#[utoipa::path(get, path = "/healthz", security(()), responses((status = OK, description = "It does", body = String)))]
-pub fn health() -> Reply {
-    reply::with_type(TEXT, "ok\n")
-}
-
-/// Whether to send requests here. This turns false before IDs fail
-#[utoipa::path(get, path = "/readyz", security(()), responses(
-    (status = OK, description = "Ready", body = String),
-    (status = SERVICE_UNAVAILABLE, description = "Not ready", body = Failure),
-))]
-pub async fn ready(service: &Service) -> Result<Reply, Failure> {
-    let is_ready = match &service.ids {
-        Some(ids) => ids.generator.status().ready,
-        None => service.segments()?.keys.refresh().await.is_ok(),
-    };
-    // This route needs no token, so it does not show the store's error.
-    let message = "the store or the clock is failing; the log and the status page say how";
-    is_ready
-        .then(health)
-        .ok_or_else(|| Failure::new(StatusCode::SERVICE_UNAVAILABLE, "not_ready", message))
 }

@@ -1,153 +1,156 @@
-//! Accepting connections, keeping them within limits, and closing them at the end.
+//! Accepting connections, keeping their number within limits, and closing them at the end.
+//!
+//! A new caller is never turned away. Beyond the limit, the connection that has been idle for longest
+//! is told to close, and there are spare places for the time that this takes.
 
-use std::{
-    convert::Infallible,
-    pin::pin,
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering::Relaxed},
-    },
-    time::Duration,
-};
+use std::{collections::HashMap, io, sync::Arc, time::Duration};
 
-use hyper::{server::conn::http1, service::service_fn};
-use hyper_util::rt::TokioIo;
 use tokio::{
-    io::{self, AsyncWriteExt},
     net::{TcpListener, TcpStream},
-    sync::{Semaphore, watch},
+    sync::oneshot,
+    task::{self, JoinSet},
     time::{Instant, sleep, timeout},
 };
-use tracing::{info, warn};
+use tracing::warn;
 
-use super::{failure::MAX_WAIT, routes, service::Service};
+use super::{
+    connection::{self, Activity, Closing},
+    ids::LONGEST_BATCH,
+    listener::BACKLOG,
+    service::Service,
+};
 use crate::args::serve::Args;
 
-/// The most that a request's line and headers may take.
-const MAX_HEADER_BYTES: usize = 16 * 1024;
-/// A new connection has this long to send its first request, or the idle time-out if that is less.
-const FIRST_REQUEST: Duration = Duration::from_secs(10);
 /// How long the requests that are under way get at the end. None of them waits for as long.
-const DRAIN: Duration = MAX_WAIT.saturating_add(Duration::from_secs(2));
-/// How many connections beyond the limit are told so at once. Any more are just closed.
-const MAX_REFUSING: usize = 32;
-const REFUSAL: &[u8] =
-    b"HTTP/1.1 503 Service Unavailable\r\nretry-after: 1\r\nconnection: close\r\n\
-    cache-control: no-store\r\ncontent-type: application/json\r\ncontent-length: 78\r\n\r\n\
-    {\"kind\":\"too_many_connections\",\"message\":\"the server is at --max-connections\"}";
+const DRAIN: Duration = LONGEST_BATCH.saturating_add(Duration::from_secs(2));
+/// This many descriptors are kept for the store's connections and files, and for the runtimes.
+const RESERVED_FILES: usize = 96;
+const WARN_EVERY: Duration = Duration::from_secs(60);
 
 pub struct Limits {
-    connections: u16,
+    connections: usize,
+    /// How many there may be, with those that are closing.
+    places: usize,
     idle: Duration,
 }
 
 impl Limits {
-    pub fn new(args: &Args) -> Self {
-        let idle = args.idle_timeout.clamp(Duration::from_millis(100), Duration::from_secs(86_400));
-        Self { connections: args.max_connections, idle }
+    /// Raises the soft limit on open files as far as is needed, and fits the connections within it.
+    pub fn new(args: &Args) -> io::Result<Self> {
+        let wanted = usize::from(args.max_connections);
+        let places = wanted + wanted / 8 + 4;
+        let files = rlimit::increase_nofile_limit((places + RESERVED_FILES) as u64)?;
+        let files = usize::try_from(files).unwrap_or(usize::MAX);
+        let fitting = places.min(files.saturating_sub(RESERVED_FILES).max(files / 4));
+        let connections = (wanted * fitting / places).max(1);
+        if connections < wanted {
+            warn!(
+                files,
+                connections, "the limit on open files allows fewer than --max-connections"
+            );
+        }
+        Ok(Self { connections, places: fitting, idle: args.idle_timeout() })
     }
 }
 
-/// Serves until `stop` is done, and then until the requests that are under way have ended.
+struct Connections {
+    service: Arc<Service>,
+    limits: Limits,
+    tasks: JoinSet<()>,
+    /// Those that have not been told to close.
+    staying: HashMap<task::Id, Arc<Activity>>,
+    began: Instant,
+    next_warning: Instant,
+}
+
+/// Serves until it is told to stop, and then until each request that has come is answered.
 pub async fn serve(
     listener: TcpListener,
     service: Arc<Service>,
     limits: Limits,
-    stop: impl Future<Output = ()>,
+    mut stop: oneshot::Receiver<()>,
 ) {
-    let room = Arc::new(Semaphore::new(limits.connections.into()));
-    let refusing = Arc::new(Semaphore::new(MAX_REFUSING));
-    let (stopping, mut stop) = (watch::Sender::new(()), pin!(stop));
+    let ((tasks, staying), began) = (Default::default(), Instant::now());
+    let mut all = Connections { service, limits, tasks, staying, began, next_warning: began };
     loop {
-        let accepted = tokio::select! {
-            accepted = listener.accept() => accepted,
-            () = &mut stop => break,
-        };
-        match (accepted, room.clone().try_acquire_owned()) {
-            (Ok((stream, _)), Ok(place)) => {
-                let (service, stopping) = (service.clone(), stopping.subscribe());
-                tokio::spawn(async move {
-                    serve_connection(stream, &service, limits.idle, stopping).await;
-                    drop(place);
-                });
+        tokio::select! {
+            biased;
+            _ = &mut stop => break,
+            Some(ended) = all.tasks.join_next_with_id() => {
+                all.staying.remove(&ended.map_or_else(|error| error.id(), |(id, ())| id));
             }
-            (Ok((stream, _)), Err(_)) => {
-                service.metrics.refused_connections.inc();
-                if let Ok(place) = refusing.clone().try_acquire_owned() {
-                    tokio::spawn(async move {
-                        let _ = timeout(Duration::from_millis(250), refuse(stream)).await;
-                        drop(place);
-                    });
+            accepted = listener.accept(), if all.has_place() => match accepted {
+                Ok((stream, _)) => all.admit(stream),
+                Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
+                Err(error) => {
+                    // The system is most likely out of files, which only time can mend.
+                    warn!(%error, "cannot accept a connection");
+                    sleep(Duration::from_secs(1)).await;
                 }
             }
-            (Err(error), _) if error.kind() == io::ErrorKind::ConnectionAborted => {}
-            (Err(error), _) => {
-                // The process is most likely out of files, which only time can mend.
-                warn!(%error, "cannot accept a connection");
-                sleep(Duration::from_secs(1)).await;
-            }
         }
     }
-    info!("stopping");
-    drop(listener);
-    stopping.send_replace(());
-    if timeout(DRAIN, stopping.closed()).await.is_err() {
-        warn!(connections = stopping.receiver_count(), "some clients were too slow to finish");
+    if timeout(DRAIN, all.drain(listener)).await.is_err() {
+        warn!(connections = all.tasks.len(), "some clients were too slow to finish");
     }
 }
 
-/// Answers one connection's requests.
-///
-/// One rule covers every kind of slow client: a connection on which no request begins or ends for
-/// too long is closed. It is checked a few times in each time-out, which is cheaper than a timer
-/// for each request.
-async fn serve_connection(
-    stream: TcpStream,
-    service: &Service,
-    idle: Duration,
-    mut stopping: watch::Receiver<()>,
-) {
-    let _ = stream.set_nodelay(true);
-    // It is odd while a request waits for its reply.
-    let progress = AtomicU64::new(0);
-    let answer = service_fn(|request| async {
-        progress.fetch_add(1, Relaxed);
-        let reply = routes::answer(service, request).await;
-        progress.fetch_add(1, Relaxed);
-        Ok::<_, Infallible>(reply)
-    });
-    let mut options = http1::Builder::new();
-    // With `half_close`, a client that has sent its request and shut its side still gets the reply.
-    options.max_header_size(MAX_HEADER_BYTES).max_buf_size(4 * MAX_HEADER_BYTES).half_close(true);
-    // Copying a reply into one buffer is cheaper than a vectored write.
-    options.writev(false);
-    let mut connection = pin!(options.serve_connection(TokioIo::new(stream), answer));
+impl Connections {
+    fn has_place(&self) -> bool {
+        self.tasks.len() < self.limits.places
+    }
 
-    let mut stalled = pin!(async {
-        let (mut seen, mut since, mut limit) = (0, Instant::now(), idle.min(FIRST_REQUEST));
-        while since.elapsed() < limit {
-            sleep(limit / 4).await;
-            let now = progress.load(Relaxed);
-            if now != seen || now % 2 == 1 {
-                (seen, since, limit) = (now, Instant::now(), idle);
+    fn admit(&mut self, stream: TcpStream) {
+        let new = Arc::new(Activity::new(self.began));
+        if self.staying.len() >= self.limits.connections {
+            let oldest = self.staying.iter().filter_map(|(id, it)| Some((it.idle_since()?, *id)));
+            // If all of the others are busy, the new one gets one quick answer.
+            match oldest.min().and_then(|(_, id)| self.staying.remove(&id)) {
+                Some(oldest) => oldest.close(Closing::ForRoom),
+                None => new.close(Closing::ForRoom),
+            }
+            self.report_crowd();
+        }
+        self.spawn(stream, new);
+    }
+
+    fn spawn(&mut self, stream: TcpStream, activity: Arc<Activity>) {
+        let serve =
+            connection::serve(stream, self.service.clone(), activity.clone(), self.limits.idle);
+        let id = self.tasks.spawn(serve).id();
+        if !activity.is_closing() {
+            self.staying.insert(id, activity);
+        }
+    }
+
+    fn report_crowd(&mut self) {
+        let closed = self.service.metrics.refused_connections.inc() + 1;
+        if Instant::now() >= self.next_warning {
+            self.next_warning = Instant::now() + WARN_EVERY;
+            let limit = self.limits.connections;
+            warn!(limit, closed, "there are too many connections, so the longest idle give way");
+        }
+    }
+
+    async fn drain(&mut self, listener: TcpListener) {
+        self.staying.drain().for_each(|(_, activity)| activity.close(Closing::ForStop));
+        // The kernel has accepted more connections, which closing the listener would reset. It is
+        // asked directly, since tokio may not have heard of them yet.
+        if let Ok(listener) = listener.into_std() {
+            for _ in 0..BACKLOG {
+                if !self.has_place() {
+                    self.tasks.join_next().await;
+                }
+                let Ok((stream, _)) = listener.accept() else { break };
+                if let Ok(stream) =
+                    stream.set_nonblocking(true).and_then(|()| TcpStream::from_std(stream))
+                {
+                    let activity = Arc::new(Activity::new(self.began));
+                    activity.close(Closing::ForStop);
+                    self.spawn(stream, activity);
+                }
             }
         }
-    });
-    tokio::select! {
-        biased;
-        _ = &mut connection => return,
-        () = &mut stalled => return,
-        _ = stopping.changed() => connection.as_mut().graceful_shutdown(),
+        while self.tasks.join_next().await.is_some() {}
     }
-    tokio::select! {
-        _ = connection => {}
-        () = stalled => {}
-    }
-}
-
-/// The request is read to its end, since closing on unread bytes could discard our reply.
-async fn refuse(mut stream: TcpStream) -> io::Result<u64> {
-    stream.write_all(REFUSAL).await?;
-    stream.shutdown().await?;
-    io::copy(&mut stream, &mut io::sink()).await
 }

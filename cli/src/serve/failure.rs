@@ -49,9 +49,17 @@ impl Failure {
         )
     }
 
+    pub fn too_many_keys(message: impl fmt::Display) -> Self {
+        Self::new(StatusCode::FORBIDDEN, "too_many_keys", message)
+    }
+
+    pub fn unavailable(kind: &'static str, message: impl fmt::Display) -> Self {
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, kind, message)
+    }
+
     pub fn timed_out() -> Self {
         let message = "no values came in time; the store is slow, or the node is overloaded";
-        Self::new(StatusCode::SERVICE_UNAVAILABLE, "timed_out", message)
+        Self::unavailable("timed_out", message)
     }
 
     pub fn reply(&self) -> Reply {

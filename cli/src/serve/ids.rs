@@ -1,14 +1,24 @@
-//! Taking IDs for requests, so that large batches do not hold up small ones.
+//! Taking IDs for requests, so that batches do not hold up small ones.
+//!
+//! Batches are served whole, in the order in which they came. One that could not be served in time is
+//! refused at once.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use rimeid::{Error, ErrorKind, Generator, Id};
-use tokio::{sync::Mutex, task::spawn_blocking, time::timeout};
+use tokio::{
+    sync::{Mutex, Semaphore},
+    task::spawn_blocking,
+    time::timeout,
+};
 
-use super::failure::{Failure, MAX_WAIT};
+use super::{
+    failure::{Failure, MAX_WAIT},
+    runs::{MAX_COUNT, Runs, SMALL},
+};
 
-/// A request for up to this many IDs goes ahead of the batches.
-const SMALL: usize = 16;
+/// A batch that was let in gets this long, since small requests and a busy machine slow it down.
+pub const LONGEST_BATCH: Duration = MAX_WAIT.saturating_mul(2);
 
 pub struct Ids {
     pub generator: Generator,
@@ -16,32 +26,59 @@ pub struct Ids {
     turn: Arc<Mutex<()>>,
     /// Batches queue here first, so a small request waits for one turn of one batch at most.
     batches: Mutex<()>,
+    /// A permit for each ID that the node can make in [`MAX_WAIT`].
+    room: Semaphore,
     /// The most IDs in one turn: a quarter of a tick's.
     turn_len: usize,
 }
 
 impl Ids {
     pub fn new(generator: Generator) -> Self {
-        let turn_len = usize::try_from(generator.layout().max_seq() / 4 + 1).unwrap_or(usize::MAX);
-        Self { generator, turn: Arc::default(), batches: Mutex::default(), turn_len }
+        let layout = generator.layout();
+        let per_tick = usize::try_from(layout.max_seq() + 1).unwrap_or(usize::MAX);
+        let ticks = usize::try_from(MAX_WAIT.as_millis() / layout.tick().as_millis()).unwrap_or(0);
+        let room = per_tick.saturating_mul(ticks.max(1)).clamp(MAX_COUNT, Semaphore::MAX_PERMITS);
+        let (turn, batches) = Default::default();
+        Self {
+            generator,
+            turn,
+            batches,
+            room: Semaphore::new(room),
+            turn_len: per_tick.div_ceil(4),
+        }
     }
 
-    /// Fills the buffer with increasing IDs.
-    pub async fn fill(&self, buffer: &mut [Id]) -> Result<(), Failure> {
-        let is_small = buffer.len() <= SMALL;
-        let written = if is_small { self.generator.try_fill(buffer).unwrap_or(0) } else { 0 };
-        if written == buffer.len() {
-            return Ok(());
-        }
-        let in_turns = async {
-            for part in buffer[written..].chunks_mut(self.turn_len) {
-                let _place = if is_small { None } else { Some(self.batches.lock().await) };
-                self.take_turn(part).await?;
-            }
-            Ok(())
+    pub async fn take(&self, count: usize) -> Result<Runs, Failure> {
+        let mut ids = Runs::default();
+        let left =
+            count - ids.take_if_small(count, |buffer: &mut [Id]| self.generator.try_fill(buffer));
+        // The boxes keep the usual path's future small.
+        let taken = match left {
+            0 => return Ok(ids),
+            1..=SMALL => Box::pin(timeout(MAX_WAIT, self.take_in_turns(left, &mut ids))).await,
+            _ => Box::pin(timeout(LONGEST_BATCH, self.take_batch(left, &mut ids))).await,
         };
-        // The box keeps the usual path's future small.
-        Box::pin(timeout(MAX_WAIT, in_turns)).await.unwrap_or_else(|_| Err(Failure::timed_out()))
+        taken.unwrap_or_else(|_| Err(Failure::timed_out())).map(|()| ids)
+    }
+
+    async fn take_batch(&self, count: usize, ids: &mut Runs) -> Result<(), Failure> {
+        let _room =
+            self.room.try_acquire_many(count.try_into().unwrap_or(u32::MAX)).map_err(|_| {
+                let message =
+                    "the batches that are waiting need all of this node's IDs for the next 10 s";
+                Failure::unavailable("overloaded", message)
+            })?;
+        let _place = self.batches.lock().await;
+        self.take_in_turns(count, ids).await
+    }
+
+    async fn take_in_turns(&self, count: usize, ids: &mut Runs) -> Result<(), Failure> {
+        let mut buffer = vec![Id::default(); count];
+        for part in buffer.chunks_mut(self.turn_len) {
+            self.take_turn(part).await?;
+        }
+        ids.extend(buffer);
+        Ok(())
     }
 
     async fn take_turn(&self, buffer: &mut [Id]) -> Result<(), Error> {

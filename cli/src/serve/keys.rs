@@ -3,7 +3,10 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{Arc, PoisonError, RwLock},
+    sync::{
+        Arc, PoisonError, RwLock,
+        atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
+    },
     time::{Duration, Instant},
 };
 
@@ -13,8 +16,10 @@ use rimeid::{
 };
 use tokio::{sync::Mutex, task::spawn_blocking, time::timeout};
 
-use super::failure::MAX_WAIT;
+use super::failure::{Failure, MAX_WAIT};
 
+/// The most keys that one server holds, and that callers can bring a store to.
+pub const MAX_KEYS: usize = 10_000;
 const FRESH_FOR: Duration = Duration::from_secs(1);
 
 /// A counter that is damaged has an error in its place.
@@ -22,10 +27,18 @@ pub type Counters = Arc<BTreeMap<String, Result<Counter, Error>>>;
 
 pub struct Keys {
     store: Store,
-    /// The latest list that could be read.
-    known: Arc<RwLock<Counters>>,
+    known: Arc<Known>,
     /// How the latest read ended, and when the next may begin. It is locked during a read.
     last_read: Arc<Mutex<(Result<(), Error>, Instant)>>,
+}
+
+#[derive(Default)]
+struct Known {
+    /// The latest list that could be read.
+    counters: RwLock<Counters>,
+    /// How many keys this server has created since.
+    created: AtomicUsize,
+    could_be_read: AtomicBool,
 }
 
 impl Keys {
@@ -35,7 +48,31 @@ impl Keys {
     }
 
     pub fn known(&self) -> Counters {
-        self.known.read().unwrap_or_else(PoisonError::into_inner).clone()
+        self.known.counters.read().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// Whether the latest read that has ended went well.
+    pub fn could_be_read(&self) -> bool {
+        self.known.could_be_read.load(Relaxed)
+    }
+
+    /// Whether the key may have to be created, or an error if the store has too many.
+    ///
+    /// Creating a key that exists does no harm. So the list is read again only when it has grown by
+    /// an eighth or is full, and the work for each key does not grow with their number.
+    pub async fn make_room_for(&self, key: &str) -> Result<bool, Failure> {
+        let counts = || (self.known().len(), self.known.created.load(Relaxed));
+        let (listed, created) = counts();
+        let is_stale = created >= listed / 8 || listed + created >= MAX_KEYS;
+        if self.known().contains_key(key) || is_stale && self.has(key).await? {
+            return Ok(false);
+        }
+        let (listed, created) = counts();
+        if listed + created >= MAX_KEYS {
+            return Err(Failure::too_many_keys(format_args!("the store has {MAX_KEYS} keys")));
+        }
+        self.known.created.fetch_add(1, Relaxed);
+        Ok(true)
     }
 
     /// Whether the store has this key.
@@ -61,10 +98,13 @@ impl Keys {
         // The thread keeps the lock, so a caller that goes away cannot start a second read.
         let (store, known) = (self.store.clone(), self.known.clone());
         let read = spawn_blocking(move || {
+            let created = known.created.load(Relaxed);
             let outcome = Backend::counters(&store).map(|counters| {
                 let counters = Arc::new(counters.into_iter().collect());
-                *known.write().unwrap_or_else(PoisonError::into_inner) = counters;
+                known.created.fetch_sub(created, Relaxed);
+                *known.counters.write().unwrap_or_else(PoisonError::into_inner) = counters;
             });
+            known.could_be_read.store(outcome.is_ok(), Relaxed);
             *last_read = (outcome.clone(), Instant::now() + FRESH_FOR);
             outcome
         });

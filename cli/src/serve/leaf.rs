@@ -6,12 +6,12 @@ use hyper::{
     http::request::Parts,
 };
 use jiff::Timestamp;
-use rimeid::Id;
 use serde_json::json;
 
 use super::{
     failure::Failure,
     reply::{self, Reply, TEXT},
+    runs::Runs,
     service::Service,
 };
 use crate::{input::Decoders, json::InOrder, time};
@@ -27,25 +27,22 @@ pub fn key(rest: &str) -> Option<&str> {
 }
 
 pub async fn snowflake(service: &Service, request: &Parts) -> Result<Reply, Failure> {
-    let mut id = [Id::default()];
-    service.ids()?.fill(&mut id).await?;
-    Ok(number(id[0].get(), request))
+    Ok(number(service.ids().await?.take(1).await?, request))
 }
 
 pub async fn segment(service: &Service, key: &str, request: &Parts) -> Result<Reply, Failure> {
-    let mut value = [0];
-    service.segments()?.fill(key, &mut value).await?;
-    Ok(number(value[0], request))
+    Ok(number(service.segments()?.take(key, 1).await?, request))
 }
 
 /// The digits, as the first type that the caller names. A Java client that wants a `Long` asks for
 /// JSON, and fails on any other type.
-fn number(value: u64, request: &Parts) -> Reply {
+fn number(value: Runs, request: &Parts) -> Reply {
     let accept = request.headers.get(ACCEPT).and_then(|value| value.to_str().ok()).unwrap_or("");
     let mut types = accept.split(',').filter_map(|range| Some(range.split(';').next()?.trim()));
     let named = types.find(|name| name.contains('/') && !name.contains('*'));
     let content_type = named.and_then(|name| HeaderValue::from_str(name).ok()).unwrap_or(TEXT);
-    reply::with_type(content_type, itoa::Buffer::new().format(value).to_owned())
+    let digits = value.map(|value| itoa::Buffer::new().format(value).to_owned());
+    reply::with_type(content_type, digits.collect::<String>())
 }
 
 pub fn decode(service: &Service, request: &Parts) -> Result<Reply, Failure> {

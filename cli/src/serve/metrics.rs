@@ -14,6 +14,7 @@ pub struct Metrics {
     pub requests: Family<Request, Counter>,
     pub events: Family<[(&'static str, &'static str); 1], Counter>,
     pub refused_connections: Counter,
+    pub dropped_log_lines: Counter,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, EncodeLabelSet)]
@@ -27,7 +28,8 @@ impl Default for Metrics {
         let events = Family::<_, Counter>::default();
         // An alert on an increase would miss the first alarm if the series began with it.
         events.get_or_create(&[("kind", "lost_write")]).inc_by(0);
-        Self { requests: Family::default(), events, refused_connections: Counter::default() }
+        let (requests, refused_connections, dropped_log_lines) = Default::default();
+        Self { requests, events, refused_connections, dropped_log_lines }
     }
 }
 

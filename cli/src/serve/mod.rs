@@ -1,114 +1,100 @@
 //! `rimeid serve`: IDs and segment values over HTTP.
 //!
 //! `setup` turns the flags into a `Service`, `connections` keeps the limits, and `routes` hands each
-//! request to `api`, `leaf`, `prometheus` or `page`. Values come from `ids` and `segments`.
+//! request to `api`, `leaf`, `probes`, `prometheus` or `page`. Values come from `ids` and `segments`.
 
 mod api;
 mod auth;
+mod batch;
+mod connection;
 mod connections;
 mod failure;
 mod ids;
 mod keys;
 mod leaf;
+mod listener;
+mod log;
 mod metrics;
 mod page;
+mod placeholders;
+mod probes;
 mod prometheus;
 mod properties;
 mod reply;
 mod routes;
+mod runs;
 mod segments;
 mod service;
 mod setup;
+mod signals;
+mod start;
 
-use std::{io::Write, sync::Arc};
+use std::{future::pending, io::Write, pin::pin, process, sync::Arc};
 
-use tokio::net::{TcpListener, TcpSocket};
-use tracing::{Level, info, warn};
-use tracing_subscriber::{filter::Targets, prelude::*};
+use tokio::sync::oneshot;
+use tracing::{info, warn};
 
+use self::{connections::Limits, metrics::Metrics, service::Service, signals::Signals};
 use crate::{
     args::serve::Args,
     output::{Out, Result},
 };
 
 pub fn run(args: &Args, out: &mut Out) -> Result {
-    let log =
-        tracing_subscriber::fmt::layer().json().flatten_event(true).with_writer(std::io::stderr);
-    let ours = Targets::new().with_target("rimeid", Level::INFO);
-    tracing_subscriber::registry().with(log.log_internal_errors(false)).with(ours).try_init()?;
-
+    let metrics = Arc::new(Metrics::default());
+    let log = log::start(metrics.dropped_log_lines.clone())?;
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
-    let outcome = runtime.block_on(serve(args, out));
+    let outcome = runtime.block_on(serve(args, metrics, out));
     // A call to a store that hangs must not keep the process from ending.
     runtime.shutdown_background();
+    log.flush();
     outcome
 }
 
-async fn serve(args: &Args, out: &mut Out) -> Result {
+async fn serve(args: &Args, metrics: Arc<Metrics>, out: &mut Out) -> Result {
     let mut signals = Signals::new()?;
-    let setup = setup::Setup::new(args)?;
-    // A port that is taken should show before any wait for a node.
-    let listener =
-        listen(args).map_err(|error| format!("cannot listen on {}: {error}", args.listen))?;
-    let service = tokio::select! {
-        service = setup.start() => Arc::new(service?),
-        () = signals.next() => return Ok(()),
-    };
-    let address = listener.local_addr()?;
-    info!(%address, layout = %service.layout, "listening");
-    // This line is for a script that gave port 0. Nobody has to read it.
-    let _ = writeln!(out, "listening on http://{address}").and_then(|()| out.flush());
+    let (service, config) = setup::service(args, metrics)?;
+    let listener = listener::bind(args.listen)
+        .map_err(|error| format!("cannot listen on {}: {error}", args.listen))?;
+    let (address, service) = (listener.local_addr()?, Arc::new(service));
+    let (stop, stopped) = oneshot::channel();
+    let open =
+        tokio::spawn(connections::serve(listener, service.clone(), Limits::new(args)?, stopped));
 
-    let open = tokio::spawn({
-        let (service, limits) = (service.clone(), connections::Limits::new(args));
-        connections::serve(listener, service, limits, async move { signals.next().await })
-    });
-    open.await?;
-    // Every ID that was given out is good whether or not the node can be given back.
-    if let Some(ids) = &service.ids
-        && let Err(error) = ids.generator.close_async().await
-    {
-        warn!(%error, "the node could not be released, and is free when its lease ends");
+    let run = async {
+        let mut started = pin!(start::run(&service, &config));
+        let has_started = tokio::select! {
+            started = &mut started => started.map(|()| true)?,
+            () = service.begins_to_wait() => false,
+        };
+        info!(%address, layout = %service.layout, "listening");
+        // This line is for a script that gave port 0. Nobody has to read it.
+        let _ = writeln!(out, "listening on http://{address}").and_then(|()| out.flush());
+        if !has_started {
+            started.await?;
+        }
+        pending::<Result>().await
+    };
+    tokio::select! {
+        failed = run => return failed,
+        () = signals.next() => {}
     }
-    info!("stopped");
+
+    info!("stopping");
+    let _ = stop.send(());
+    tokio::select! {
+        () = async { drop(open.await); release(&service).await } => info!("stopped"),
+        // A message on standard error could hang, so the status alone tells of this.
+        () = signals.next() => process::exit(1),
+    }
     Ok(())
 }
 
-fn listen(args: &Args) -> std::io::Result<TcpListener> {
-    let socket = if args.listen.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-    // On Windows this option would let two servers share the port.
-    socket.set_reuseaddr(cfg!(unix))?;
-    socket.bind(args.listen)?;
-    // The usual queue of 128 would drop some of a fleet's connections when they come at once.
-    socket.listen(1024)
-}
-
-/// SIGTERM and Ctrl-C.
-struct Signals(#[cfg(unix)] [tokio::signal::unix::Signal; 2]);
-
-#[cfg(unix)]
-impl Signals {
-    fn new() -> std::io::Result<Self> {
-        use tokio::signal::unix::{SignalKind, signal};
-        Ok(Self([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]))
-    }
-
-    async fn next(&mut self) {
-        let [terminate, interrupt] = &mut self.0;
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    }
-}
-
-#[cfg(not(unix))]
-impl Signals {
-    fn new() -> std::io::Result<Self> {
-        Ok(Self())
-    }
-
-    async fn next(&mut self) {
-        let _ = tokio::signal::ctrl_c().await;
+/// Every ID that was given out is good whether or not the node can be given back.
+async fn release(service: &Service) {
+    if let Some(generator) = service.generator()
+        && let Err(error) = generator.close_async().await
+    {
+        warn!(%error, "the node could not be released, and is free when its lease ends");
     }
 }

@@ -9,7 +9,7 @@ use tokio::time::timeout;
 
 use super::{
     reply::{self, Reply},
-    segments::Segments,
+    segments::{MAX_SHOWN, Segments},
     service::Service,
 };
 use crate::layout::title;
@@ -33,7 +33,11 @@ const STORE_WAIT: Duration = Duration::from_secs(1);
 
 pub async fn show(service: &Service) -> Reply {
     let off = || "<p>Switched off.".to_owned();
-    let ids = service.ids.as_ref().map_or_else(off, |ids| generator(&ids.generator));
+    let ids = match (service.generator(), &service.ids) {
+        (Some(ids), _) => generator(ids),
+        (None, Some(_)) => format!("<p>Not ready, since {}\n", encode_safe(&service.why_no_node())),
+        (None, None) => off(),
+    };
     let keys = match &service.segments {
         Some(segments) => keys(segments).await,
         None => off(),
@@ -85,7 +89,14 @@ async fn keys(segments: &Segments) -> String {
         "Store's step",
         "Store's error",
     ];
-    note + &table(head, all.into_iter().map(|(key, segment)| key_row(key, segment, known.get(key))))
+    let more = match all.len().saturating_sub(MAX_SHOWN) {
+        0 => String::new(),
+        more => {
+            format!("<p>There are {more} more keys. <code>rimeid store</code> lists them all.\n")
+        }
+    };
+    let shown = all.into_iter().take(MAX_SHOWN);
+    note + &table(head, shown.map(|(key, segment)| key_row(key, segment, known.get(key)))) + &more
 }
 
 fn key_row(

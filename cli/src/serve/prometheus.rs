@@ -1,6 +1,6 @@
 //! `/metrics`, for Prometheus.
 
-use std::sync::atomic::AtomicU64;
+use std::{cmp::Reverse, sync::atomic::AtomicU64};
 
 use hyper::header::HeaderValue;
 use prometheus_client::{
@@ -16,26 +16,37 @@ use rimeid::Status;
 
 use super::{
     reply::{self, Reply},
+    segments::MAX_SHOWN,
     service::Service,
 };
 
+const READY: &str = "Whether /readyz says so";
 const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 pub fn show(service: &Service) -> Reply {
     let (mut registry, metrics) = (Registry::with_prefix("rimeid"), &service.metrics);
     registry.register("http_requests", "Requests that were answered", metrics.requests.clone());
     let refused = metrics.refused_connections.clone();
-    registry.register("http_refused_connections", "Connections beyond the limit", refused);
+    registry.register("http_refused_connections", "Connections closed to keep the limit", refused);
+    let dropped = metrics.dropped_log_lines.clone();
+    registry.register("log_lines_dropped", "Lines that nobody was reading", dropped);
     registry.register("events", "Events of the lease and the segments", metrics.events.clone());
-    if let Some(ids) = &service.ids {
-        add_generator(&mut registry, &ids.generator.status());
+    match service.generator() {
+        Some(generator) => add_generator(&mut registry, &generator.status()),
+        None if service.ids.is_some() => registry.register("ready", READY, ConstGauge::new(0)),
+        None => {}
     }
 
+    let open = service.segments.iter().flat_map(|segments| segments.open());
+    let mut open: Vec<_> = open.map(|(key, segment)| (key, segment.status())).collect();
+    registry.register("segment_keys", "Keys that are open", ConstGauge::new(open.len() as u64));
+    // If not all can be shown, those that fail come first, and then the busiest.
+    open.sort_by_key(|(_, status)| Reverse((status.store_error.is_some(), status.fetches)));
     type ByKey<Metric> = Family<[(&'static str, String); 1], Metric>;
     let (left, failing) = <(ByKey<Gauge<u64, AtomicU64>>, ByKey<Gauge>)>::default();
     let (fetches, shortages) = <(ByKey<Counter>, ByKey<Counter>)>::default();
-    for (key, segment) in service.segments.iter().flat_map(|segments| segments.open()) {
-        let (labels, status) = ([("key", key)], segment.status());
+    for (key, status) in open.into_iter().take(MAX_SHOWN) {
+        let labels = [("key", key)];
         left.get_or_create(&labels).set(status.left);
         failing.get_or_create(&labels).set(status.store_error.is_some().into());
         fetches.get_or_create(&labels).inc_by(status.fetches);
@@ -53,7 +64,7 @@ pub fn show(service: &Service) -> Reply {
 }
 
 fn add_generator(registry: &mut Registry, status: &Status) {
-    registry.register("ready", "Whether /readyz says so", ConstGauge::new(i64::from(status.ready)));
+    registry.register("ready", READY, ConstGauge::new(i64::from(status.ready)));
     registry.register("node", "The node in use", ConstGauge::new(status.node));
     if let Some(left) = status.lease_left {
         let help = "How long IDs can be made if the lease is never renewed";

@@ -5,7 +5,9 @@ use std::borrow::Cow;
 use hyper::{Method, Request, StatusCode, body::Incoming, http::request::Parts};
 use percent_encoding::percent_decode_str;
 
-use super::{api, failure::Failure, leaf, page, prometheus, reply::Reply, service::Service};
+use super::{
+    api, failure::Failure, leaf, page, probes, prometheus, reply::Reply, service::Service,
+};
 use crate::secret;
 
 /// A route, with the part of the path that varies.
@@ -25,11 +27,21 @@ enum Route<'a> {
     Unknown,
 }
 
-pub async fn answer(service: &Service, request: Request<Incoming>) -> Reply {
+/// If the request is still waiting when `give_up` ends, its work is dropped.
+pub async fn answer(
+    service: &Service,
+    request: Request<Incoming>,
+    give_up: impl Future<Output = Failure>,
+) -> Reply {
     // No route reads a body.
     let (request, _) = request.into_parts();
     let route = Route::find(request.uri.path(), service.has_leaf_routes);
-    let reply = match dispatch(service, route, &request).await {
+    let outcome = tokio::select! {
+        biased;
+        outcome = dispatch(service, route, &request) => outcome,
+        failure = give_up, if !route.is_probe() => Err(failure),
+    };
+    let reply = match outcome {
         Ok(reply) => reply,
         Err(_) if has_secret(&request) => {
             Failure::bad_request(format_args!("the request {}", secret::NOT_SHOWN)).reply()
@@ -43,8 +55,7 @@ pub async fn answer(service: &Service, request: Request<Incoming>) -> Reply {
 
 async fn dispatch(service: &Service, route: Route<'_>, request: &Parts) -> Result<Reply, Failure> {
     // An orchestrator's probes carry no token.
-    let is_probe = matches!(route, Route::Health | Route::Ready);
-    if !is_probe && service.token.as_ref().is_some_and(|token| !token.is_in(&request.headers)) {
+    if !route.is_probe() && !service.admits(request) {
         let message = "send the server's token as `Authorization: Bearer TOKEN`";
         return Err(Failure::new(StatusCode::UNAUTHORIZED, "unauthorized", message));
     }
@@ -62,9 +73,9 @@ async fn dispatch(service: &Service, route: Route<'_>, request: &Parts) -> Resul
         Route::LeafSnowflake => leaf::snowflake(service, request).await,
         Route::LeafSegment(key) => leaf::segment(service, &unescape(key)?, request).await,
         Route::LeafDecode => leaf::decode(service, request),
-        Route::Health => Ok(api::health()),
+        Route::Health => Ok(probes::health()),
         // The boxes keep the usual path's future small.
-        Route::Ready => Box::pin(api::ready(service)).await,
+        Route::Ready => Box::pin(probes::ready(service, request)).await,
         Route::Page => Ok(Box::pin(page::show(service)).await),
         Route::Metrics => Ok(prometheus::show(service)),
         Route::OpenApi => Ok(api::document(service)),
@@ -96,6 +107,10 @@ impl<'a> Route<'a> {
                 .or_else(|| has_leaf_routes.then(find_leaf_route).flatten())
                 .unwrap_or(Self::Unknown),
         }
+    }
+
+    fn is_probe(self) -> bool {
+        matches!(self, Self::Health | Self::Ready)
     }
 
     fn is_leaf_route(self) -> bool {

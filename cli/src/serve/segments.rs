@@ -2,91 +2,113 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, PoisonError, RwLock},
+    sync::{
+        Arc, PoisonError, RwLock, RwLockWriteGuard,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
     time::Duration,
 };
 
-use hyper::StatusCode;
 use rimeid::{Error, ErrorKind, Segment, Store};
 use tokio::{
     sync::{Mutex, Semaphore, SetOnce},
-    time::{sleep, timeout},
+    time::{Instant, sleep, timeout},
 };
 use tracing::info;
 
 use super::{
     failure::{Failure, MAX_WAIT},
-    keys::Keys,
+    keys::{Keys, MAX_KEYS},
     metrics::Metrics,
+    runs::Runs,
 };
+use crate::args::serve::Args;
 
-/// The most keys that one server holds, and that callers can bring a store to.
-const MAX_KEYS: usize = 10_000;
 const MAX_KEY_CHARS: usize = 128;
 /// Each key that is being opened has a thread.
 const MAX_OPENING: usize = 64;
-/// Only so many requests may wait for longer than this, or a stuck key would take every connection.
+/// Only so many requests for one key may wait for longer than this, or a stuck key would take every
+/// connection.
 const MAX_LONG_WAITS: usize = 64;
 const SHORT_WAIT: Duration = Duration::from_secs(1);
 /// A key that could not be opened gives its error for this long before it is tried again.
 const RETRY_AFTER: Duration = Duration::from_secs(1);
+/// The metrics and the status page show no more keys than this.
+pub const MAX_SHOWN: usize = 500;
+
+type Entries = HashMap<String, Arc<Entry>>;
 
 pub struct Segments {
     pub keys: Keys,
     store: Store,
     create: bool,
-    entries: RwLock<HashMap<String, Arc<Entry>>>,
+    is_beside_leaf: bool,
+    entries: RwLock<Entries>,
     opening: Semaphore,
-    long_waits: Semaphore,
+    began: Instant,
     metrics: Arc<Metrics>,
 }
 
-#[derive(Default)]
 struct Entry {
     segment: SetOnce<Result<Segment, Error>>,
     /// Requests that find the segment empty queue here, so that one of them watches it, not all.
     turn: Mutex<()>,
+    long_waits: Semaphore,
+    /// When it was last asked for, in milliseconds since the start.
+    used_ms: AtomicU64,
+}
+
+impl Entry {
+    fn open_segment(&self) -> Option<&Segment> {
+        self.segment.get()?.as_ref().ok()
+    }
+
+    /// A segment whose counter has gone back must stay, since a new one would repeat its values.
+    fn can_be_dropped(self: &Arc<Self>) -> bool {
+        let is_sound = |it: &Segment| {
+            it.status().store_error.is_none_or(|it| it.kind() != ErrorKind::BadRecord)
+        };
+        Arc::strong_count(self) == 1 && self.open_segment().is_some_and(is_sound)
+    }
 }
 
 impl Segments {
-    pub fn new(store: Store, create: bool, metrics: Arc<Metrics>) -> Arc<Self> {
-        let keys = Keys::new(store.clone());
-        let [opening, long_waits] = [MAX_OPENING, MAX_LONG_WAITS].map(Semaphore::new);
-        Arc::new(Self {
-            keys,
+    pub fn new(store: Store, args: &Args, metrics: Arc<Metrics>) -> Arc<Self> {
+        let segments = Arc::new(Self {
+            keys: Keys::new(store.clone()),
             store,
-            create,
+            create: args.create_keys,
+            is_beside_leaf: args.has_leaf_routes(),
             entries: RwLock::default(),
-            opening,
-            long_waits,
+            opening: Semaphore::new(MAX_OPENING),
+            began: Instant::now(),
             metrics,
-        })
+        });
+        tokio::spawn(segments.clone().drop_idle_keys(args.key_timeout()));
+        segments
     }
 
-    /// Fills the buffer with increasing values of the key.
-    pub async fn fill(self: &Arc<Self>, key: &str, buffer: &mut [u64]) -> Result<(), Failure> {
-        let written = match self.read(|entries| {
-            entries.get(key).map(|entry| match entry.segment.get() {
-                Some(Ok(segment)) => segment.try_fill(buffer).unwrap_or(0),
-                _ => 0,
-            })
-        }) {
-            Some(written) if written == buffer.len() => return Ok(()),
-            written => written.unwrap_or(0),
-        };
-        // The box keeps the usual path's future small.
-        let mut filled = Box::pin(self.fill_slowly(key, &mut buffer[written..]));
-        if let Ok(outcome) = timeout(SHORT_WAIT, &mut filled).await {
-            return outcome;
+    /// The key's next values.
+    pub async fn take(self: &Arc<Self>, key: &str, count: usize) -> Result<Runs, Failure> {
+        let mut values = Runs::default();
+        let taken = self.read(|entries| {
+            let entry = entries.get(key)?;
+            entry.used_ms.store(self.now_ms(), Relaxed);
+            let segment = entry.open_segment()?;
+            Some(values.take_if_small(count, |buffer| segment.try_fill(buffer)))
+        });
+        if let left @ 1.. = count - taken.unwrap_or(0) {
+            // The box keeps the usual path's future small.
+            let rest = Box::pin(timeout(MAX_WAIT, self.take_slowly(key, left))).await;
+            values.extend(rest.unwrap_or_else(|_| Err(Failure::timed_out()))?);
         }
-        let _place = self.long_waits.try_acquire().map_err(|_| Failure::timed_out())?;
-        timeout(MAX_WAIT - SHORT_WAIT, filled).await.unwrap_or_else(|_| Err(Failure::timed_out()))
+        Ok(values)
     }
 
     /// The keys that are being served, in order.
     pub fn open(&self) -> Vec<(String, Segment)> {
         let with_segment = |(key, entry): (&String, &Arc<Entry>)| {
-            Some((key.clone(), entry.segment.get()?.clone().ok()?))
+            Some((key.clone(), entry.open_segment()?.clone()))
         };
         let mut open: Vec<_> =
             self.read(|entries| entries.iter().filter_map(with_segment).collect());
@@ -94,15 +116,31 @@ impl Segments {
         open
     }
 
-    async fn fill_slowly(self: &Arc<Self>, key: &str, buffer: &mut [u64]) -> Result<(), Failure> {
+    /// Whether any key can be served without the store.
+    pub fn has_values(&self) -> bool {
+        let has_some =
+            |entry: &Arc<Entry>| entry.open_segment().is_some_and(|it| it.status().left > 0);
+        self.read(|entries| entries.values().any(has_some))
+    }
+
+    async fn take_slowly(self: &Arc<Self>, key: &str, count: usize) -> Result<Vec<u64>, Failure> {
         let entry = match self.read(|entries| entries.get(key).cloned()) {
             Some(entry) => entry,
             None => self.add(key).await?,
         };
-        let segment = entry.segment.wait().await.clone()?;
-        let _turn = entry.turn.lock().await;
-        let filled = segment.fill_async(buffer).await;
-        Ok(filled.map_err(|error| segment.status().store_error.unwrap_or_else(|| error.into()))?)
+        let mut values = std::pin::pin!(async {
+            let segment = entry.segment.wait().await.clone()?;
+            let _turn = entry.turn.lock().await;
+            let mut values = vec![0; count];
+            let filled = segment.fill_async(&mut values).await;
+            filled.map_err(|error| segment.status().store_error.unwrap_or_else(|| error.into()))?;
+            Ok(values)
+        });
+        if let Ok(outcome) = timeout(SHORT_WAIT, &mut values).await {
+            return outcome;
+        }
+        let _place = entry.long_waits.try_acquire().map_err(|_| Failure::timed_out())?;
+        values.await
     }
 
     /// Starts to open a key. Nothing is kept for one that the store does not have.
@@ -114,27 +152,38 @@ impl Segments {
             let rule = "a key is 1 to 128 characters, with no control character and no space at either end";
             return Err(Failure::bad_request(rule));
         }
-        let is_new = !self.keys.has(key).await?;
-        if is_new && !self.create {
-            let message = format_args!(
-                "there is no key {key:?}; `rimeid segment KEY --create`, with this service's --store, makes one"
-            );
-            return Err(Error::new(ErrorKind::UnknownKey, message).into());
+        if !self.create && !self.keys.has(key).await? {
+            return Err(self.unknown(key).into());
         }
+        let is_new = self.create && self.keys.make_room_for(key).await?;
 
-        let mut entries = self.entries.write().unwrap_or_else(PoisonError::into_inner);
+        let mut entries = self.write();
         if let Some(entry) = entries.get(key) {
             return Ok(entry.clone());
         }
-        if entries.len() >= MAX_KEYS || is_new && self.keys.known().len() >= MAX_KEYS {
-            let message = format_args!("a server takes at most {MAX_KEYS} keys");
-            return Err(Failure::new(StatusCode::FORBIDDEN, "too_many_keys", message));
+        if entries.len() >= MAX_KEYS && !drop_least_used(&mut entries) {
+            return Err(Failure::too_many_keys(format_args!("{MAX_KEYS} keys are in use")));
         }
-        let entry = Arc::<Entry>::default();
+        let entry = Arc::new(Entry {
+            segment: SetOnce::new(),
+            turn: Mutex::default(),
+            long_waits: Semaphore::new(MAX_LONG_WAITS),
+            used_ms: self.now_ms().into(),
+        });
         entries.insert(key.to_owned(), entry.clone());
         // This is a task of its own, so that it is done once, whatever becomes of the callers.
         tokio::spawn(self.clone().open_key(key.to_owned(), entry.clone(), is_new));
         Ok(entry)
+    }
+
+    fn unknown(&self, key: &str) -> Error {
+        let advice = match self.is_beside_leaf {
+            true => {
+                "if Leaf has it, give this service Leaf's database and --segment-table; if it is new, add its row"
+            }
+            false => "`rimeid segment KEY --create`, with this service's --store, makes one",
+        };
+        Error::new(ErrorKind::UnknownKey, format_args!("there is no key {key:?}; {advice}"))
     }
 
     async fn open_key(self: Arc<Self>, key: String, entry: Arc<Entry>, is_new: bool) {
@@ -145,16 +194,46 @@ impl Segments {
         let place = self.opening.acquire().await;
         let segment = builder.build_async().await;
         drop(place);
-        let is_open = segment.is_ok();
+        let failure = segment.as_ref().err().map(Error::kind);
         let _ = entry.segment.set(segment);
-        if is_open {
-            return info!(key, "serving a key");
-        }
+        let Some(kind) = failure else { return info!(key, "serving a key") };
         sleep(RETRY_AFTER).await;
-        self.entries.write().unwrap_or_else(PoisonError::into_inner).remove(&key);
+        if kind == ErrorKind::UnknownKey {
+            // It has been deleted since the list was read.
+            let _ = self.keys.refresh().await;
+        }
+        self.write().remove(&key);
     }
 
-    fn read<T>(&self, look: impl FnOnce(&HashMap<String, Arc<Entry>>) -> T) -> T {
+    async fn drop_idle_keys(self: Arc<Self>, limit: Duration) {
+        loop {
+            let since_ms = self.now_ms();
+            sleep(limit).await;
+            drop_unused(&mut self.write(), since_ms);
+        }
+    }
+
+    fn now_ms(&self) -> u64 {
+        self.began.elapsed().as_millis().try_into().unwrap_or(u64::MAX)
+    }
+
+    fn read<T>(&self, look: impl FnOnce(&Entries) -> T) -> T {
         look(&self.entries.read().unwrap_or_else(PoisonError::into_inner))
     }
+
+    fn write(&self) -> RwLockWriteGuard<'_, Entries> {
+        self.entries.write().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Drops a tenth of the keys at once, so that this is seldom needed. Says whether that made room.
+fn drop_least_used(entries: &mut Entries) -> bool {
+    let droppable = entries.values().filter(|entry| entry.can_be_dropped());
+    let mut times: Vec<u64> = droppable.map(|entry| entry.used_ms.load(Relaxed)).collect();
+    times.sort_unstable();
+    times.get(times.len() / 10).inspect(|&&used_ms| drop_unused(entries, used_ms + 1)).is_some()
+}
+
+fn drop_unused(entries: &mut Entries, since_ms: u64) {
+    entries.retain(|_, entry| entry.used_ms.load(Relaxed) >= since_ms || !entry.can_be_dropped());
 }

@@ -1,117 +1,82 @@
-//! From the flags, the variables and Leaf's file to a running [`Service`].
+//! From the flags, the variables and Leaf's file to a [`Service`].
 
 use std::sync::Arc;
 
 use jiff::tz::TimeZone;
-use rimeid::{Config, Store, SystemClock, store::Backend};
+use rimeid::{Config, store::Backend};
+use tokio::sync::SetOnce;
 
 use super::{
-    auth::Token, ids::Ids, metrics::Metrics, properties::Properties, segments::Segments,
-    service::Service,
+    auth::Token, metrics::Metrics, properties::Properties, segments::Segments, service::Service,
 };
 use crate::{args::serve::Args, output::Result, store};
 
-/// Settings that have been checked. Nothing has been written to a store yet.
-pub struct Setup {
-    config: Config,
-    is_layout_given: bool,
-    store: Option<Store>,
-    /// Which modes are on. Without Leaf's file, both are.
-    modes: Properties,
-    has_leaf_routes: bool,
-    create_keys: bool,
-    zone: TimeZone,
-    token: Option<Token>,
-}
-
-impl Setup {
-    pub fn new(args: &Args) -> Result<Self> {
-        let mut config = args.generator.config()?;
-        let is_layout_given = crate::input::is_layout_given(&config);
-        let token = Token::read(args)?;
-        let has_leaf_routes = args.leaf || args.leaf_properties.is_some();
-        let modes = args.leaf_properties.as_deref().map(Properties::read).transpose()?;
-        if let Some(properties) = &modes {
-            use_leaf_database(&mut config, properties, args)?;
-        }
-        let modes = modes.unwrap_or_default();
-        if has_leaf_routes {
-            keep_apart_from_leaf(&mut config, &modes, args)?;
-        }
-
-        let layout = config.layout()?;
-        if !args.generator.no_store
-            && store::default_to_state_folder(&mut config, Some(&layout))?
-            && !args.listen.ip().to_canonical().is_loopback()
-        {
-            return Err(format!(
-                "{} is beyond loopback, and no store is given, so an instance on another machine \
-                 could make the same IDs; give them all one --store or RIMEID_STORE, which can be \
-                 file:/PATH if there will only ever be this machine",
-                args.listen
-            )
-            .into());
-        }
-        let store = (!args.generator.no_store).then(|| config.store()).transpose()?;
-        let usual_zone = if has_leaf_routes { TimeZone::system } else { || TimeZone::UTC };
-        let (zone, create_keys) = (args.tz.clone().unwrap_or_else(usual_zone), args.create_keys);
-        Ok(Self {
-            config,
-            is_layout_given,
-            store,
-            modes,
-            has_leaf_routes,
-            create_keys,
-            zone,
-            token,
-        })
+/// A service that has no node yet, and the settings to get one with. This calls no store.
+pub fn service(args: &Args, metrics: Arc<Metrics>) -> Result<(Service, Config)> {
+    let mut config = args.generator.config()?;
+    let is_layout_given = crate::input::is_layout_given(&config);
+    let token = Token::read(args)?;
+    let has_leaf_routes = args.has_leaf_routes();
+    let modes = args.leaf_properties.as_deref().map(Properties::read).transpose()?;
+    if let Some(properties) = &modes {
+        use_leaf_database(&mut config, properties, args)?;
+    }
+    // Without Leaf's file, both modes are on.
+    let modes = modes.unwrap_or_default();
+    if has_leaf_routes {
+        keep_apart_from_leaf(&mut config, &modes, args)?;
     }
 
-    /// Waits for a node, or, without a generator, for an answer from the store.
-    pub async fn start(self) -> Result<Service> {
-        let Self { config, store, modes, create_keys, .. } = self;
-        let metrics = Arc::new(Metrics::default());
-        let mut ids = None;
-        if modes.snowflake {
-            // The builder opens the store again, so stuck keys cannot take the lease's connections.
-            // Beside a request the system's clock costs nothing, and it needs no calibration.
-            let builder = config.builder()?.clock(SystemClock).on_event(metrics.on_event());
-            ids = Some(Ids::new(builder.build_async().await?));
-        }
-        let segments = store.filter(|store| modes.segment && !store.loses_writes());
-        let segments = segments.map(|store| Segments::new(store, create_keys, metrics.clone()));
-        match (&ids, &segments) {
-            (None, Some(segments)) => segments.keys.refresh().await?,
-            (None, None) => {
-                return Err(
-                    "Snowflake IDs are switched off, and there is no store for segments".into()
-                );
-            }
-            _ => {}
-        }
-        Ok(Service {
-            layout: config.layout()?,
-            is_layout_given: self.is_layout_given,
-            zone: self.zone,
-            ids,
-            segments,
-            has_leaf_routes: self.has_leaf_routes,
-            token: self.token,
-            metrics,
-        })
+    let layout = config.layout()?;
+    if !args.generator.no_store
+        && store::default_to_state_folder(&mut config, Some(&layout))?
+        && !args.listen.ip().to_canonical().is_loopback()
+    {
+        return Err(format!(
+            "{} is beyond loopback, and no store is given, so an instance on another machine \
+             could make the same IDs; give them all one --store or RIMEID_STORE, which can be \
+             file:/PATH if there will only ever be this machine",
+            args.listen
+        )
+        .into());
     }
+    let store = (!args.generator.no_store).then(|| config.store()).transpose()?;
+    let store = store.filter(|store| modes.segment && !store.loses_writes());
+    if store.is_none() && !modes.snowflake {
+        return Err("Snowflake IDs are switched off, and there is no store for segments".into());
+    }
+    let usual_zone = if has_leaf_routes { TimeZone::system } else { || TimeZone::UTC };
+    let service = Service {
+        layout,
+        is_layout_given,
+        zone: args.tz.clone().unwrap_or_else(usual_zone),
+        ids: modes.snowflake.then(SetOnce::new),
+        segments: store.map(|store| Segments::new(store, args, metrics.clone())),
+        waiting: Default::default(),
+        formatting: Default::default(),
+        has_leaf_routes,
+        token,
+        metrics,
+    };
+    Ok((service, config))
 }
 
 fn use_leaf_database(config: &mut Config, properties: &Properties, args: &Args) -> Result {
     let has_store = config.get("store").is_some();
     match &properties.store_url {
-        // Two copies of `leaf_alloc` would give the same values, so neither may win in silence.
+        // Two copies of Leaf's table would give the same values, so neither may win in silence.
         Some(_) if has_store || args.generator.no_store => Err(
-            "Leaf's file has a leaf.jdbc.url, and --store, --no-store or RIMEID_STORE is given too; remove one".into(),
+            "Leaf's file has a database's URL, and --store, --no-store or RIMEID_STORE is given too; remove one".into(),
         ),
         Some(url) => Ok(config.set("store", url).map(drop)?),
         None if has_store || args.generator.no_store => Ok(()),
-        None => Err("Leaf's file has no leaf.jdbc.url, so give a --store, such as zk://HOST:2181/rimeid".into()),
+        None if properties.segment => Err(
+            "Leaf's file has no leaf.jdbc.url or leaf.segment.url, so give a --store: the database that has \
+             Leaf's table, since in any other the keys would start again. If Leaf serves no segments, set \
+             leaf.segment.enable=false"
+                .into(),
+        ),
+        None => Err("Leaf's file names no database, so give a --store, such as zk://HOST:2181/rimeid".into()),
     }
 }
 

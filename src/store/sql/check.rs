@@ -13,32 +13,35 @@ pub(super) trait Check: Dialect {
 }
 
 /// Statements that need each privilege, and touch no row.
-const PROBES: [(Table, [&str; 2]); 2] = [
-    (
-        Table::Records,
-        [
-            "INSERT INTO rimeid_records (namespace, name, version, value) \
-         SELECT namespace, name, version, value FROM rimeid_records WHERE 1 = 0",
-            "UPDATE rimeid_records SET version = version, value = value WHERE 1 = 0",
+fn probes(table: Table, name: &str) -> [String; 2] {
+    match table {
+        Table::Records => [
+            format!(
+                "INSERT INTO {name} (namespace, name, version, value) SELECT namespace, name, version, value FROM {name} WHERE 1 = 0"
+            ),
+            format!("UPDATE {name} SET version = version, value = value WHERE 1 = 0"),
         ],
-    ),
-    (
-        Table::Counters,
-        [
-            "SELECT max_id FROM leaf_alloc WHERE 1 = 0",
-            "UPDATE leaf_alloc SET max_id = max_id WHERE 1 = 0",
+        Table::Counters => [
+            format!("SELECT max_id FROM {name} WHERE 1 = 0"),
+            format!("UPDATE {name} SET max_id = max_id WHERE 1 = 0"),
         ],
-    ),
-];
+    }
+}
 
 pub(super) fn run<D: Check>(sql: &Sql<D>, is_fenced: bool) -> Result<Vec<Finding>, Error> {
     let has_counters = sql.counter_rows(None).is_ok_and(|rows| !rows.is_empty());
+    let settings = &sql.pool.settings;
     sql.pool.run(async |session| {
         let mut findings = session.check(is_fenced).await?;
-        for (table, [first, second]) in PROBES {
-            let name = table.name();
-            let tried = match session.execute(first).await {
-                Ok(()) => session.execute(second).await,
+        for other in session.other_counter_tables().await? {
+            let name = &settings.counters;
+            findings.push(Finding::warning("tables", format_args!("{other:?} has the columns of {name}; if your counters are there, give --segment-table {other}")));
+        }
+        for table in [Table::Records, Table::Counters] {
+            let name = settings.name(table);
+            let [first, second] = probes(table, &settings.quoted::<D>(table));
+            let tried = match session.execute(&first).await {
+                Ok(()) => session.execute(&second).await,
                 failed => failed,
             };
             findings.push(match tried {
@@ -91,20 +94,18 @@ pub(super) fn durable(setting: &str, value: &str, wanted: &str) -> Finding {
     }
 }
 
-/// The findings for a `leaf_alloc` that exists.
-pub(super) fn counters_table(max_id_type: &str, has_unique_key: bool) -> Vec<Finding> {
+/// The findings for a table of counters that exists.
+pub(super) fn counters_table(name: &str, max_id_type: &str, has_unique_key: bool) -> Vec<Finding> {
     let narrow = (max_id_type != "bigint").then(|| {
         Finding::warning(
             "tables",
-            format_args!(
-                "leaf_alloc.max_id is {max_id_type}, so segments stop early; make it BIGINT"
-            ),
+            format_args!("{name}.max_id is {max_id_type}, so segments stop early; make it BIGINT"),
         )
     });
     let unkeyed = (!has_unique_key).then(|| {
         Finding::danger(
             "tables",
-            "leaf_alloc can hold two rows for one key; add a unique index on biz_tag",
+            format_args!("{name} can hold two rows for one key; add a unique index on biz_tag"),
         )
     });
     narrow.into_iter().chain(unkeyed).collect()

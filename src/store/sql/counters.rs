@@ -1,4 +1,4 @@
-//! The table `leaf_alloc`.
+//! The table of counters, which is Leaf's `leaf_alloc` unless the user names another.
 
 use std::ops::Range;
 
@@ -64,7 +64,8 @@ impl<D: Dialect> Sql<D> {
                 None => {}
             }
         }
-        Err(problem(format_args!("the row of {key:?} in leaf_alloc cannot be created or updated")))
+        let table = &self.pool.settings.counters;
+        Err(problem(format_args!("the row of {key:?} in {table} cannot be created or updated")))
     }
 
     fn advance(&self, key: &str, len: u64) -> Result<Option<u64>, Error> {
@@ -76,18 +77,30 @@ impl<D: Dialect> Sql<D> {
         Ok(self.counter_rows(None)?.into_iter().map(read_counter).collect())
     }
 
+    /// A table that is missing is empty, unless the counters seem to be in another. A table is created
+    /// only after this, so no second counter starts beside the one that is in use.
     pub(super) fn counter_rows(&self, key: Option<&str>) -> Result<Vec<CounterRow>, Error> {
-        self.pool.run(async |session| match session.select_counters(key).await {
-            Err(error) if has_code(&error, D::NO_TABLE) => Ok(Vec::new()),
-            rows => rows,
-        })
+        let (rows, others) =
+            self.pool.run(async |session| match session.select_counters(key).await {
+                Err(error) if has_code(&error, D::NO_TABLE) => {
+                    Ok((Vec::new(), session.other_counter_tables().await?))
+                }
+                rows => Ok((rows?, Vec::new())),
+            })?;
+        let Some(other) = others.first() else { return Ok(rows) };
+        Err(Error::config(format_args!(
+            "there is no table {}, but {others:?} has its columns, and a second table could repeat \
+             that one's values; to use it, give --segment-table {other}, RIMEID_SEGMENT_TABLE or \
+             StoreOptions::segment_table",
+            self.pool.settings.counters
+        )))
     }
 
     fn counter(&self, key: &str) -> Result<Option<Counter>, Error> {
-        let mut rows = self.counter_rows(Some(key))?;
+        let (mut rows, table) = (self.counter_rows(Some(key))?, &self.pool.settings.counters);
         if rows.len() > 1 {
             let message = format_args!(
-                "leaf_alloc has {} rows for {key:?}; keep only the one with the greatest max_id, \
+                "{table} has {} rows for {key:?}; keep only the one with the greatest max_id, \
                  and add a unique index on biz_tag",
                 rows.len()
             );
@@ -97,7 +110,7 @@ impl<D: Dialect> Sql<D> {
             return Ok(None);
         };
         if tag != key {
-            let message = format_args!("the key is spelled {tag:?} in leaf_alloc, not {key:?}");
+            let message = format_args!("the key is spelled {tag:?} in {table}, not {key:?}");
             return Err(Error::new(ErrorKind::UnknownKey, message));
         }
         counter.map(Some)

@@ -20,6 +20,8 @@ pub(super) struct Settings {
     /// The server gives up when we do, so abandoned statements do not pile up behind a lock.
     pub(super) timeout: Duration,
     pub(super) is_fenced: bool,
+    /// The name of the table of counters. It has been checked, and needs no escaping.
+    pub(super) counters: String,
     /// The schema or database that the URL's parameters say the tables are in.
     pub(super) schema: Option<String>,
     /// The file of the only CAs to trust.
@@ -34,6 +36,8 @@ pub(super) struct Settings {
 pub(super) trait Dialect: Sized + Send + 'static {
     type Connection: Connection;
     const NO_TABLE: &str;
+    /// What goes round a name.
+    const QUOTE: char;
 
     async fn connect(
         options: <Self::Connection as Connection>::Options,
@@ -44,7 +48,7 @@ pub(super) trait Dialect: Sized + Send + 'static {
     fn is_rolled_back(error: &sqlx::Error) -> bool;
 
     /// Runs a statement that has no parameters, and whose rows are not wanted.
-    async fn execute(&mut self, sql: &'static str) -> sqlx::Result<()>;
+    async fn execute(&mut self, sql: &str) -> sqlx::Result<()>;
     async fn create_table(&mut self, table: Table) -> sqlx::Result<()>;
     async fn now_ms(&mut self) -> sqlx::Result<i64>;
     async fn incarnation(&mut self) -> sqlx::Result<Incarnation>;
@@ -65,6 +69,8 @@ pub(super) trait Dialect: Sized + Send + 'static {
         expected: (i64, &str),
         value: &str,
     ) -> sqlx::Result<bool>;
+    /// The tables that have the columns of the table of counters, and another name.
+    async fn other_counter_tables(&mut self) -> sqlx::Result<Vec<String>>;
     /// The rows of one counter, or of all.
     async fn select_counters(&mut self, key: Option<&str>) -> sqlx::Result<Vec<CounterRow>>;
     /// Adds a counter, unless there is one. That must hold even without a unique index.
@@ -81,12 +87,17 @@ pub(super) enum Table {
     Counters,
 }
 
-impl Table {
-    pub(super) const fn name(self) -> &'static str {
-        match self {
-            Self::Records => "rimeid_records",
-            Self::Counters => "leaf_alloc",
+impl Settings {
+    pub(super) fn name(&self, table: Table) -> &str {
+        match table {
+            Table::Records => "rimeid_records",
+            Table::Counters => &self.counters,
         }
+    }
+
+    /// The table's name as it is written in a statement.
+    pub(super) fn quoted<D: Dialect>(&self, table: Table) -> String {
+        format!("{0}{1}{0}", D::QUOTE, self.name(table))
     }
 }
 

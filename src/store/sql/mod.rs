@@ -31,9 +31,10 @@ use self::{
     url::Checked,
 };
 use super::{
-    CONNECTION_LIFE, Finding, Incarnation, Store, StoreOptions,
+    CONNECTION_LIFE, Finding, Incarnation, Store, StoreOptions, USUAL_SEGMENT_TABLE,
     backend::{Backend, ListedCounter, Record},
     counter::Reservation,
+    names,
     warnings::Warnings,
 };
 use crate::error::Error;
@@ -52,8 +53,11 @@ fn store<D: Check>(
     let other_host = other_host.map(|(_, host)| host.into_owned());
     let (schema, ca) = url.map(|url| (url.schema, url.ca)).unwrap_or_default();
     let (timeout, theirs) = (options.timeout, warnings.clone());
+    let counters = options.segment_table.as_deref().unwrap_or(USUAL_SEGMENT_TABLE).to_owned();
+    names::check_table(&counters)?;
+    let is_fenced = options.fence;
     let settings =
-        Settings { timeout, is_fenced: options.fence, schema, ca, other_host, warnings: theirs };
+        Settings { timeout, is_fenced, counters, schema, ca, other_host, warnings: theirs };
     let pool = Pool::<D>::new(settings, connect)?;
     Ok(options.server(Sql { pool, create: options.create }, label, warnings))
 }

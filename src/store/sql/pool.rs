@@ -21,7 +21,9 @@ use crate::{
     sys::thread::lock,
 };
 
-const MAX_CONNECTIONS: usize = 4;
+/// So many are open only while many keys are being fetched, or are stuck on locked rows.
+const MAX_CONNECTIONS: usize = 16;
+const MAX_IDLE: usize = 4;
 /// How long closing a connection may take. No reply is awaited.
 const CLOSE_WITHIN: Duration = Duration::from_millis(100);
 
@@ -48,7 +50,7 @@ pub(super) struct Pool<D: Dialect> {
     permits: Semaphore,
     /// Asked at each connect, so that an application can rotate its credentials.
     options: Box<dyn Fn() -> Options<D> + Send + Sync>,
-    settings: Settings,
+    pub(super) settings: Settings,
     io: Io,
 }
 
@@ -75,7 +77,7 @@ impl<D: Dialect> Pool<D> {
             let _permit = self.permits.acquire().await.map_err(failed)?;
             let mut open = self.take().await.map_err(describe)?;
             let value = work(&mut open.session).await.map_err(describe)?;
-            lock(&self.idle).push(open);
+            close(self.put_back(open)).await;
             Ok(value)
         });
         // Whatever broke this connection, such as a fail-over, has probably broken the others too.
@@ -93,6 +95,14 @@ impl<D: Dialect> Pool<D> {
             Some(open) => Ok(open),
             None => self.connect().await,
         }
+    }
+
+    /// Gives the connections that are not worth keeping.
+    fn put_back(&self, open: Open<D>) -> Vec<Open<D>> {
+        let mut idle = lock(&self.idle);
+        idle.push(open);
+        let surplus = idle.len().saturating_sub(MAX_IDLE);
+        idle.drain(..surplus).collect()
     }
 
     async fn connect(&self) -> sqlx::Result<Open<D>> {

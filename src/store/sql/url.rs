@@ -52,7 +52,7 @@ pub(super) fn check(url: &str, spelling: &Spelling, warnings: &Warnings) -> Resu
     }
     let given: Vec<(String, String)> = url.query_pairs().into_owned().collect();
     let (mut kept, mut schema, mut mode, mut least_mode) = (Vec::new(), None, None, None);
-    let (mut ca, mut is_after_password) = (None, false);
+    let (mut ca, mut is_after_password, mut forbids_key_request) = (None, false, false);
     for (name, value) in given {
         let plain = normalise(&name);
         // After a password with a raw & in it, a "name" is the rest of that password.
@@ -90,6 +90,9 @@ pub(super) fn check(url: &str, spelling: &Spelling, warnings: &Warnings) -> Resu
                     _ => Tls::Required,
                 }));
             }
+            // Without TLS, the driver asks MySQL for its key whenever the log-in needs that.
+            "allowpublickeyretrieval" if is_off => forbids_key_request = true,
+            "allowpublickeyretrieval" => {}
             "sslrootcert" | "sslca" => ca = Some(value),
             _ if name.starts_with("options[") && spelling.parameters.contains(&"options") => {
                 kept.push((name, value))
@@ -117,6 +120,12 @@ pub(super) fn check(url: &str, spelling: &Spelling, warnings: &Warnings) -> Resu
     }
     // As in JDBC, a mode that is named overrides the older switches.
     let (mode, ca) = choose_tls(mode.or(least_mode), ca, spelling)?;
+    if forbids_key_request && mode < Some(Tls::Required) {
+        return Err(Error::config(
+            "allowPublicKeyRetrieval=false in the store's URL can be honoured only with TLS; add \
+             ssl-mode=required, or remove it",
+        ));
+    }
     kept.extend(mode.map(|mode| ("ssl-mode".to_owned(), spelling.modes[mode as usize].to_owned())));
     kept.extend(ca.clone().map(|ca| ("ssl-ca".to_owned(), ca)));
     url.query_pairs_mut().clear().extend_pairs(kept);

@@ -21,6 +21,7 @@ mod redis;
 mod repairs;
 mod restores;
 mod scale;
+mod segment_tables;
 mod sql_stores;
 mod sqlx_columns;
 mod stored_formats;

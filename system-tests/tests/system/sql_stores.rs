@@ -19,7 +19,7 @@ crate::on_servers!([postgres mysql]
     the_application_s_pool_works_even_when_full_on_one_thread,
     leaf_s_own_sql_runs_alongside_with_no_overlap,
     a_locked_row_is_an_error_in_time,
-    a_locked_row_does_not_stall_the_other_keys,
+    ten_locked_rows_do_not_stall_the_other_keys,
     reading_creates_no_table,
     a_renewal_overwrites_nothing_after_the_table_was_emptied,
     a_narrow_max_id_stops_instead_of_repeating,
@@ -212,16 +212,20 @@ fn a_locked_row_is_an_error_in_time(site: &Site) {
     );
 }
 
-fn a_locked_row_does_not_stall_the_other_keys(site: &Site) {
+fn ten_locked_rows_do_not_stall_the_other_keys(site: &Site) {
     let mut database = leaf_table(site);
     let store = StoreOptions::new().timeout(ms(600_000)).open(&database.url).unwrap();
-    let locked = Segment::new(&store, "orders").unwrap();
-    database.run("BEGIN; UPDATE leaf_alloc SET description = 'locked' WHERE biz_tag = 'orders'");
-    assert_eq!(locked.try_fill(&mut [0; 100]), Ok(70));
+    let build = |n| Segment::builder(&store, format!("locked{n}")).create(1).min_step(10).build();
+    let locked: Vec<_> = (0..10).map(|n| build(n).unwrap()).collect();
+    database.run("BEGIN");
+    for (n, segment) in locked.iter().enumerate() {
+        database.run(&format!("UPDATE leaf_alloc SET step = 9 WHERE biz_tag = 'locked{n}'"));
+        assert_eq!(segment.try_fill(&mut [0; 100]), Ok(10));
+    }
     let free = Segment::builder(&store, "free").create(1).max_step(10).max_wait(ms(20_000));
     free.build().unwrap().fill(&mut [0; 100]).unwrap();
     database.run("COMMIT");
-    assert_eq!(locked.next_id(), Ok(5070));
+    assert!(locked.iter().all(|segment| segment.next_id() == Ok(11)));
 }
 
 fn reading_creates_no_table(site: &Site) {

@@ -48,6 +48,23 @@ fn every_text_form_is_written_and_decoded() {
 }
 
 #[test]
+fn a_request_can_set_the_layout_s_tags() {
+    let text = "time:41,node:4,seq:10,line:4:tag,kind:4:tag,epoch=1577836800000";
+    let (server, layout) =
+        (Server::start(&format!("--layout {text}"), &[]), text.parse::<Layout>().unwrap());
+    for tags in ["tag=line=3,kind=1", "tag=line%3D3&tag=kind=1"] {
+        let ids = server.get(&format!("/v1/ids?count=3000&{tags}")).ids();
+        assert_increasing(&ids);
+        let mut parts = ids.into_iter().map(|id| layout.decode(Id::new(id)).unwrap());
+        assert!(parts.all(|it| [it.field("line"), it.field("kind")] == [Some(3), Some(1)]));
+    }
+    for bad in ["line=16", "node=1", "line", "line=1,line=2", "lane=1", ""] {
+        assert_eq!(server.get(&format!("/v1/ids?tag={bad}")).failure(), "400 bad_request", "{bad}");
+    }
+    assert_eq!(server.get("/v1/segments/a?tag=line=1").failure(), "400 bad_request");
+}
+
+#[test]
 fn a_link_is_decoded_under_its_own_layout_and_a_counter_has_no_time() {
     let server = Server::start("--layout discord", &[]);
     let tweet = server.get("/v1/decode/x.com%2Fa%2Fstatus%2F1724551110457708544").json();

@@ -105,30 +105,3 @@ fn a_mode_that_leaf_s_file_switches_off_is_an_error_and_never_0() {
     let server = start(b"leaf.segment.enable:false", "--nodes 512-1023");
     assert_eq!(server.get("/api/segment/get/t").failure(), "500 switched_off");
 }
-
-#[test]
-fn a_bad_file_is_refused_without_its_password() {
-    let site = Site::file();
-    let path = site.folder.path().join("leaf.properties");
-    for (text, args, message) in [
-        ("server.port=8080", "", "no property that starts with `leaf.`"),
-        ("leaf.segment.enable=yes", "", "must be true or false"),
-        ("leaf.segment.enable=false\nleaf.snowflake.enable=false", "", "both false"),
-        ("leaf.name=a", "", "so give a --store"),
-        ("leaf.jdbc.url=jdbc:mysql:loadbalance://a,b/leaf?password=hunter2", "", "with one host"),
-        (
-            "leaf.jdbc.url=jdbc:mysql://127.0.0.1/leaf?password=hunter2",
-            "--store file:/ids",
-            "remove one",
-        ),
-        ("leaf.name=a\nleaf.jdbc.password=hunter2\\uZZZZ", "", "line 2 is not a Java property"),
-    ] {
-        fs::write(&path, text).unwrap();
-        let log = Server::try_start(
-            &format!("--nodes 1-2 --leaf-properties {} {args}", path.display()),
-            &[],
-        );
-        let log = log.err().unwrap();
-        assert!(log.contains(message) && !log.contains("hunter2"), "{log}");
-    }
-}

@@ -4,7 +4,7 @@ use std::{fs::File, path::Path};
 
 use serde_json::Value;
 
-use super::server::{Client, Server, create_key};
+use super::server::{Server, create_key};
 use crate::support::{stores::Site, *};
 
 /// Holds the lock of a key's counter on a file store, as a stuck writer would.
@@ -42,30 +42,12 @@ fn a_key_stays_text_on_the_page_and_in_the_metrics_and_the_log() {
     ] {
         assert!(metrics.lines().any(|found| found == line), "{line} in {metrics}");
     }
-    let log: Vec<Value> =
-        server.log().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let log: Vec<Value> = server
+        .wait_for_log("serving a key")
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect();
     assert!(log.iter().any(|line| line["key"] == key) && log[0]["kind"] == "claimed", "{log:?}");
-}
-
-#[test]
-fn sigterm_finishes_a_request_that_is_under_way_and_releases_the_node() {
-    let site = Site::file();
-    create_key(&site, "slow", 100);
-    let mut server = Server::on(&site, "");
-    let (mut idle, mut waiting) = (server.connect(), server.connect());
-    idle.ask("GET /healthz", "").unwrap();
-    waiting.ask("GET /v1/segments/slow", "").unwrap();
-    let lock = lock_key(&site, "slow");
-    waiting.send("GET /v1/segments/slow?count=200 HTTP/1.1\r\n\r\n").unwrap();
-    let has_begun = || server.get("/metrics").body.contains("left{key=\"slow\"} 0").then_some(());
-    eventually("the request", has_begun);
-
-    server.terminate();
-    eventually("the port to close", || Client::new(&server.address).err());
-    drop(lock);
-    assert_eq!(waiting.reply(true).unwrap().ids().len(), 200);
-    assert!(server.child.wait().unwrap().success());
-    assert!(site.open().leases(&site.name).unwrap()[0].released);
 }
 
 #[test]

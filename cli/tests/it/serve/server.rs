@@ -6,6 +6,7 @@ use std::{
     io::{self, BufRead, BufReader, Read, Write},
     net::TcpStream,
     process::{Child, Command, Stdio},
+    sync::{Mutex, MutexGuard, PoisonError},
 };
 
 use rimeid::store::{Backend, Counter, Reservation};
@@ -37,9 +38,26 @@ impl Server {
 
     /// The same, with a command that ends by running `rimeid`.
     pub fn try_run(
+        command: Command,
+        args: &str,
+        variables: &[(&str, &str)],
+    ) -> Result<Self, String> {
+        Self::spawn(command, args, variables, true)
+    }
+
+    /// A server that is started after this `ulimit` command, and whose log may be a pipe that nobody reads.
+    pub fn hampered(ulimit: &str, is_log_read: bool, args: &str) -> Self {
+        let mut command = Command::new("/bin/sh");
+        command.args(["-c", &format!("ulimit {ulimit} && exec \"$@\""), "sh"]);
+        command.arg(env!("CARGO_BIN_EXE_rimeid"));
+        Self::spawn(command, args, &[], is_log_read).unwrap_or_else(|log| panic!("{log}"))
+    }
+
+    fn spawn(
         mut command: Command,
         args: &str,
         variables: &[(&str, &str)],
+        is_log_read: bool,
     ) -> Result<Self, String> {
         let folder = tempfile::tempdir().unwrap();
         command.arg("serve").args(args.split_whitespace());
@@ -52,7 +70,12 @@ impl Server {
             .env("RIMEID_ISOLATED", "true")
             .env("XDG_STATE_HOME", folder.path())
             .envs(variables.to_vec());
-        command.stdout(Stdio::piped()).stderr(File::create(folder.path().join("log")).unwrap());
+        let log = File::create(folder.path().join("log")).unwrap();
+        command.stdout(Stdio::piped()).stderr(if is_log_read {
+            log.into()
+        } else {
+            Stdio::piped()
+        });
         let mut server = Self { child: command.spawn().unwrap(), address: String::new(), folder };
         let Some(line) = BufReader::new(server.child.stdout.take().unwrap()).lines().next() else {
             assert!(!server.child.wait().unwrap().success());
@@ -79,6 +102,33 @@ impl Server {
         fs::read_to_string(self.folder.path().join("log")).unwrap()
     }
 
+    /// The log is written in the background.
+    #[track_caller]
+    pub fn wait_for_log(&self, text: &str) -> String {
+        eventually(text, || Some(self.log()).filter(|log| log.contains(text)))
+    }
+
+    /// The value of a series, which is 0 until it appears.
+    pub fn metric(&self, series: &str) -> u64 {
+        let page = self.get("/metrics").body;
+        let value = |line: &str| line.strip_prefix(series)?.trim().parse().ok();
+        page.lines().find_map(value).unwrap_or(0)
+    }
+
+    pub fn replies(&self, route: &str, status: u16) -> u64 {
+        self.metric(&format!(r#"rimeid_http_requests_total{{route="{route}",status="{status}"}}"#))
+    }
+
+    /// Connections that have each sent this request, and read nothing yet.
+    pub fn crowd(&self, count: usize, path: impl Fn(usize) -> String) -> Vec<Client> {
+        let ask = |number| {
+            let mut client = self.connect();
+            client.send(&format!("GET {} HTTP/1.1\r\n\r\n", path(number))).unwrap();
+            client
+        };
+        (0..count).map(ask).collect()
+    }
+
     pub fn terminate(&self) {
         assert!(Command::new("kill").arg(self.child.id().to_string()).status().unwrap().success());
     }
@@ -96,6 +146,20 @@ impl Drop for Server {
     fn drop(&mut self) {
         let _ = (self.child.kill(), self.child.wait());
     }
+}
+
+/// Tests that put the service under load take turns, and need many descriptors.
+pub fn take_the_machine() -> MutexGuard<'static, ()> {
+    static TURN: Mutex<()> = Mutex::new(());
+    assert!(rlimit::increase_nofile_limit(8192).unwrap() >= 4096, "too few descriptors");
+    TURN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The flags for a server that serves only the segments of this store.
+pub fn segments_only(site: &Site, url: &str) -> String {
+    let path = site.folder.path().join("leaf.properties");
+    fs::write(&path, "leaf.snowflake.enable=false").unwrap();
+    format!("--leaf-properties {} --store {url}", path.display())
 }
 
 pub struct Client(pub BufReader<TcpStream>);

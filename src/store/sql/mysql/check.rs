@@ -9,7 +9,6 @@ use crate::store::{
 /// Semi-synchronous replication turns asynchronous after its time-out. One of at least a day, in
 /// milliseconds, counts as never.
 const NEVER_MS: u64 = 86_400_000;
-const OUR_TABLES: &str = "table_name IN ('rimeid_records', 'leaf_alloc')";
 
 impl Check for Session {
     async fn check(&mut self, is_fenced: bool) -> sqlx::Result<Vec<Finding>> {
@@ -19,10 +18,12 @@ impl Check for Session {
 
 async fn run(session: &mut Session, is_fenced: bool) -> sqlx::Result<Vec<Finding>> {
     let mut findings = settings(session, is_fenced).await?;
+    let counters = session.settings.counters.clone();
+    let ours = format!("table_name IN ('rimeid_records', '{counters}')");
 
     let sql = format!(
         "SELECT table_name, engine FROM information_schema.tables \
-         WHERE table_schema = DATABASE() AND {OUR_TABLES} AND engine <> 'InnoDB'"
+         WHERE table_schema = DATABASE() AND {ours} AND engine <> 'InnoDB'"
     );
     for (name, engine) in session.pairs(&sql).await? {
         let message = format_args!(
@@ -32,7 +33,7 @@ async fn run(session: &mut Session, is_fenced: bool) -> sqlx::Result<Vec<Finding
     }
     let sql = format!(
         "SELECT table_name, MIN(table_schema) FROM information_schema.tables \
-         WHERE table_schema <> DATABASE() AND {OUR_TABLES} GROUP BY table_name"
+         WHERE table_schema <> DATABASE() AND {ours} GROUP BY table_name"
     );
     for (name, database) in session.pairs(&sql).await? {
         let message = format_args!(
@@ -40,10 +41,12 @@ async fn run(session: &mut Session, is_fenced: bool) -> sqlx::Result<Vec<Finding
         );
         findings.push(Finding::warning("tables", message));
     }
-    let sql = "SELECT column_name, data_type FROM information_schema.columns \
-               WHERE table_schema = DATABASE() AND table_name = 'leaf_alloc' AND column_name = 'max_id'";
-    for (_, max_id_type) in session.pairs(sql).await? {
-        findings.extend(counters_table(&max_id_type, session.has_unique_key().await?));
+    let sql = format!(
+        "SELECT column_name, data_type FROM information_schema.columns \
+               WHERE table_schema = DATABASE() AND table_name = '{counters}' AND column_name = 'max_id'"
+    );
+    for (_, max_id_type) in session.pairs(&sql).await? {
+        findings.extend(counters_table(&counters, &max_id_type, session.has_unique_key().await?));
     }
     Ok(findings)
 }

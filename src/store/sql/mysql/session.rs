@@ -13,7 +13,7 @@ use sqlx::{
 
 use super::replication::{self, IDENTITY};
 use crate::store::{
-    Incarnation,
+    Incarnation, USUAL_SEGMENT_TABLE,
     sql::dialect::{
         CounterRow, Dialect, RecordRow, Settings, Table, check_schema, has_code, refused,
     },
@@ -21,6 +21,7 @@ use crate::store::{
 
 pub(super) struct Session {
     connection: MySqlConnection,
+    pub(super) settings: Settings,
     /// Those of [`IDENTITY`] that the server has.
     variables: Variables,
     /// Whether the reply to a reservation's `UPDATE` has been seen to carry the counter's new value.
@@ -62,12 +63,19 @@ impl Session {
         Ok(Variables(self.pairs(&sql).await?.into_iter().collect()))
     }
 
-    /// Whether `leaf_alloc` has a unique index on `biz_tag` alone.
+    fn counters(&self) -> String {
+        self.settings.quoted::<Self>(Table::Counters)
+    }
+
+    /// Whether the table of counters has a unique index on `biz_tag` alone.
     pub(super) async fn has_unique_key(&mut self) -> sqlx::Result<bool> {
-        let sql = "(SELECT 1 FROM information_schema.statistics \
-                   WHERE table_schema = DATABASE() AND table_name = 'leaf_alloc' AND non_unique = 0 \
-                   GROUP BY index_name HAVING COUNT(*) = 1 AND MIN(column_name) = 'biz_tag')";
-        Ok(!raw_sql(sql).fetch_all(&mut self.connection).await?.is_empty())
+        let sql = format!(
+            "(SELECT 1 FROM information_schema.statistics \
+                   WHERE table_schema = DATABASE() AND table_name = '{}' AND non_unique = 0 \
+                   GROUP BY index_name HAVING COUNT(*) = 1 AND MIN(column_name) = 'biz_tag')",
+            self.settings.counters
+        );
+        Ok(!raw_sql(AssertSqlSafe(sql)).fetch_all(&mut self.connection).await?.is_empty())
     }
 }
 
@@ -76,6 +84,7 @@ impl Session {
 impl Dialect for Session {
     type Connection = MySqlConnection;
     const NO_TABLE: &str = "42S02";
+    const QUOTE: char = '`';
 
     async fn connect(options: MySqlConnectOptions, settings: &Settings) -> sqlx::Result<Self> {
         check_schema(
@@ -93,8 +102,8 @@ impl Dialect for Session {
              sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION'"
         );
         raw_sql(AssertSqlSafe(set)).execute(&mut connection).await?;
-        let mut session =
-            Self { connection, variables: Variables::default(), has_sum_in_reply: false };
+        let (settings, variables) = (settings.clone(), Variables::default());
+        let mut session = Self { connection, settings, variables, has_sum_in_reply: false };
         session.variables = session.show("VARIABLES", &IDENTITY).await?;
         Ok(session)
     }
@@ -111,16 +120,16 @@ impl Dialect for Session {
             || has_code(error, "40001")
     }
 
-    async fn execute(&mut self, sql: &'static str) -> sqlx::Result<()> {
-        raw_sql(sql).execute(&mut self.connection).await.map(drop)
+    async fn execute(&mut self, sql: &str) -> sqlx::Result<()> {
+        raw_sql(AssertSqlSafe(sql)).execute(&mut self.connection).await.map(drop)
     }
 
     async fn create_table(&mut self, table: Table) -> sqlx::Result<()> {
-        self.execute(match table {
+        let ddl = match table {
             Table::Records => include_str!("../mysql_records.sql"),
             Table::Counters => include_str!("../mysql_counters.sql"),
-        })
-        .await
+        };
+        self.execute(&ddl.replace(USUAL_SEGMENT_TABLE, &self.counters())).await
     }
 
     async fn now_ms(&mut self) -> sqlx::Result<i64> {
@@ -180,10 +189,19 @@ impl Dialect for Session {
         Ok(update.bind(old.as_bytes()).execute(&mut self.connection).await?.rows_affected() == 1)
     }
 
+    async fn other_counter_tables(&mut self) -> sqlx::Result<Vec<String>> {
+        let sql = "(SELECT table_name, '' FROM information_schema.columns \
+                   WHERE table_schema = DATABASE() AND LOWER(column_name) IN ('biz_tag', 'max_id', 'step') \
+                   GROUP BY table_name HAVING COUNT(*) >= 3 ORDER BY table_name)";
+        let names = self.pairs(sql).await?.into_iter().map(|(name, _)| name);
+        Ok(names.filter(|name| *name != self.settings.counters).collect())
+    }
+
     async fn select_counters(&mut self, key: Option<&str>) -> sqlx::Result<Vec<CounterRow>> {
         let sql = format!(
             "(SELECT CAST(CONVERT(biz_tag USING utf8mb4) AS BINARY), CAST(max_id AS SIGNED), \
-             CAST(step AS SIGNED) FROM leaf_alloc {})",
+             CAST(step AS SIGNED) FROM {} {})",
+            self.counters(),
             key.map_or("", |_| "WHERE biz_tag = ?")
         );
         let select =
@@ -192,30 +210,31 @@ impl Dialect for Session {
     }
 
     async fn insert_counter(&mut self, key: &str, next: i64, step: i32) -> sqlx::Result<()> {
+        let table = self.counters();
         if self.has_unique_key().await? {
-            let insert = query("INSERT INTO leaf_alloc (biz_tag, max_id, step) VALUES (?, ?, ?)");
-            let insert = insert.bind(key).bind(next).bind(step);
+            let sql = format!("INSERT INTO {table} (biz_tag, max_id, step) VALUES (?, ?, ?)");
+            let insert = query(AssertSqlSafe(sql)).bind(key).bind(next).bind(step);
             return unless_present(insert.execute(&mut self.connection).await).map(drop);
         }
         // Under this isolation level the look for the row locks the gap where it would be. So of two
         // that race, one sees the other's row or is rolled back. A crowd can deadlock for a long
         // time, which is why this is only for a table without the index.
         self.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ").await?;
-        let insert = query(
-            "INSERT INTO leaf_alloc (biz_tag, max_id, step) SELECT ?, ?, ? FROM DUAL \
-             WHERE NOT EXISTS (SELECT 1 FROM leaf_alloc WHERE biz_tag = ?)",
-        );
+        let insert = query(AssertSqlSafe(format!(
+            "INSERT INTO {table} (biz_tag, max_id, step) SELECT ?, ?, ? FROM DUAL \
+             WHERE NOT EXISTS (SELECT 1 FROM {table} WHERE biz_tag = ?)"
+        )));
         let insert = insert.bind(key).bind(next).bind(step).bind(key);
         unless_present(insert.execute(&mut self.connection).await).map(drop)
     }
 
     async fn advance(&mut self, key: &str, len: i64) -> sqlx::Result<Option<u64>> {
-        let most = i64::MAX - len;
+        let (table, most) = (self.counters(), i64::MAX - len);
         if self.has_sum_in_reply {
-            let update = query(
-                "UPDATE leaf_alloc SET max_id = LAST_INSERT_ID(max_id + ?) \
-                 WHERE biz_tag = ? AND max_id BETWEEN 0 AND ?",
-            );
+            let update = query(AssertSqlSafe(format!(
+                "UPDATE {table} SET max_id = LAST_INSERT_ID(max_id + ?) \
+                 WHERE biz_tag = ? AND max_id BETWEEN 0 AND ?"
+            )));
             let reply = update.bind(len).bind(key).bind(most).execute(&mut self.connection).await?;
             if reply.rows_affected() == 1 && reply.last_insert_id() > 0 {
                 return Ok(Some(reply.last_insert_id()));
@@ -228,8 +247,8 @@ impl Dialect for Session {
         let row = format!("biz_tag = _utf8mb4 x'{hex}'");
         // The session keeps the sum. By the time of the `SELECT`, the row may have another's.
         let sql = format!(
-            "UPDATE leaf_alloc SET max_id = LAST_INSERT_ID(max_id + {len}) WHERE {row} AND max_id BETWEEN 0 AND {most}; \
-             SELECT ROW_COUNT(), CAST(LAST_INSERT_ID() AS UNSIGNED), CAST(max_id AS SIGNED) FROM leaf_alloc WHERE {row}"
+            "UPDATE {table} SET max_id = LAST_INSERT_ID(max_id + {len}) WHERE {row} AND max_id BETWEEN 0 AND {most}; \
+             SELECT ROW_COUNT(), CAST(LAST_INSERT_ID() AS UNSIGNED), CAST(max_id AS SIGNED) FROM {table} WHERE {row}"
         );
         let (mut in_reply, mut found) = (None, None);
         let mut parts = raw_sql(AssertSqlSafe(sql)).fetch_many(&mut self.connection);
@@ -253,9 +272,10 @@ impl Dialect for Session {
     }
 
     async fn raise(&mut self, key: &str, next: i64) -> sqlx::Result<()> {
-        let update = query(
-            "UPDATE leaf_alloc SET max_id = ? WHERE biz_tag = ? AND max_id >= 0 AND max_id < ?",
-        );
+        let table = self.counters();
+        let update = query(AssertSqlSafe(format!(
+            "UPDATE {table} SET max_id = ? WHERE biz_tag = ? AND max_id >= 0 AND max_id < ?"
+        )));
         update.bind(next).bind(key).bind(next).execute(&mut self.connection).await.map(drop)
     }
 }

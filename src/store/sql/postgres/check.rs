@@ -50,9 +50,9 @@ async fn run(session: &mut Session, is_fenced: bool) -> sqlx::Result<Vec<Finding
     }
 
     for table in [Table::Records, Table::Counters] {
-        let name = table.name();
+        let name = session.settings.name(table).to_owned();
         let sql = format!(
-            "SELECT FROM pg_class WHERE oid = to_regclass('{name}') AND relpersistence <> 'p'"
+            "SELECT FROM pg_class WHERE oid = to_regclass('\"{name}\"') AND relpersistence <> 'p'"
         );
         if !session.rows::<()>(&sql).await?.is_empty() {
             let message = format_args!(
@@ -72,12 +72,15 @@ async fn run(session: &mut Session, is_fenced: bool) -> sqlx::Result<Vec<Finding
         }
     }
 
-    let sql = "SELECT format_type(max_id.atttypid, NULL), EXISTS (SELECT FROM pg_index \
+    let name = session.settings.counters.clone();
+    let sql = format!(
+        "SELECT format_type(max_id.atttypid, NULL), EXISTS (SELECT FROM pg_index \
                    WHERE indrelid = tag.attrelid AND indisunique AND indnkeyatts = 1 AND indkey[0] = tag.attnum) \
                FROM pg_attribute max_id JOIN pg_attribute tag USING (attrelid) \
-               WHERE attrelid = to_regclass('leaf_alloc') AND max_id.attname = 'max_id' AND tag.attname = 'biz_tag'";
-    for (max_id_type, has_unique_key) in session.rows::<(String, bool)>(sql).await? {
-        findings.extend(counters_table(&max_id_type, has_unique_key));
+               WHERE attrelid = to_regclass('\"{name}\"') AND max_id.attname = 'max_id' AND tag.attname = 'biz_tag'"
+    );
+    for (max_id_type, has_unique_key) in session.rows::<(String, bool)>(&sql).await? {
+        findings.extend(counters_table(&name, &max_id_type, has_unique_key));
     }
     Ok(findings)
 }

@@ -66,7 +66,7 @@ impl StoreOptions {
     /// A store in the database of the application's pool. `Store::try_from(&pool)` does the same
     /// with the default options.
     ///
-    /// The store opens up to four connections of its own, with the pool's connect options as they
+    /// The store opens a few connections of its own, with the pool's connect options as they
     /// are at that moment. So a full pool or a blocked runtime cannot hold up a renewal. The pool's
     /// `after_connect` hook does not run; set a `search_path` in the connect options instead.
     ///

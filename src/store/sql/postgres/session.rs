@@ -14,7 +14,7 @@ use sqlx::{
 };
 
 use crate::store::{
-    Incarnation,
+    Incarnation, USUAL_SEGMENT_TABLE,
     sql::dialect::{
         CounterRow, Dialect, RecordRow, Settings, Table, check_schema, has_code, refused,
     },
@@ -33,7 +33,7 @@ const COMMIT_DURABLY: &str = "
 
 pub(super) struct Session {
     connection: PgConnection,
-    settings: Settings,
+    pub(super) settings: Settings,
 }
 
 impl Session {
@@ -114,9 +114,16 @@ impl Session {
         }
     }
 
+    fn counters(&self) -> String {
+        self.settings.quoted::<Self>(Table::Counters)
+    }
+
     /// The schemas that have a table of this name, apart from the one that our search path finds.
     pub(super) async fn other_copies(&mut self, table: Table) -> sqlx::Result<Vec<String>> {
-        let sql = format!("SELECT schema::text FROM ({}) AS copies", copies_sql(table));
+        let sql = format!(
+            "SELECT schema::text FROM ({}) AS copies",
+            copies_sql(self.settings.name(table))
+        );
         Ok(self.rows::<(String,)>(&sql).await?.into_iter().map(|(schema,)| schema).collect())
     }
 
@@ -129,11 +136,10 @@ impl Session {
 const HAS_CHOSEN_SCHEMA: &str =
     "(SELECT source = 'client' FROM pg_settings WHERE name = 'search_path')";
 
-fn copies_sql(table: Table) -> String {
-    let name = table.name();
+fn copies_sql(name: &str) -> String {
     format!(
         "SELECT relnamespace::regnamespace AS schema FROM pg_class \
-         WHERE relname = '{name}' AND relkind IN ('r', 'p') AND oid IS DISTINCT FROM to_regclass('{name}')"
+         WHERE relname = '{name}' AND relkind IN ('r', 'p') AND oid IS DISTINCT FROM to_regclass('\"{name}\"')"
     )
 }
 
@@ -145,6 +151,7 @@ pub(super) const ONE_COPY: &str = "to use one store, give every role the same se
 impl Dialect for Session {
     type Connection = PgConnection;
     const NO_TABLE: &str = "42P01";
+    const QUOTE: char = '"';
 
     async fn connect(options: PgConnectOptions, settings: &Settings) -> sqlx::Result<Self> {
         let options = super::tls::with_fresh_tls(options, settings).await?;
@@ -170,7 +177,7 @@ impl Dialect for Session {
             if let Some(schema) = session.other_copies(table).await?.first()
                 && !session.has_chosen_schema().await?
             {
-                let name = table.name();
+                let name = settings.name(table);
                 settings.warnings.add(format!("the schema {schema} has another {name}, whose users can get the same values as we do; {ONE_COPY}"));
             }
         }
@@ -186,21 +193,23 @@ impl Dialect for Session {
         has_code(error, "40001") || has_code(error, "40P01")
     }
 
-    async fn execute(&mut self, sql: &'static str) -> sqlx::Result<()> {
+    async fn execute(&mut self, sql: &str) -> sqlx::Result<()> {
         self.run(sql).await.map(drop)
     }
 
     /// `IF NOT EXISTS` still fails when two sessions race, so they take turns. A role with a schema
     /// of its own would get a table of its own, and the same nodes as another role. That is refused.
     async fn create_table(&mut self, table: Table) -> sqlx::Result<()> {
-        let (name, copies, advice) = (table.name(), copies_sql(table), quote(ONE_COPY));
+        let name = self.settings.name(table);
+        let (copies, advice) = (copies_sql(name), quote(ONE_COPY));
         let ddl = match table {
             Table::Records => include_str!("../postgres_records.sql"),
             Table::Counters => include_str!("../postgres_counters.sql"),
         };
+        let ddl = ddl.replace(USUAL_SEGMENT_TABLE, &self.counters());
         let sql = format!(
             "{TAKE_TURN}; DO $$ DECLARE other text := (SELECT min(schema::text) FROM ({copies}) AS copies); BEGIN
-                 IF to_regclass('{name}') IS NOT NULL THEN RETURN; END IF;
+                 IF to_regclass('\"{name}\"') IS NOT NULL THEN RETURN; END IF;
                  IF other IS NOT NULL AND NOT {HAS_CHOSEN_SCHEMA} THEN
                      RAISE EXCEPTION '{name} is in the schema %, where this role does not look; %', other, {advice};
                  END IF;
@@ -267,9 +276,23 @@ impl Dialect for Session {
         Ok(self.write(&sql).await?.len() == 1)
     }
 
+    /// A store that has a schema of its own on purpose does not look into the others.
+    async fn other_counter_tables(&mut self) -> sqlx::Result<Vec<String>> {
+        let sql = format!(
+            "SELECT relname::text FROM pg_class JOIN pg_attribute ON attrelid = pg_class.oid \
+             WHERE relkind IN ('r', 'p') AND NOT relispartition AND relname <> '{}' \
+                 AND attname IN ('biz_tag', 'max_id', 'step') \
+                 AND (pg_table_is_visible(pg_class.oid) OR NOT {HAS_CHOSEN_SCHEMA}) \
+             GROUP BY pg_class.oid, relname HAVING count(*) = 3 ORDER BY 1",
+            self.settings.counters
+        );
+        Ok(self.rows::<(String,)>(&sql).await?.into_iter().map(|(name,)| name).collect())
+    }
+
     async fn select_counters(&mut self, key: Option<&str>) -> sqlx::Result<Vec<CounterRow>> {
         let sql = format!(
-            "SELECT biz_tag::text, max_id::bigint, step::bigint FROM leaf_alloc WHERE {}",
+            "SELECT biz_tag::text, max_id::bigint, step::bigint FROM {} WHERE {}",
+            self.counters(),
             equals("biz_tag", key)
         );
         let rows = self.rows::<(String, i64, i64)>(&sql).await?.into_iter();
@@ -278,18 +301,18 @@ impl Dialect for Session {
 
     async fn insert_counter(&mut self, key: &str, next: i64, step: i32) -> sqlx::Result<()> {
         // This need not be durable by itself: the write that takes a range comes after it.
-        let key = quote(key);
+        let (table, key) = (self.counters(), quote(key));
         let sql = format!(
-            "{TAKE_TURN}; INSERT INTO leaf_alloc (biz_tag, max_id, step) SELECT {key}, {next}, {step} \
-             WHERE NOT EXISTS (SELECT FROM leaf_alloc WHERE biz_tag = {key}) ON CONFLICT DO NOTHING"
+            "{TAKE_TURN}; INSERT INTO {table} (biz_tag, max_id, step) SELECT {key}, {next}, {step} \
+             WHERE NOT EXISTS (SELECT FROM {table} WHERE biz_tag = {key}) ON CONFLICT DO NOTHING"
         );
         self.run(&sql).await.map(drop)
     }
 
     async fn advance(&mut self, key: &str, len: i64) -> sqlx::Result<Option<u64>> {
-        let (key, most) = (quote(key), i64::MAX - len);
+        let (table, key, most) = (self.counters(), quote(key), i64::MAX - len);
         let sql = format!(
-            "UPDATE leaf_alloc SET max_id = max_id + {len} \
+            "UPDATE {table} SET max_id = max_id + {len} \
              WHERE biz_tag = {key} AND max_id BETWEEN 0 AND {most} RETURNING max_id::bigint"
         );
         Ok(match self.write(&sql).await?[..] {
@@ -299,9 +322,9 @@ impl Dialect for Session {
     }
 
     async fn raise(&mut self, key: &str, next: i64) -> sqlx::Result<()> {
-        let key = quote(key);
+        let (table, key) = (self.counters(), quote(key));
         let sql = format!(
-            "UPDATE leaf_alloc SET max_id = {next} \
+            "UPDATE {table} SET max_id = {next} \
              WHERE biz_tag = {key} AND max_id >= 0 AND max_id < {next} RETURNING max_id::bigint"
         );
         self.write(&sql).await.map(drop)

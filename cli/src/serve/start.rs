@@ -1,0 +1,52 @@
+//! What the service waits for at its start, while it already answers probes.
+
+use std::time::Duration;
+
+use rimeid::{Config, ErrorKind, Event, SystemClock};
+use tokio::time::{Instant, sleep};
+use tracing::warn;
+
+use super::{ids::Ids, segments::Segments, service::Service};
+use crate::output::Result;
+
+/// Waits for a node, or, without a generator, for an answer from the store.
+pub async fn run(service: &Service, config: &Config) -> Result {
+    match (&service.ids, &service.segments) {
+        (None, Some(segments)) => return reach_store(service, segments, config).await,
+        // If Leaf's table has another name, the operator should learn that before any caller does.
+        (_, Some(segments)) if service.has_leaf_routes => match segments.keys.refresh().await {
+            Err(error) if error.kind() == ErrorKind::InvalidConfig => return Err(error.into()),
+            _ => {}
+        },
+        _ => {}
+    }
+    let (count, waiting) = (service.metrics.on_event(), service.waiting.clone());
+    let on_event = move |event: &Event| {
+        count(event);
+        if let Event::Waiting { reason, .. } = event {
+            waiting.send_replace(Some(reason.clone()));
+        }
+    };
+    // The builder opens the store again, so stuck keys cannot take the lease's connections.
+    // Beside a request the system's clock costs nothing, and it needs no calibration.
+    let generator = config.builder()?.clock(SystemClock).on_event(on_event).build_async().await?;
+    if let Some(ids) = &service.ids {
+        let _ = ids.set(Ids::new(generator));
+    }
+    Ok(())
+}
+
+async fn reach_store(service: &Service, segments: &Segments, config: &Config) -> Result {
+    let limit = config.get("claim_timeout").map(Config::parse_duration).transpose()?;
+    let (limit, began) = (limit.unwrap_or_default(), Instant::now());
+    while let Err(error) = segments.keys.refresh().await {
+        if error.kind() != ErrorKind::Store || began.elapsed() >= limit {
+            return Err(error.into());
+        }
+        if service.waiting.send_replace(Some(error.to_string())).is_none() {
+            warn!(kind = "waiting", "waiting for up to {limit:?}: {error}");
+        }
+        sleep(Duration::from_millis(250)).await;
+    }
+    Ok(())
+}
