@@ -122,6 +122,42 @@ fn main() {
         &["Peak memory under those loads", "From start to the first ID"],
         &[vec![peak, start]],
     );
+    let flooded = |path| flood(&rimeid("--create-keys"), path);
+    report::table(
+        "serve-flood",
+        &["Flooded route", "Batches a second", "Peak memory", "Probes: median", "p99", "Slowest"],
+        &["/v1/ids?count=10000", "/v1/segments/orders?count=10000"].map(flooded),
+    );
+}
+
+/// For 8 s, 700 connections ask for batches, and 100 more ask and never read.
+fn flood(server: &Server, path: &str) -> Vec<String> {
+    let send = |request: &str| {
+        let mut stream = TcpStream::connect(&server.address).unwrap();
+        stream.write_all(request.as_bytes()).unwrap();
+        stream
+    };
+    let _deaf = [(); 100].map(|()| send(&format!("GET {path} HTTP/1.1\r\n\r\n").repeat(20)));
+    let mut wrk = Command::new("wrk");
+    wrk.args(["-t1", "-c700", "-d8s", "--timeout=8s", &format!("http://{}{path}", server.address)]);
+    let (load, mut times) = (std::thread::spawn(move || output(&mut wrk)), Vec::new());
+    while !load.is_finished() {
+        let (began, mut reply) = (Instant::now(), String::new());
+        send("GET /readyz HTTP/1.0\r\n\r\n").read_to_string(&mut reply).unwrap();
+        assert!(reply.ends_with("ok\n"), "{reply}");
+        times.push(began.elapsed().as_secs_f64() * 1000.0);
+        sleep(Duration::from_millis(10));
+    }
+    let report = load.join().unwrap();
+    assert!(!report.contains("Non-2xx") && !report.contains("errors"), "{report}");
+    times.sort_by(f64::total_cmp);
+    let rate: f64 = after(&report, "Requests/sec:").parse().unwrap();
+    let peak = command::peak_kb(&server.child) as f64 * 1.024e-3;
+    let mut row = vec![format!("`{path}`"), format!("{rate:.0}"), format!("{peak:.0} MB")];
+    row.extend(
+        [50, 99, 100].map(|part| format!("{:.1} ms", times[(times.len() - 1) * part / 100])),
+    );
+    row
 }
 
 /// The service's runtime, HTTP library and reply, with no routing, limits, counting or generator.

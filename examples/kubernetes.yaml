@@ -43,7 +43,7 @@ spec:
       serviceAccountName: rimeid
       containers:
         - name: rimeid
-          image: registry.example.com/rimeid:0.1.0
+          image: registry.example.com/rimeid:0.2.0
           command: [rimeid]
           args: [serve, --listen, "0.0.0.0:8080"]
           env:
@@ -57,23 +57,23 @@ spec:
                 secretKeyRef: { name: rimeid, key: token }
           ports:
             - { name: http, containerPort: 8080 }
-          # It answers once it has a node. If all are held, that can take a lease's whole length.
-          startupProbe:
-            httpGet: { path: /healthz, port: http }
-            periodSeconds: 2
-            failureThreshold: 60
+          # It answers from its start, also while it waits for a node, so it needs no startupProbe.
           livenessProbe:
             httpGet: { path: /healthz, port: http }
+            timeoutSeconds: 2
           readinessProbe:
             httpGet: { path: /readyz, port: http }
             periodSeconds: 5
+            timeoutSeconds: 2
             failureThreshold: 1
           # This gives the Service time to stop sending requests before the port closes.
           lifecycle:
             preStop:
               sleep: { seconds: 5 }
           resources:
-            requests: { cpu: 100m, memory: 32Mi }
+            # A flood takes up to 64 MB. The limit also covers 10,000 keys and the kernel's buffers.
+            requests: { cpu: 100m, memory: 64Mi }
+            limits: { memory: 192Mi }
           securityContext:
             runAsNonRoot: true
             runAsUser: 65532

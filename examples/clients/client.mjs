@@ -1,12 +1,15 @@
 // Takes IDs from `rimeid serve`, and moves to another instance when one fails.
+import http from "node:http";
+import https from "node:https";
 import { argv, env } from "node:process";
+import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 
 const ROUNDS = 5;
 const TIMEOUT_MS = 15_000;
 
-/** `fetch` keeps its connections open. */
+/** It needs Node 20 or later, which keeps its connections open. */
 export class Client {
   #urls;
   #headers;
@@ -34,21 +37,30 @@ export class Client {
       if (tries > 0 && tries % this.#urls.length === 0) await sleep(1000);
       const instance = (first + tries) % this.#urls.length;
       try {
-        const signal = AbortSignal.timeout(TIMEOUT_MS);
-        const reply = await fetch(this.#urls[instance] + target, { headers: this.#headers, signal });
-        const body = await reply.text();
-        if (reply.ok) {
+        const reply = await this.#get(this.#urls[instance] + target);
+        const body = await text(reply);
+        if (reply.statusCode === 200) {
           this.#current = instance;
           // Number would round an ID.
           return JSON.parse(body).ids.map(BigInt);
         }
         failure = body;
-        if (reply.status < 500) break;
+        if (Number(reply.statusCode) < 500) break;
       } catch (error) {
-        failure = String((error instanceof Error && error.cause) || error);
+        failure = String(error);
       }
     }
     throw new Error(`no IDs from ${path}: ${failure}`);
+  }
+
+  /**
+   * @param {string} url
+   * @returns {Promise<http.IncomingMessage>}
+   */
+  #get(url) {
+    const { get } = url.startsWith("https:") ? https : http;
+    const options = { headers: this.#headers, signal: AbortSignal.timeout(TIMEOUT_MS) };
+    return new Promise((resolve, reject) => get(url, options, resolve).on("error", reject));
   }
 }
 

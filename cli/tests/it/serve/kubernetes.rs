@@ -60,7 +60,7 @@ fn the_manifest_s_container_serves_and_follows_its_token_as_root(site: &Site) {
         Server::try_run(command, "--create-keys --horizon 3s", &variables)
             .unwrap_or_else(|log| panic!("{log}"))
     });
-    for probe in ["startupProbe", "livenessProbe", "readinessProbe"] {
+    for probe in ["livenessProbe", "readinessProbe"] {
         assert_eq!(pods[0].get(container[probe]["httpGet"]["path"].as_str().unwrap()).status, 200);
     }
     let take = |pod: &Server, path| {
