@@ -130,7 +130,7 @@ fn mismatch(terms: &Terms, theirs: &TermsRecord) -> Error {
     let (namespace, ours) = (&terms.namespace, TermsRecord::of(terms));
     let advice = match theirs.layout == ours.layout {
         true => "give it the same range of nodes, or change that with `rimeid store set-nodes`",
-        false => "give it the same layout, or another namespace",
+        false => "give it the same layout, or another namespace, as with --namespace",
     };
     let message = format_args!(
         "namespace {namespace:?} was set up with {theirs}, but this generator has {ours}; {advice}"

@@ -121,10 +121,9 @@ pub(crate) fn note_damage(store: &Store) -> Result<(), Error> {
     Ok(())
 }
 
-/// Two tables can have the same key, so each has its own ceilings. MySQL may take two spellings of a
-/// name for one table.
+/// Two tables can have the same key, so each has its own ceilings.
 fn namespace(store: &Store) -> String {
-    match &*store.segment_table().to_lowercase() {
+    match store.segment_table() {
         USUAL_SEGMENT_TABLE => "_ceilings".to_owned(),
         table => format!("_ceilings-{table}"),
     }

@@ -173,6 +173,8 @@ impl Fetcher {
                 key: Some(shared.key.clone()),
                 span,
             });
+            // A caller that learns of the failure may end the program.
+            shared.observer.flush();
         }
         // Callers go on waiting after one failure of the store, which may be just a lost connection.
         shared.report_failure(error.clone(), self.failures > 0 || error.kind() != ErrorKind::Store);

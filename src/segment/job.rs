@@ -64,9 +64,9 @@ impl Job for FetchJob {
     }
 }
 
-/// A locked row can still be read. A server that is down cannot, and one that has become a standby
-/// has no incarnation.
+/// Looks for a counter that need not exist, which works whatever rows are locked. A server that has
+/// become a standby has no incarnation.
 fn is_store_down(shared: &Shared) -> bool {
-    let read = shared.store.incarnation().and_then(|_| shared.store.raise(&shared.key, 0, None));
+    let read = shared.store.incarnation().and_then(|_| shared.store.raise("_any", 0, None));
     read.is_err_and(|error| error.kind() == ErrorKind::Store)
 }

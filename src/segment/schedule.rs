@@ -141,7 +141,8 @@ impl Schedule {
             timer.remove().into_iter().for_each(|entry| self.place(entry));
         }
         let is_held = self.outage.as_ref().is_some_and(|outage| {
-            now < outage.retry_at || self.running.keys().any(|&run| run > outage.last_old_run)
+            let mut trials = self.running.range(outage.last_old_run + 1..);
+            now < outage.retry_at || trials.any(|(_, run)| now < run.began + STUCK_AFTER)
         });
         if is_held || self.running.len() >= MAX_RUNNING || self.active(now).count() >= MAX_ACTIVE {
             return None;

@@ -211,6 +211,8 @@ impl Shared {
 impl Drop for Shared {
     /// The worker then finds that the job has ended.
     fn drop(&mut self) {
-        self.slot.wake();
+        if self.process.is_current() {
+            self.slot.wake();
+        }
     }
 }

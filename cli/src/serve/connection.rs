@@ -32,8 +32,10 @@ use super::{failure::Failure, routes, service::Service};
 const MAX_HEADER_BYTES: usize = 16 * 1024;
 /// A new connection has this long to send its first request, or the idle time-out if that is less.
 const FIRST_REQUEST: Duration = Duration::from_secs(10);
-/// A connection that gives way may be idle for this long, and its last request may wait as long.
+/// A connection that gives way may be idle for this long.
 const GIVE_WAY: Duration = Duration::from_millis(100);
+/// Its last request may wait this long. In a flood, new connections queue behind such requests.
+const LAST_WAIT: Duration = Duration::from_millis(20);
 /// At the end, a request that is on its way has this long to arrive.
 const LAST_REQUEST: Duration = Duration::from_millis(500);
 /// A caller that has hung up looks the same as one that has only shut its sending side, as `nc` does.
@@ -51,8 +53,8 @@ pub enum Closing {
 pub struct Activity {
     /// The same for all connections.
     began: Instant,
-    /// The microseconds from `began` to when it opened or its last reply was ready, or [`BUSY`].
-    /// Writing a reply counts as being idle, so that a client which does not read can be closed.
+    /// The microseconds from `began` to when it opened or last got on with a reply, or [`BUSY`]. So a
+    /// client that has stopped reading counts as idle.
     idle_since: AtomicU64,
     closing: SetOnce<Closing>,
 }
@@ -76,6 +78,10 @@ impl Activity {
         self.closing.initialized()
     }
 
+    fn note_progress(&self) {
+        self.idle_since.store(micros_since(self.began), Relaxed);
+    }
+
     /// This needs one timer in each `limit`, which is cheaper than one for each request.
     async fn has_been_idle_for(&self, limit: Duration) {
         let idle = || self.idle_since().map_or(0, |since| micros_since(self.began) - since);
@@ -97,13 +103,14 @@ pub async fn serve(
     idle: Duration,
 ) {
     let _ = stream.set_nodelay(true);
-    let (stream, opened) = (SharedStream(Mutex::new(stream)), activity.idle_since());
+    let (stream, opened) =
+        (SharedStream(Mutex::new(stream), activity.clone()), activity.idle_since());
     let answer = service_fn(|request| async {
         activity.idle_since.store(BUSY, Relaxed);
         // The box keeps the usual path's future small.
         let give_up = async { Box::pin(reason_to_give_up(&stream, &activity)).await };
         let mut reply = routes::answer(&service, request, give_up).await;
-        activity.idle_since.store(micros_since(activity.began), Relaxed);
+        activity.note_progress();
         if activity.is_closing() {
             reply.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
         }
@@ -152,7 +159,7 @@ async fn reason_to_give_up(stream: &SharedStream, activity: &Activity) -> Failur
     };
     let must_give_way = async {
         match activity.closing.wait().await {
-            Closing::ForRoom => sleep(GIVE_WAY).await,
+            Closing::ForRoom => sleep(LAST_WAIT).await,
             Closing::ForStop => pending().await,
         }
     };
@@ -163,7 +170,7 @@ async fn reason_to_give_up(stream: &SharedStream, activity: &Activity) -> Failur
 }
 
 /// A stream that can be peeked at while hyper has it. One task does both, so the lock is always free.
-struct SharedStream(Mutex<TcpStream>);
+struct SharedStream(Mutex<TcpStream>, Arc<Activity>);
 
 impl SharedStream {
     fn with<T>(&self, call: impl FnOnce(Pin<&mut TcpStream>) -> T) -> T {
@@ -187,7 +194,11 @@ impl AsyncWrite for &SharedStream {
         context: &mut Context<'_>,
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
-        self.with(|stream| stream.poll_write(context, bytes))
+        let written = self.with(|stream| stream.poll_write(context, bytes));
+        if written.is_ready() && self.1.idle_since().is_some() {
+            self.1.note_progress();
+        }
+        written
     }
 
     fn poll_flush(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {

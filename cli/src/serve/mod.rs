@@ -10,6 +10,7 @@ mod connection;
 mod connections;
 mod failure;
 mod ids;
+mod key_table;
 mod keys;
 mod leaf;
 mod listener;
@@ -75,10 +76,10 @@ async fn serve(args: &Args, metrics: Arc<Metrics>, out: &mut Out) -> Result {
         }
         pending::<Result>().await
     };
-    tokio::select! {
-        failed = run => return failed,
-        () = signals.next() => {}
-    }
+    let outcome = tokio::select! {
+        failed = run => failed,
+        () = signals.next() => Ok(()),
+    };
 
     info!("stopping");
     let _ = stop.send(());
@@ -87,7 +88,7 @@ async fn serve(args: &Args, metrics: Arc<Metrics>, out: &mut Out) -> Result {
         // A message on standard error could hang, so the status alone tells of this.
         () = signals.next() => process::exit(1),
     }
-    Ok(())
+    outcome
 }
 
 /// Every ID that was given out is good whether or not the node can be given back.

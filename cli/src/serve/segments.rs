@@ -1,23 +1,20 @@
 //! One segment for each key that callers use.
 
 use std::{
-    collections::HashMap,
-    sync::{
-        Arc, PoisonError, RwLock, RwLockWriteGuard,
-        atomic::{AtomicU64, Ordering::Relaxed},
-    },
+    sync::{Arc, PoisonError, RwLock, RwLockWriteGuard, atomic::Ordering::Relaxed},
     time::Duration,
 };
 
 use rimeid::{Error, ErrorKind, Segment, Store};
 use tokio::{
-    sync::{Mutex, Semaphore, SetOnce},
+    sync::Semaphore,
     time::{Instant, sleep, timeout},
 };
-use tracing::info;
+use tracing::{error, info};
 
 use super::{
     failure::{Failure, MAX_WAIT},
+    key_table::{Entry, KeyTable},
     keys::{Keys, MAX_KEYS},
     metrics::Metrics,
     runs::Runs,
@@ -27,49 +24,22 @@ use crate::args::serve::Args;
 const MAX_KEY_CHARS: usize = 128;
 /// Each key that is being opened has a thread.
 const MAX_OPENING: usize = 64;
-/// Only so many requests for one key may wait for longer than this, or a stuck key would take every
-/// connection.
-const MAX_LONG_WAITS: usize = 64;
+/// A request that waits for longer needs one of its key's places.
 const SHORT_WAIT: Duration = Duration::from_secs(1);
 /// A key that could not be opened gives its error for this long before it is tried again.
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 /// The metrics and the status page show no more keys than this.
 pub const MAX_SHOWN: usize = 500;
 
-type Entries = HashMap<String, Arc<Entry>>;
-
 pub struct Segments {
     pub keys: Keys,
-    store: Store,
+    pub store: Store,
     create: bool,
     is_beside_leaf: bool,
-    entries: RwLock<Entries>,
+    table: RwLock<KeyTable>,
     opening: Semaphore,
     began: Instant,
     metrics: Arc<Metrics>,
-}
-
-struct Entry {
-    segment: SetOnce<Result<Segment, Error>>,
-    /// Requests that find the segment empty queue here, so that one of them watches it, not all.
-    turn: Mutex<()>,
-    long_waits: Semaphore,
-    /// When it was last asked for, in milliseconds since the start.
-    used_ms: AtomicU64,
-}
-
-impl Entry {
-    fn open_segment(&self) -> Option<&Segment> {
-        self.segment.get()?.as_ref().ok()
-    }
-
-    /// A segment whose counter has gone back must stay, since a new one would repeat its values.
-    fn can_be_dropped(self: &Arc<Self>) -> bool {
-        let is_sound = |it: &Segment| {
-            it.status().store_error.is_none_or(|it| it.kind() != ErrorKind::BadRecord)
-        };
-        Arc::strong_count(self) == 1 && self.open_segment().is_some_and(is_sound)
-    }
 }
 
 impl Segments {
@@ -79,7 +49,7 @@ impl Segments {
             store,
             create: args.create_keys,
             is_beside_leaf: args.has_leaf_routes(),
-            entries: RwLock::default(),
+            table: RwLock::default(),
             opening: Semaphore::new(MAX_OPENING),
             began: Instant::now(),
             metrics,
@@ -91,11 +61,13 @@ impl Segments {
     /// The key's next values.
     pub async fn take(self: &Arc<Self>, key: &str, count: usize) -> Result<Runs, Failure> {
         let mut values = Runs::default();
-        let taken = self.read(|entries| {
-            let entry = entries.get(key)?;
+        let taken = self.read(|table| {
+            let entry = table.entries.get(key)?;
             entry.used_ms.store(self.now_ms(), Relaxed);
             let segment = entry.open_segment()?;
-            Some(values.take_if_small(count, |buffer| segment.try_fill(buffer)))
+            Some(values.take_if_small(count, |buffer| {
+                segment.try_fill(buffer).inspect(|&len| entry.note_taken(&buffer[..len]))
+            }))
         });
         if let left @ 1.. = count - taken.unwrap_or(0) {
             // The box keeps the usual path's future small.
@@ -111,7 +83,7 @@ impl Segments {
             Some((key.clone(), entry.open_segment()?.clone()))
         };
         let mut open: Vec<_> =
-            self.read(|entries| entries.iter().filter_map(with_segment).collect());
+            self.read(|table| table.entries.iter().filter_map(with_segment).collect());
         open.sort_by(|a, b| a.0.cmp(&b.0));
         open
     }
@@ -120,11 +92,11 @@ impl Segments {
     pub fn has_values(&self) -> bool {
         let has_some =
             |entry: &Arc<Entry>| entry.open_segment().is_some_and(|it| it.status().left > 0);
-        self.read(|entries| entries.values().any(has_some))
+        self.read(|table| table.entries.values().any(has_some))
     }
 
     async fn take_slowly(self: &Arc<Self>, key: &str, count: usize) -> Result<Vec<u64>, Failure> {
-        let entry = match self.read(|entries| entries.get(key).cloned()) {
+        let entry = match self.read(|table| table.entries.get(key).cloned()) {
             Some(entry) => entry,
             None => self.add(key).await?,
         };
@@ -134,6 +106,7 @@ impl Segments {
             let mut values = vec![0; count];
             let filled = segment.fill_async(&mut values).await;
             filled.map_err(|error| segment.status().store_error.unwrap_or_else(|| error.into()))?;
+            entry.note_taken(&values);
             Ok(values)
         });
         if let Ok(outcome) = timeout(SHORT_WAIT, &mut values).await {
@@ -155,22 +128,19 @@ impl Segments {
         if !self.create && !self.keys.has(key).await? {
             return Err(self.unknown(key).into());
         }
-        let is_new = self.create && self.keys.make_room_for(key).await?;
+        // A key that has given values must not start again.
+        let may_create = self.create && self.read(|table| table.last_value(key)).is_none();
+        let is_new = may_create && self.keys.make_room_for(key).await?;
 
-        let mut entries = self.write();
-        if let Some(entry) = entries.get(key) {
+        let mut table = self.write();
+        if let Some(entry) = table.entries.get(key) {
             return Ok(entry.clone());
         }
-        if entries.len() >= MAX_KEYS && !drop_least_used(&mut entries) {
+        if table.entries.len() >= MAX_KEYS && !table.drop_least_used() {
             return Err(Failure::too_many_keys(format_args!("{MAX_KEYS} keys are in use")));
         }
-        let entry = Arc::new(Entry {
-            segment: SetOnce::new(),
-            turn: Mutex::default(),
-            long_waits: Semaphore::new(MAX_LONG_WAITS),
-            used_ms: self.now_ms().into(),
-        });
-        entries.insert(key.to_owned(), entry.clone());
+        let entry = Arc::new(Entry::new(self.now_ms()));
+        table.entries.insert(key.to_owned(), entry.clone());
         // This is a task of its own, so that it is done once, whatever becomes of the callers.
         tokio::spawn(self.clone().open_key(key.to_owned(), entry.clone(), is_new));
         Ok(entry)
@@ -194,6 +164,19 @@ impl Segments {
         let place = self.opening.acquire().await;
         let segment = builder.build_async().await;
         drop(place);
+        let first = segment.as_ref().ok().and_then(|it| Some(it.ranges().first()?.start));
+        if let Some((first, last)) = first.zip(self.read(|table| table.last_value(&key)))
+            && first <= last
+        {
+            let message = format!(
+                "the counter of {key:?} went back: {first} came after {last}; raise it above every value \
+                 in use with `rimeid store raise-counter`, then restart the service"
+            );
+            error!(kind = "lost_write", "{message}");
+            self.metrics.events.get_or_create(&[("kind", "lost_write")]).inc();
+            // The entry stays, since asking again would run the counter up through values in use.
+            return drop(entry.segment.set(Err(Error::new(ErrorKind::BadRecord, message))));
+        }
         let failure = segment.as_ref().err().map(Error::kind);
         let _ = entry.segment.set(segment);
         let Some(kind) = failure else { return info!(key, "serving a key") };
@@ -202,14 +185,14 @@ impl Segments {
             // It has been deleted since the list was read.
             let _ = self.keys.refresh().await;
         }
-        self.write().remove(&key);
+        self.write().entries.remove(&key);
     }
 
     async fn drop_idle_keys(self: Arc<Self>, limit: Duration) {
         loop {
             let since_ms = self.now_ms();
             sleep(limit).await;
-            drop_unused(&mut self.write(), since_ms);
+            self.write().drop_unused(since_ms);
         }
     }
 
@@ -217,23 +200,11 @@ impl Segments {
         self.began.elapsed().as_millis().try_into().unwrap_or(u64::MAX)
     }
 
-    fn read<T>(&self, look: impl FnOnce(&Entries) -> T) -> T {
-        look(&self.entries.read().unwrap_or_else(PoisonError::into_inner))
+    fn read<T>(&self, look: impl FnOnce(&KeyTable) -> T) -> T {
+        look(&self.table.read().unwrap_or_else(PoisonError::into_inner))
     }
 
-    fn write(&self) -> RwLockWriteGuard<'_, Entries> {
-        self.entries.write().unwrap_or_else(PoisonError::into_inner)
+    fn write(&self) -> RwLockWriteGuard<'_, KeyTable> {
+        self.table.write().unwrap_or_else(PoisonError::into_inner)
     }
-}
-
-/// Drops a tenth of the keys at once, so that this is seldom needed. Says whether that made room.
-fn drop_least_used(entries: &mut Entries) -> bool {
-    let droppable = entries.values().filter(|entry| entry.can_be_dropped());
-    let mut times: Vec<u64> = droppable.map(|entry| entry.used_ms.load(Relaxed)).collect();
-    times.sort_unstable();
-    times.get(times.len() / 10).inspect(|&&used_ms| drop_unused(entries, used_ms + 1)).is_some()
-}
-
-fn drop_unused(entries: &mut Entries, since_ms: u64) {
-    entries.retain(|_, entry| entry.used_ms.load(Relaxed) >= since_ms || !entry.can_be_dropped());
 }

@@ -2,8 +2,14 @@
 
 use std::time::Duration;
 
-use rimeid::{Config, ErrorKind, Event, SystemClock};
-use tokio::time::{Instant, sleep};
+use rimeid::{
+    Config, ErrorKind, Event, SystemClock,
+    store::{Finding, Severity},
+};
+use tokio::{
+    task::spawn_blocking,
+    time::{Instant, sleep},
+};
 use tracing::warn;
 
 use super::{ids::Ids, segments::Segments, service::Service};
@@ -12,12 +18,13 @@ use crate::output::Result;
 /// Waits for a node, or, without a generator, for an answer from the store.
 pub async fn run(service: &Service, config: &Config) -> Result {
     match (&service.ids, &service.segments) {
-        (None, Some(segments)) => return reach_store(service, segments, config).await,
-        // If Leaf's table has another name, the operator should learn that before any caller does.
-        (_, Some(segments)) if service.has_leaf_routes => match segments.keys.refresh().await {
-            Err(error) if error.kind() == ErrorKind::InvalidConfig => return Err(error.into()),
-            _ => {}
-        },
+        (None, Some(segments)) => {
+            reach_store(service, segments, config).await?;
+            return check_leaf_database(segments, config).await;
+        }
+        (_, Some(segments)) if service.has_leaf_routes => {
+            check_leaf_database(segments, config).await?
+        }
         _ => {}
     }
     let (count, waiting) = (service.metrics.on_event(), service.waiting.clone());
@@ -47,6 +54,30 @@ async fn reach_store(service: &Service, segments: &Segments, config: &Config) ->
             warn!(kind = "waiting", "waiting for up to {limit:?}: {error}");
         }
         sleep(Duration::from_millis(250)).await;
+    }
+    Ok(())
+}
+
+/// The operator should learn of a table with another name, or of missing rights, before any caller does.
+async fn check_leaf_database(segments: &Segments, config: &Config) -> Result {
+    match segments.keys.refresh().await {
+        Err(error) if error.kind() == ErrorKind::InvalidConfig => return Err(error.into()),
+        // The claim says what is wrong with a store that is down.
+        Err(_) => return Ok(()),
+        Ok(()) => {}
+    }
+    let store = segments.store.clone();
+    for Finding { severity, topic, message, .. } in
+        spawn_blocking(move || store.check()).await?.unwrap_or_default()
+    {
+        match (severity, topic) {
+            // Without the fence, segments need no right to the table of records.
+            (Severity::Danger, "privileges") if config.get("no_fence").is_none() => {
+                return Err(message.into());
+            }
+            (Severity::Danger, _) | (Severity::Warning, "tables") => warn!(topic, "{message}"),
+            _ => {}
+        }
     }
     Ok(())
 }

@@ -63,8 +63,10 @@ fn a_table_s_name_stays_a_name(site: &Site) {
 /// With one ceiling for both, only the first to notice a fail-over would skip ahead.
 fn two_tables_have_their_own_ceilings(site: &Site) {
     let mut database = Database::new(site);
-    for (table, namespace) in [("leaf_alloc", "_ceilings"), ("second", "_ceilings-second")] {
-        create(&mut database, table, 5);
+    for (table, namespace) in [("leaf_alloc", "_ceilings"), ("Leaf_alloc", "_ceilings-Leaf_alloc")]
+    {
+        let quote = if site.kind == "postgres" { '"' } else { '`' };
+        create(&mut database, &format!("{quote}{table}{quote}"), 5);
         let store = with_table(&database.url, table).unwrap();
         assert_eq!(Segment::new(&store, "tickets").unwrap().next_id(), Ok(5));
         assert_eq!(store.list(namespace).unwrap().len(), 1);

@@ -112,4 +112,13 @@ fn a_renamed_table_is_named_and_then_served(site: &Site) {
     };
     assert_eq!(first("--segment-table t_leaf_alloc", &[]), "48001");
     assert_eq!(first("", &[("RIMEID_SEGMENT_TABLE", "t_leaf_alloc")]), "48501");
+
+    let mut sql = Session::open();
+    sql.run(&format!("USE {name}; CREATE TABLE leaf_alloc LIKE t_leaf_alloc"));
+    start(site, &file, "", &[]).unwrap().wait_for_log("give --segment-table t_leaf_alloc");
+    sql.run(&format!(
+        "REVOKE ALL ON {name}.* FROM {name}@'127.0.0.1'; GRANT SELECT, UPDATE ON leaf_alloc TO {name}@'127.0.0.1'"
+    ));
+    let log = start(site, &format!("{file}\nleaf.snowflake.enable=false"), "", &[]).err().unwrap();
+    assert!(log.contains("grant SELECT, INSERT and UPDATE on rimeid_records"), "{log}");
 }

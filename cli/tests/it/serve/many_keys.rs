@@ -54,6 +54,22 @@ fn an_idle_key_is_dropped_unless_its_counter_has_gone_back() {
 }
 
 #[test]
+fn a_key_that_was_dropped_neither_goes_back_nor_starts_again() {
+    let site = Site::file();
+    let server = Server::on(&site, "--key-timeout 100ms --create-keys");
+    let ask = |key| server.get(&format!("/v1/segments/{key}"));
+    assert_eq!([ask("back").ids(), ask("deleted").ids()], [[1], [1]]);
+    eventually("the keys to go", || (server.metric("rimeid_segment_keys") == 0).then_some(()));
+    fs::remove_dir_all(site.folder.path().join("store/ns-_segments")).unwrap();
+    create_key(&site, "back", 1);
+    assert_eq!(
+        [ask("back").failure(), ask("deleted").failure()],
+        ["500 bad_record", "404 unknown_key"]
+    );
+    assert_eq!(server.metric(r#"rimeid_events_total{kind="lost_write"}"#), 1);
+}
+
+#[test]
 #[ignore = "takes 10 s"]
 fn ten_thousand_keys_have_bounded_metrics_and_deleted_ones_make_room() {
     let (_turn, site) = (take_the_machine(), quick_site());

@@ -102,9 +102,19 @@ impl Dialect for Session {
              sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION'"
         );
         raw_sql(AssertSqlSafe(set)).execute(&mut connection).await?;
-        let (settings, variables) = (settings.clone(), Variables::default());
-        let mut session = Self { connection, settings, variables, has_sum_in_reply: false };
+        let variables = Variables::default();
+        let mut session =
+            Self { connection, settings: settings.clone(), variables, has_sum_in_reply: false };
         session.variables = session.show("VARIABLES", &IDENTITY).await?;
+        // A table's ceilings go by its name, so all processes must spell that alike.
+        if settings.counters != settings.counters.to_lowercase() {
+            let folds = "lower_case_table_names";
+            if !["", "0"].contains(&session.show("VARIABLES", &[folds]).await?.get(folds)) {
+                return Err(refused(
+                    "this server ignores the case of a table's name, so give the segment table's in lower case",
+                ));
+            }
+        }
         Ok(session)
     }
 
