@@ -1,0 +1,33 @@
+"""Snowflake IDs that do not repeat, also in forked workers.
+
+`next_id()` needs no set-up on one machine. Several machines or containers must share
+one store: set RIMEID_STORE, or call `configure(store=...)`.
+"""
+
+from ._core import next_id
+from ._default import configure, next_id_async, next_ids, next_ids_async
+from ._errors import ConfigError, Error, ForkError, InputError, UnavailableError
+from ._generator import Generator, Status
+from ._ids import Parts, bounds, decode, from_text, to_text
+from ._segment import Segment
+
+__all__ = [
+    "ConfigError",
+    "Error",
+    "ForkError",
+    "Generator",
+    "InputError",
+    "Parts",
+    "Segment",
+    "Status",
+    "UnavailableError",
+    "bounds",
+    "configure",
+    "decode",
+    "from_text",
+    "next_id",
+    "next_id_async",
+    "next_ids",
+    "next_ids_async",
+    "to_text",
+]

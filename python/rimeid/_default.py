@@ -1,0 +1,34 @@
+"""The process's own generator."""
+
+from . import _core, _errors, _settings
+from ._generator import Generator
+from ._waiting import run
+
+_generator = Generator()
+_core.set_hooks(_generator, _errors.from_kind, _errors.log)
+_core.release_at_exit()
+
+
+def configure(**settings: _settings.Value) -> None:
+    """Sets the defaults for this process and its children, over the RIMEID_* variables.
+
+    Call it once, before the first ID. A later call replaces all of the settings, and
+    releases the node that `next_id` has been using.
+    """
+    _settings.set_configured(_settings.layer(settings))
+    run(_generator._release())
+
+
+def next_ids(count: int) -> list[int]:
+    """Up to a million IDs, in increasing order. Use them before the process forks."""
+    return _generator.next_ids(count)
+
+
+async def next_id_async() -> int:
+    """`next_id` for asyncio. It never blocks the loop, and is safe to cancel."""
+    return await _generator.next_id_async()
+
+
+async def next_ids_async(count: int) -> list[int]:
+    """`next_ids` for asyncio. It never blocks the loop, and is safe to cancel."""
+    return await _generator.next_ids_async(count)

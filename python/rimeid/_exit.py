@@ -1,0 +1,39 @@
+"""Releases a process's nodes when it ends without shutting the interpreter down."""
+
+import functools
+import os
+import signal
+import sys
+from typing import NoReturn
+
+from . import _core
+
+
+def prepare() -> None:
+    """It is called before each lease, so a process that makes no IDs is left alone."""
+    _wrap_exit()
+    _watch_sigterm(os.getpid())
+
+
+@functools.cache
+def _wrap_exit() -> None:
+    """The workers of multiprocessing, Celery and RQ end with `os._exit`."""
+    original = os._exit
+
+    @functools.wraps(original)
+    def release_and_exit(status: int) -> NoReturn:
+        try:
+            _core.release_all()
+        finally:
+            original(status)
+
+    os._exit = release_and_exit
+
+
+@functools.cache
+def _watch_sigterm(_pid: int) -> None:
+    """Leaving `with multiprocessing.Pool()` ends its workers with SIGTERM."""
+    module = sys.modules.get("multiprocessing.process")
+    is_worker = module is not None and module.parent_process() is not None
+    if is_worker and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+        _core.release_on_sigterm()

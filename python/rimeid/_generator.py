@@ -1,0 +1,71 @@
+"""A generator of Snowflake IDs."""
+
+import os
+from dataclasses import dataclass
+
+from . import _core, _exit, _settings
+from ._errors import ForkError, log
+from ._taker import Taker
+from ._waiting import run, run_async
+
+
+@dataclass(frozen=True)
+class Status:
+    node: int
+    ready: bool
+    """The answer for a readiness probe. In an outage it turns false before IDs fail."""
+
+
+class Generator(Taker):
+    """Makes IDs, on a node that each process leases at its first call.
+
+    The keywords are rimeid's settings, such as `store`, `layout` and `namespace`. Those
+    that are left out come from `configure` and the RIMEID_* variables.
+    """
+
+    __module__ = "rimeid"
+
+    def __init__(self, **settings: _settings.Value) -> None:
+        super().__init__()
+        self._own = _settings.layer(settings)
+
+    def status(self) -> Status:
+        """This leases a node if the process has none yet."""
+        _, source = run(self._source())
+        return Status(*(source.status() or (0, False)))
+
+    def close(self) -> None:
+        """Releases this process's node now, as its exit would. Later calls fail."""
+        self._is_closed = True
+        run(self._release())
+
+    async def close_async(self) -> None:
+        """`close` for asyncio."""
+        self._is_closed = True
+        await run_async(self._release())
+
+    def __enter__(self) -> "Generator":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _open(self) -> "_core.Task[_core.Source]":
+        values = _settings.resolve(self._own)
+        if "node" in values:
+            self._check_owner_of_node()
+        elif "store" not in values and "KUBERNETES_SERVICE_HOST" in os.environ:
+            log("warning", "no store is set, so another pod can make the same IDs")
+        _exit.prepare()
+        return _core.Settings(values).open_generator()
+
+    def _check_owner_of_node(self) -> None:
+        configured = _settings.configured()
+        is_configured = "node" in configured.values and "node" not in self._own.values
+        if (configured if is_configured else self._own).pid != os.getpid():
+            raise ForkError(
+                "this process is a child of the one that was given a fixed node, and "
+                "would repeat its IDs; remove `node` and RIMEID_NODE, so that each "
+                "process leases one, or give this process a node of its own after the "
+                "fork, with rimeid.configure(node=...) or a new Generator"
+            )

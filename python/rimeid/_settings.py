@@ -1,0 +1,79 @@
+"""Settings, from three layers: the variables, then `configure`, then keywords."""
+
+import os
+import sys
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from . import _core
+from ._errors import ConfigError
+
+Value = str | int | bool | range | timedelta | datetime | os.PathLike[str] | None
+
+
+class Layer(NamedTuple):
+    values: dict[str, str]
+    pid: int
+    """The process that gave these values, and so owns a node that they name."""
+
+
+_configured: Layer | None = None
+
+
+def layer(keywords: Mapping[str, Value]) -> Layer:
+    """Checks the keywords. One that is None counts as not given, except for `store`."""
+    if "store" in keywords and keywords["store"] is None:
+        raise ConfigError("store is None, as when a variable is missing; leave it out")
+    values = texts(keywords)
+    _core.Settings(values)
+    return Layer(values, os.getpid())
+
+
+def texts(keywords: Mapping[str, Value]) -> dict[str, str]:
+    return {name: _text(name, it) for name, it in keywords.items() if it is not None}
+
+
+def _text(name: str, value: Value) -> str:
+    if isinstance(value, str | int):
+        return str(value).lower() if isinstance(value, bool) else str(value)
+    if isinstance(value, range) and value.step == 1 and value.stop > value.start:
+        return f"{value.start}-{value.stop - 1}"
+    if isinstance(value, timedelta):
+        return f"{value // timedelta(milliseconds=1)}ms"
+    if isinstance(value, datetime) and value.utcoffset() is not None:
+        return str(round(value.timestamp() * 1000))
+    if isinstance(value, os.PathLike):
+        return f"file:{os.fspath(value)}"
+    raise TypeError(f"the setting {name} cannot be this {type(value).__name__}")
+
+
+def set_configured(new: Layer) -> None:
+    global _configured
+    _configured = new
+    # A child that is spawned gets a copy of this dictionary. Without the settings it
+    # would lease from the state folder, and its IDs could repeat another machine's.
+    import multiprocessing
+
+    vars(multiprocessing.current_process())["_config"]["rimeid"] = new
+
+
+def configured() -> Layer:
+    module = sys.modules.get("multiprocessing.process")
+    inherited = module and vars(module.current_process())["_config"].get("rimeid")
+    return _configured or inherited or Layer({}, os.getpid())
+
+
+def merge(*layers: Mapping[str, str]) -> dict[str, str]:
+    """A later layer wins. An epoch does not carry over to another layout."""
+    merged: dict[str, str] = {}
+    for values in layers:
+        layout = merged.get("layout", "default")
+        if values.get("layout", layout) != layout:
+            merged.pop("epoch", None)
+        merged.update(values)
+    return merged
+
+
+def resolve(own: Layer) -> dict[str, str]:
+    return merge(_core.environment(), configured().values, own.values)

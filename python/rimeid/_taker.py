@@ -1,0 +1,104 @@
+"""What generators and segments share: each process opens a source of its own."""
+
+import contextlib
+import os
+from typing import NoReturn
+
+from . import _core
+from ._errors import Error, ForkError, check_int
+from ._waiting import Steps, finish, run, run_async
+
+MAX_COUNT = 1_000_000
+
+
+class Taker(_core.Fast):
+    def __init__(self) -> None:
+        # By process ID, so that a child never looks at its parent's. This needs no
+        # lock, which a fork could leave held, and no hook, which a fork in C may skip.
+        self._opened: dict[int, _core.Task[_core.Source]] = {}
+        self._is_closed = False
+
+    def next_ids(self, count: int) -> list[int]:
+        """Up to a million, in increasing order. Use them before the process forks."""
+        count = check_int("count", count, MAX_COUNT)
+        ids = self._try_take(count)
+        if len(ids) < count:
+            ids += run(self._take(count - len(ids)))
+        return ids
+
+    async def next_id_async(self) -> int:
+        """`next_id` for asyncio. It never blocks the loop, and is safe to cancel."""
+        return (self._try_take(1) or await run_async(self._take(1)))[0]
+
+    async def next_ids_async(self, count: int) -> list[int]:
+        """`next_ids` for asyncio. It never blocks the loop, and is safe to cancel."""
+        count = check_int("count", count, MAX_COUNT)
+        ids = self._try_take(count)
+        if len(ids) < count:
+            ids += await run_async(self._take(count - len(ids)))
+        return ids
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            f"a {type(self).__name__} cannot be pickled or copied; "
+            "make it at the top of a module that each process imports"
+        )
+
+    def _open(self) -> "_core.Task[_core.Source]":
+        raise NotImplementedError
+
+    def _next_id_slowly(self) -> int:
+        return run(self._take(1))[0]
+
+    def _take(self, count: int) -> Steps[list[int]]:
+        while True:
+            task, source = yield from self._source()
+            try:
+                return (yield from finish(source.take(count)))
+            except ForkError:
+                # This process may have the ID of an ancestor that has ended.
+                self._forget(task)
+            except Error:
+                if self._is_current(task):
+                    raise
+
+    def _source(self) -> "Steps[tuple[_core.Task[_core.Source], _core.Source]]":
+        while True:
+            if self._is_closed:
+                raise Error("the generator is closed")
+            pid = os.getpid()
+            # Threads that race here share one task. The others never start.
+            task = self._opened.get(pid) or self._opened.setdefault(pid, self._open())
+            try:
+                source = yield from finish(task)
+            except ForkError:
+                self._forget(task)
+                continue
+            except Error:
+                self._forget(task)
+                raise
+            self._use(source)
+            if self._is_current(task):
+                return task, source
+            # It was closed, or given other settings, while it was being opened.
+            self._use(None)
+            with contextlib.suppress(Error):
+                yield from finish(source.close())
+
+    def _is_current(self, task: "_core.Task[_core.Source]") -> bool:
+        return not self._is_closed and self._opened.get(os.getpid()) is task
+
+    def _forget(self, task: "_core.Task[_core.Source]") -> None:
+        if self._is_current(task):
+            self._opened.pop(os.getpid(), None)
+
+    def _release(self) -> Steps[None]:
+        """A source that is still being opened is released when it is dropped."""
+        task = self._opened.pop(os.getpid(), None)
+        self._use(None)
+        try:
+            source = task and task.result()
+        except Error:
+            return
+        if source:
+            yield from finish(source.close())

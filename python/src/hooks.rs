@@ -1,0 +1,75 @@
+//! Calls from Rust into the package's Python code.
+#![allow(unsafe_code)]
+
+use std::{mem, ptr, sync::OnceLock, thread};
+
+use pyo3::{ffi::PyObject, prelude::*, types::PyTuple};
+use rimeid::{Error, Event};
+
+use crate::fast::Fast;
+
+pub struct Hooks {
+    /// The generator of `rimeid.next_id`.
+    pub default: Py<Fast>,
+    make_error: Py<PyAny>,
+    log: Py<PyAny>,
+}
+
+static HOOKS: OnceLock<Hooks> = OnceLock::new();
+
+#[pyfunction]
+pub fn set_hooks(default: Py<Fast>, make_error: Py<PyAny>, log: Py<PyAny>) {
+    let _ = HOOKS.set(Hooks { default, make_error, log });
+}
+
+#[inline]
+pub fn get() -> &'static Hooks {
+    HOOKS.get().expect("importing rimeid sets them")
+}
+
+/// The library's error as one of the package's exceptions.
+pub fn raise(error: impl Into<Error>) -> PyErr {
+    let error = error.into();
+    Python::attach(|py| {
+        let made =
+            call(get().make_error.bind(py), &[&format!("{:?}", error.kind()), &error.to_string()]);
+        made.map_or_else(|failure| failure, PyErr::from_value)
+    })
+}
+
+/// An event that comes while the interpreter is shutting down is dropped.
+pub fn log(event: &Event) {
+    Python::try_attach(|py| {
+        if let Err(error) = call(get().log.bind(py), &[event.name(), &event.to_string()]) {
+            error.write_unraisable(py, None);
+        }
+    });
+}
+
+/// Before 3.14, Python ends a daemon thread at its exit by unwinding the thread's stack. That aborts
+/// the process if it reaches PyO3's frames. So such a thread stops here for good, as it does in 3.14.
+pub fn call<'py>(function: &Bound<'py, PyAny>, args: &[&str]) -> PyResult<Bound<'py, PyAny>> {
+    type Call = unsafe extern "C" fn(*mut PyObject, *mut PyObject, *mut PyObject) -> *mut PyObject;
+    type UnwindingCall =
+        unsafe extern "C-unwind" fn(*mut PyObject, *mut PyObject, *mut PyObject) -> *mut PyObject;
+
+    struct StopOnUnwind;
+    impl Drop for StopOnUnwind {
+        fn drop(&mut self) {
+            loop {
+                thread::park();
+            }
+        }
+    }
+
+    let (args, guard) = (PyTuple::new(function.py(), args)?, StopOnUnwind);
+    // SAFETY: the two types differ only in whether the call may unwind, and the compiler must not see
+    // through to the one that may not. The thread is attached, and the result is a new reference.
+    unsafe {
+        let call =
+            std::hint::black_box(mem::transmute::<Call, UnwindingCall>(pyo3::ffi::PyObject_Call));
+        let result = call(function.as_ptr(), args.as_ptr(), ptr::null_mut());
+        mem::forget(guard);
+        Bound::from_owned_ptr_or_err(function.py(), result)
+    }
+}

@@ -1,0 +1,26 @@
+//! The private module `rimeid._core`. `rimeid/_core.pyi` describes it.
+//!
+//! Nothing here waits for long. Work that may do so is a [`task::Task`], which the Python code waits
+//! for in a way that suits its caller.
+
+mod exit;
+mod fast;
+mod hooks;
+mod layout;
+mod settings;
+mod source;
+mod task;
+
+#[pyo3::pymodule(gil_used = false)]
+mod _core {
+    #[pymodule_export]
+    use crate::{
+        exit::{release_all, release_at_exit, release_on_sigterm},
+        fast::{Fast, next_id},
+        hooks::set_hooks,
+        layout::Layout,
+        settings::{Settings, Store, environment},
+        source::Handle,
+        task::Task,
+    };
+}
