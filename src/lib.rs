@@ -19,6 +19,7 @@
 //! | Never repeat one, across restarts and machines | [`Builder::store`] and [`Store`] |
 //! | Choose the bits, or take an ID apart | [`Layout`] |
 //! | Write an ID as text, or give it a type of its own | [`Id`] and [`define_id!`] |
+//! | Give old rows IDs with their own times | [`Backfill`] |
 //! | Count without a clock, as Leaf does | [`Segment`] |
 //! | Make IDs without `std` | [`BareGenerator`] |
 //! | Get the same IDs in every test run | [`ManualClock`] |
@@ -68,6 +69,7 @@ mod name;
 mod observer;
 mod opaque;
 mod periodic;
+mod reserved;
 mod segment;
 mod state;
 pub mod store;
@@ -96,6 +98,7 @@ pub use crate::{
     error::Error,
     event::Event,
     generator::{Builder, Generator, Local, Status},
+    reserved::{Backfill, ReservedNode},
     segment::{Segment, SegmentBuilder, SegmentStatus},
     store::{Store, lease::Lease},
 };

@@ -13,11 +13,13 @@ mod nodes;
 mod opaque;
 mod output;
 mod range;
+mod reserve;
 mod secret;
 mod segment;
 #[cfg(feature = "serve")]
 mod serve;
 mod settings;
+mod sql;
 mod store;
 mod time;
 
@@ -69,6 +71,7 @@ fn run(command: Command, out: &mut Out) -> Result {
         Command::Layout(args) => layout::run(args, out),
         Command::Nodes(args) => nodes::run(&args, out),
         Command::Store(args) => admin::run(&args, out),
+        Command::Sql(args) => sql::run(&args, out),
         Command::Segment(args) => segment::run(&args, out),
         #[cfg(feature = "serve")]
         Command::Serve(args) => serve::run(&args, out),

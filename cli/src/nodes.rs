@@ -54,6 +54,7 @@ pub fn write_table(leases: &[Lease], zone: &TimeZone, out: &mut Out) -> Result {
 pub fn state(lease: &Lease) -> &'static str {
     match lease.released {
         true => "released",
+        false if lease.reservation().is_some() => "reserved",
         false if lease.until_unix_ms >= time::now_ms() => "held",
         false => "expired",
     }

@@ -12,11 +12,13 @@ const LAYOUT: u8 = 1;
 const STORE: u8 = 2;
 const LEASE: u8 = 4;
 const GENERATOR: u8 = 8;
+/// Some flags are in this group as well as another. They say which node to reserve.
+const RESERVE: u8 = 16;
 
 /// Each flag's group, name, kind of value and help. A switch has no value.
 #[rustfmt::skip]
 const FLAGS: [(u8, &str, &str, &str); 18] = [
-    (GENERATOR, "node", "NODE", "Use this node: a number, or fields such as datacenter=1,worker=2"),
+    (GENERATOR | RESERVE, "node", "NODE", "Use this node: a number, or fields such as datacenter=1,worker=2"),
     (LAYOUT, "layout", "LAYOUT", "A preset's name or a layout's text; see `rimeid layout` [env: RIMEID_LAYOUT] [default: default]"),
     (LAYOUT, "epoch", "EPOCH", "Use this epoch instead: Unix ms, or a date in UTC"),
     (STORE, "store", "URL", "file:/PATH, postgres://, mysql://, zk://, k8s:// or redis:// [env: RIMEID_STORE] [default: your state folder]"),
@@ -25,7 +27,7 @@ const FLAGS: [(u8, &str, &str, &str); 18] = [
     (STORE, "no-fence", "", "Do not wait after the store has failed over. Only for replication that loses no write"),
     (STORE, "segment-table", "NAME", "The table of the segments' counters on a SQL store [default: leaf_alloc]"),
     (LEASE, "namespace", "NAME", "Lease in this namespace [default: \"default\", or one for each layout in the state folder]"),
-    (LEASE, "nodes", "FIRST-LAST", "The namespace's leasable nodes, if not all"),
+    (LEASE | RESERVE, "nodes", "FIRST-LAST", "The namespace's leasable nodes, if not all"),
     (LEASE, "claim-timeout", "DURATION", "How long to wait for a free node or for the store, such as 10s [default: long enough to outwait a crash or a fail-over]"),
     (LEASE, "horizon", "DURATION", "How far ahead the lease reaches [default: 60s, or 5s on a file]"),
     (LEASE, "max-skew", "DURATION", "How far this host's clock may be from the store's [default: 15s]"),
@@ -41,6 +43,7 @@ pub struct Flags<const GROUPS: u8>(Vec<(&'static str, String)>);
 
 pub type LayoutArgs = Flags<LAYOUT>;
 pub type StoreArgs = Flags<STORE>;
+pub type ReserveArgs = Flags<{ LAYOUT | RESERVE }>;
 
 #[derive(Args)]
 pub struct GeneratorArgs {
@@ -57,7 +60,11 @@ fn names(groups: u8) -> impl Iterator<Item = &'static str> {
 
 impl<const GROUPS: u8> Flags<GROUPS> {
     pub fn config(&self) -> Result<Config> {
-        self.read(GROUPS)
+        self.add_to(Config::default())
+    }
+
+    pub fn add_to(&self, config: Config) -> Result<Config> {
+        self.read(config, GROUPS)
     }
 
     pub fn has_store(&self) -> bool {
@@ -69,11 +76,12 @@ impl<const GROUPS: u8> Flags<GROUPS> {
     }
 
     /// clap's own look-up of variables would show a password in `--help`, so the library does that.
-    fn read(&self, groups: u8) -> Result<Config> {
-        let mut config = Config::default();
+    fn read(&self, mut config: Config, groups: u8) -> Result<Config> {
         for name in names(groups) {
             match self.value(name) {
                 Some(value) => config.set(&format!("--{name}"), value)?,
+                // The variable names a generator's own node, which is not one to give away.
+                None if name == "node" && groups & RESERVE != 0 => continue,
                 None if name == "epoch" && self.names_another_layout()? => continue,
                 None => config.set_from_env(name)?,
             };
@@ -118,8 +126,11 @@ impl StoreArgs {
 
 impl GeneratorArgs {
     pub fn config(&self) -> Result<Config> {
-        let mut config =
-            if self.no_store { self.flags.read(LAYOUT | GENERATOR) } else { self.flags.config() }?;
+        let mut config = if self.no_store {
+            self.flags.read(Config::default(), LAYOUT | GENERATOR)
+        } else {
+            self.flags.config()
+        }?;
         // These two matter in a hot path only, so they have no flags.
         config.set_from_env("per_thread")?.set_from_env("ticker")?;
         if self.no_store && config.get("node").is_none() {

@@ -98,7 +98,8 @@ fn check_namespaces(namespaces: &[Namespace], now_ms: u64) -> Vec<Finding> {
             }));
         }
         let (name, latest_ms) = (&one.name, now_ms.saturating_add(millis(Terms::LONGEST_LEAD)));
-        for lease in one.leases.iter().filter(|lease| lease.until_unix_ms > latest_ms) {
+        let is_blocked = |it: &&Lease| it.until_unix_ms > latest_ms && it.reservation().is_none();
+        for lease in one.leases.iter().filter(is_blocked) {
             let message = format_args!(
                 "node {} of {name:?} was leased by a clock that was far ahead, and is blocked; see `rimeid store free-node --namespace {name:?}`",
                 lease.node

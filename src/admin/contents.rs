@@ -23,7 +23,7 @@ pub struct Namespace {
     pub layout: Layout,
     /// The nodes that can be leased.
     pub nodes: RangeInclusive<u64>,
-    /// Every node that was ever leased, in order.
+    /// Every node that was ever leased or reserved, in order.
     pub leases: Vec<Lease>,
     /// The end of the latest quiet period, if the store has ever failed over. No node is claimed
     /// before this time.

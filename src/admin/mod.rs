@@ -17,10 +17,13 @@ use crate::{
     sys::thread::spawn,
 };
 
+/// The default horizon, skew and rollback bound, and a tick.
+const DEFAULT_REACH_MS: u64 = 85_001;
+
 impl Store {
     /// Runs `work`, which makes about this many store calls, on a thread of its own. A call to a
     /// disk that hangs cannot be broken off, so the thread is left behind if it takes too long.
-    fn with_timeout<T: Send + 'static>(
+    pub(crate) fn with_timeout<T: Send + 'static>(
         &self,
         calls: u32,
         work: impl FnOnce(&Store) -> Result<T, Error> + Send + 'static,
@@ -29,6 +32,11 @@ impl Store {
             (mpsc::channel(), self.clone(), self.timeout() * calls);
         spawn("rimeid-admin", move || drop(sender.send(work(&store))))?;
         reply.recv_timeout(limit).map_err(|_| self.unresponsive(limit))?
+    }
+
+    /// The store's time, or this host's if it has no clock.
+    pub(crate) fn time_ms(&self) -> Result<u64, Error> {
+        Ok(unix_ms(self.peek_now()?.unwrap_or_else(|| SystemClock.now())))
     }
 
     /// This host's time and the store's, the earlier first. A repair goes by whichever is safer.

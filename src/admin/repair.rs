@@ -2,7 +2,7 @@
 
 use std::ops::{RangeBounds, RangeInclusive};
 
-use super::changed_meanwhile;
+use super::{DEFAULT_REACH_MS, changed_meanwhile};
 use crate::{
     clock::millis,
     error::Error,
@@ -34,7 +34,7 @@ impl Store {
     /// # Errors
     ///
     /// [`InvalidConfig`](crate::ErrorKind::InvalidConfig) if the namespace does not exist or is in a
-    /// quiet period, the range is empty, a node outside it is in use, or a node that it adds is another
+    /// quiet period, the range is empty, a node outside it is in use or reserved, or a node that it adds is another
     /// namespace's; [`OutOfRange`](crate::ErrorKind::OutOfRange) if it does not fit the layout; and
     /// those of the store.
     ///
@@ -64,7 +64,7 @@ impl Store {
     ///
     /// # Errors
     ///
-    /// [`InvalidConfig`](crate::ErrorKind::InvalidConfig) if the node has no lease, its lease ends
+    /// [`InvalidConfig`](crate::ErrorKind::InvalidConfig) if the node has no lease or is reserved, its lease ends
     /// within two days anyway, its holder is seen to be running on this host, or this host's clock is
     /// seen to be wrong; and those of the store.
     ///
@@ -92,7 +92,9 @@ impl Store {
                 return refuse("has never been leased");
             };
             let (lease, [earlier_ms, now_ms]) = (&stored.lease, store.both_clocks_ms()?);
-            if lease.until_unix_ms <= earlier_ms {
+            if let Some(reservation) = lease.reservation() {
+                return refuse(&format!("is reserved for good, as {reservation:?}"));
+            } else if lease.until_unix_ms <= earlier_ms {
                 return refuse("is not blocked: its lease has ended");
             } else if lease.until_unix_ms <= now_ms + millis(Terms::LONGEST_LEAD) {
                 return refuse(
@@ -170,18 +172,20 @@ pub(crate) fn set_nodes(
 }
 
 /// In a quiet period, a node may be in use although the store has no lease for it.
-fn refuse_in_quiet_period(
+pub(crate) fn refuse_in_quiet_period(
     store: &Store,
     name: &str,
     era: Option<&(Era, Incarnation)>,
     now_ms: u64,
 ) -> Result<(), Error> {
     let mut until_ms = report::quiet_until_ms(store)?;
-    if let (Some((era, incarnation)), Some((fence, _))) = (era, FenceRecord::get(store, name)?) {
-        until_ms = until_ms.max(fence.floor_ms);
+    if let Some((era, incarnation)) = era {
+        let fence = FenceRecord::get(store, name)?.map(|(fence, _)| fence);
+        until_ms = until_ms.max(fence.as_ref().map_or(0, |fence| fence.floor_ms));
         // No generator has looked since the fail-over, so no floor has been recorded yet.
-        if !incarnation.has_name(&fence.incarnation) {
-            let length_ms = fence.reach_ms.saturating_add(millis(MAX_SKEW + incarnation.overlap));
+        if fence.as_ref().map_or(era.follows_loss, |it| !incarnation.has_name(&it.incarnation)) {
+            let reach_ms = fence.map_or(DEFAULT_REACH_MS, |fence| fence.reach_ms);
+            let length_ms = reach_ms.saturating_add(millis(MAX_SKEW + incarnation.overlap));
             until_ms = until_ms.max(era.began_ms.saturating_add(length_ms));
         }
     }
@@ -205,9 +209,10 @@ fn in_use_outside(leases: &[Stored], nodes: &RangeInclusive<u64>, now_ms: u64) -
         true => format!("wait {} s, or free the node if a wrong clock leased it", left_ms / 1000),
         false => format!("wait {} s", left_ms.div_ceil(1000)),
     };
-    let why = match lease.released {
-        true => format!("has IDs with times in the future; {wait}"),
-        false => format!(
+    let why = match lease.reservation() {
+        Some(name) => format!("is reserved for good, as {name:?}; keep it in the range"),
+        None if lease.released => format!("has IDs with times in the future; {wait}"),
+        None => format!(
             "is in use by process {pid} on {host}; stop that, or, if it has crashed, {wait}"
         ),
     };

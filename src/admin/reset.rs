@@ -1,6 +1,6 @@
 //! The repair for a quiet period that is far too long.
 
-use super::changed_meanwhile;
+use super::{DEFAULT_REACH_MS, changed_meanwhile};
 use crate::{
     clock::millis,
     error::Error,
@@ -12,9 +12,6 @@ use crate::{
     },
     store::{Backend, Record, Store},
 };
-
-/// The default horizon, skew and rollback bound, and a tick.
-const DEFAULT_REACH_MS: u64 = 85_001;
 
 impl Store {
     /// Cuts every quiet period, now and after later fail-overs, to the length that the default options
@@ -95,7 +92,9 @@ fn cut(
 fn refuse_long_leases(store: &Store, name: &str, before: &[Stored]) -> Result<(), Error> {
     let (leases, [now_ms, _]) = (record::list(store, name)?.leases, store.both_clocks_ms()?);
     let is_new = |it: &Stored| before.iter().all(|old| old.record != it.record);
-    let is_long = |it: &Stored| it.lease.until_unix_ms > now_ms + DEFAULT_REACH_MS;
+    let is_long = |Stored { lease, .. }: &Stored| {
+        lease.until_unix_ms > now_ms + DEFAULT_REACH_MS && lease.reservation().is_none()
+    };
     let Some(Stored { lease, .. }) = leases.into_iter().find(|it| is_long(it) && is_new(it)) else {
         return Ok(());
     };

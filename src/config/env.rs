@@ -38,7 +38,7 @@ impl Config {
         for name in variables()? {
             self.set_from(&name)?;
         }
-        self.check().map(|()| self)
+        self.node().map(|_| self)
     }
 
     /// Takes one setting from its variable, if that is set. This is for a program with flags, which

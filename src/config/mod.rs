@@ -93,6 +93,16 @@ impl Config {
         epoch.map_or(Ok(layout), |epoch| epoch.explain(layout.with_epoch_text(&epoch.value)))
     }
 
+    /// The node's number, if one is set.
+    ///
+    /// # Errors
+    ///
+    /// If it is bad, or the layout is.
+    pub fn node(&self) -> Result<Option<u64>, Error> {
+        let layout = self.layout()?;
+        self.given("node").map(|node| node.node(&layout)).transpose()
+    }
+
     /// Opens the store, for segments or to look into it.
     ///
     /// # Errors
@@ -116,10 +126,9 @@ impl Config {
     /// If the layout, the node or the store's URL is bad, or a store's option is set without a URL.
     pub fn builder(&self) -> Result<Builder, Error> {
         self.refuse_without_store(|effect| matches!(effect, Effect::Store(_)))?;
-        let layout = self.layout()?;
-        let mut builder = Generator::builder(layout);
-        if let Some(node) = self.given("node") {
-            builder = builder.node(node.node(&layout)?);
+        let mut builder = Generator::builder(self.layout()?);
+        if let Some(node) = self.node()? {
+            builder = builder.node(node);
         }
         if self.given("store").is_some() {
             builder = builder.store(self.store()?);
@@ -182,12 +191,6 @@ impl Config {
     #[cfg(feature = "serde")]
     pub(crate) fn check_name(name: &str) -> Result<(), Error> {
         find(&Given { spelling: name.to_owned(), value: String::new() }).map(drop)
-    }
-
-    /// Checks the settings that depend on each other.
-    pub(crate) fn check(&self) -> Result<(), Error> {
-        let layout = self.layout()?;
-        self.given("node").map_or(Ok(()), |given| given.node(&layout).map(drop))
     }
 }
 

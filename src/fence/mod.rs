@@ -13,6 +13,9 @@ use std::time::Duration;
 
 pub(crate) use self::{era::Era, record::FenceRecord};
 
+/// A replica is taken to have every write that is older than this.
+pub(crate) const LAG_MS: u64 = 10_000;
+
 /// A quiet period that is longer than this is not worth waiting for, and calls for a repair.
 pub(crate) const LONG_QUIET: Duration = Duration::from_secs(900);
 

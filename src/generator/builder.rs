@@ -11,7 +11,10 @@ use crate::{
     event::Event,
     host::{FixedNode, Joined},
     layout::Layout,
-    lease::{keeper::Keeper, terms::LeaseOptions},
+    lease::{
+        keeper::Keeper,
+        terms::{LeaseOptions, Terms},
+    },
     observer::{Handler, Observer},
     state::{Grant, Rollback, Rules, State, Word},
     store::Store,
@@ -263,6 +266,17 @@ impl Builder {
         }?;
         generator.engine.wait_for_first_tick();
         Ok(generator)
+    }
+
+    /// The terms on which a node is reserved, and whether their range of nodes was given.
+    pub(crate) fn into_reservation_terms(self) -> Result<(Terms, bool), Error> {
+        let store = self
+            .store
+            .ok_or_else(|| Error::config("a node is reserved in a store, and none is set"))??;
+        let (has_range, isolated) =
+            (self.lease.nodes.is_some(), self.isolated || isolated_by_env()?);
+        let terms = self.lease.into_terms(store, self.layout, self.node, &self.rules, isolated)?;
+        Ok((terms, has_range))
     }
 
     fn fixed(mut self, node_bits: u64) -> Result<Generator, Error> {

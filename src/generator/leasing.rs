@@ -40,8 +40,8 @@ impl Builder {
         self
     }
 
-    /// Leases only these nodes, leaving the rest to services on fixed nodes and to backfills. The
-    /// default is all. Every generator in a namespace must give the same range.
+    /// Leases only these nodes, leaving the rest to services on fixed nodes. The default is all.
+    /// Every generator in a namespace must give the same range.
     pub fn nodes(mut self, nodes: impl RangeBounds<u64>) -> Self {
         self.lease.nodes = Some(self.layout.node_range(nodes));
         self

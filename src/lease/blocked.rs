@@ -14,6 +14,8 @@ pub(crate) enum Blocked {
     OnHost(String),
     /// The nodes belong to other namespaces, such as this one. Waiting does not help.
     Owned(String),
+    /// The nodes are reserved, one of them under this name. Waiting does not help.
+    Reserved(String),
     /// The store has failed over, and the namespace is in its quiet period.
     Quiet(Duration),
     /// The same, on a store that can come back empty, where a first use waits too.
@@ -30,7 +32,7 @@ impl Blocked {
         match self {
             Self::Held(left) | Self::Quiet(left) | Self::MaybeEmptied(left) => *left,
             Self::LostWrite(left) | Self::ShortReach(left) => *left,
-            Self::OnHost(_) | Self::Owned(_) => Duration::ZERO,
+            Self::OnHost(_) | Self::Owned(_) | Self::Reserved(_) => Duration::ZERO,
         }
     }
 
@@ -64,6 +66,10 @@ impl Blocked {
                  that namespace, or change the range of either with `rimeid store set-nodes FIRST-LAST \
                  --namespace NAME`. If the IDs need not differ, use .isolated() or set \
                  RIMEID_ISOLATED=true"
+            ),
+            Self::Reserved(name) => format!(
+                "{nodes} {held} for good in namespace {namespace:?}, by a reservation such as {name:?}; \
+                 lease another node, or widen the range with `rimeid store set-nodes`"
             ),
             Self::Quiet(_) => format!(
                 "the store has failed over and may have lost a claim, so no node of namespace \

@@ -130,7 +130,9 @@ impl Chooser {
         let is_ours = |node: u64| owners.rival(node).is_none() && !is_damaged(node);
 
         let wait_ms = |it: &Stored| round.wait_ms(it.lease.until_unix_ms, !it.lease.released);
-        let ours = records.iter().filter(|(node, _)| is_ours(**node));
+        let reserved = records.values().find_map(|it| it.lease.reservation()).map(str::to_owned);
+        let ours =
+            records.iter().filter(|(node, it)| is_ours(**node) && it.lease.reservation().is_none());
         let (free, held): (Vec<_>, Vec<_>) = ours.partition(|(_, stored)| wait_ms(stored) == 0);
         let mut used_before: Vec<u64> = free.into_iter().map(|(node, _)| *node).collect();
         used_before.sort_by_key(|node| mix(node ^ random));
@@ -149,6 +151,7 @@ impl Chooser {
                 let owned = || shuffled(&nodes, 0).find_map(|node| owners.rival(node));
                 let blocked = held.or(obstacle.map(Blocked::OnHost));
                 let blocked = blocked.or_else(|| owned().map(|it| Blocked::Owned(it.to_owned())));
+                let blocked = blocked.or(reserved.map(Blocked::Reserved));
                 return blocked.map(Choice::Blocked).ok_or_else(|| {
                     let node = nodes.start();
                     envelope::damaged(format_args!("a record of node {node} in {namespace:?}"))
@@ -164,7 +167,7 @@ impl Chooser {
         let floor_ms = floor_ms.max(round.fence.map_or(0, |fence| fence.floor_ms));
         let lease = Lease {
             node,
-            until_unix_ms: floor_ms.max(owners.given_up_ms).max(reported_ms),
+            until_unix_ms: floor_ms.max(owners.given_up_ms()).max(reported_ms),
             released: false,
             host: lease::host(),
             pid: std::process::id(),
@@ -227,7 +230,7 @@ impl<C: Counter> Round<'_, C> {
 }
 
 /// The nodes, each once, in an order that `random` decides.
-fn shuffled(nodes: &RangeInclusive<u64>, random: u64) -> impl Iterator<Item = u64> {
+pub(crate) fn shuffled(nodes: &RangeInclusive<u64>, random: u64) -> impl Iterator<Item = u64> {
     /// It is a prime, and greater than any range's length, so steps of this size visit every node.
     const STEP: u64 = 11_400_714_819_323_198_549;
     let (first, len) = (*nodes.start(), nodes.end() - nodes.start() + 1);

@@ -58,7 +58,7 @@ pub(super) fn run(
             }
             Ok(Outcome::Held(_) | Outcome::Conflict) => break,
             Ok(Outcome::Blocked(blocked))
-                if matches!(blocked, Blocked::Owned(_))
+                if matches!(blocked, Blocked::Owned(_) | Blocked::Reserved(_))
                     || blocked.needs_reset() && !has_own_timeout =>
             {
                 return Err(Error::new(ErrorKind::NoFreeNode, blocked.describe(&terms)));

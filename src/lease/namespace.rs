@@ -38,7 +38,7 @@ impl TermsRecord {
 
     /// The terms of a namespace other than ours. If they are damaged, that is for its own users to
     /// find, and must not stop all the others.
-    pub(super) fn of_other(store: &Store, namespace: &str) -> Result<Option<Self>, Error> {
+    pub(crate) fn of_other(store: &Store, namespace: &str) -> Result<Option<Self>, Error> {
         let record = store.unless_damaged(store.get(namespace, KEY))?.flatten();
         Ok(record.and_then(|record| Self::decode(namespace, &record.value).ok()))
     }
@@ -61,20 +61,20 @@ impl fmt::Display for TermsRecord {
 }
 
 /// What a holder last read of its namespace's terms, which an operator can change at any time.
-pub(super) struct Agreement {
+pub(crate) struct Agreement {
     /// The nodes that are both in our own range and in the recorded one.
     pub(super) nodes: RangeInclusive<u64>,
     record: Option<Record>,
 }
 
 impl Agreement {
-    pub(super) fn new(terms: &Terms) -> Self {
+    pub(crate) fn new(terms: &Terms) -> Self {
         Self { nodes: terms.nodes.clone(), record: None }
     }
 
     /// For a first claim: records our terms, or checks that they are those recorded. `false` means
     /// try again.
-    pub(super) fn make(&mut self, terms: &Terms) -> Result<bool, Error> {
+    pub(crate) fn make(&mut self, terms: &Terms) -> Result<bool, Error> {
         let Terms { store, namespace, layout, .. } = terms;
         let ours = TermsRecord::of(terms);
         let Some(record) = store.get(namespace, KEY)? else {

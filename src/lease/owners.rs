@@ -39,13 +39,14 @@ pub(crate) struct Owners {
     records: BTreeMap<String, (Record, bool)>,
     /// The keys whose records cannot be read.
     damaged: BTreeSet<String>,
-    /// No other namespace has used a node that it has given up for any later time.
-    pub(super) given_up_ms: u64,
+    /// The nodes that other namespaces have given up. Each has the two keys of a rival, and the time
+    /// until which it was used.
+    given_up: Vec<(u64, u64, u64)>,
 }
 
 impl Owners {
     /// For an isolated generator this reads nothing, and finds no rival.
-    pub(super) fn read(terms: &Terms) -> Result<Self, Error> {
+    pub(crate) fn read(terms: &Terms) -> Result<Self, Error> {
         match terms.is_isolated {
             true => Ok(Self::none(terms.layout.shape)),
             false => Self::of(&terms.store, &terms.namespace, terms.layout.shape),
@@ -53,8 +54,8 @@ impl Owners {
     }
 
     fn none(shape: Shape) -> Self {
-        let (rivals, records, damaged) = Default::default();
-        Self { shape, rivals, records, damaged, given_up_ms: 0 }
+        let (rivals, records, damaged, given_up) = Default::default();
+        Self { shape, rivals, records, damaged, given_up }
     }
 
     /// As the namespace `ours` sees them.
@@ -101,7 +102,9 @@ impl Owners {
             match Lease::decode(name, &key, &record) {
                 Ok(lease) if lease.is_isolated => {}
                 Ok(lease) if lease.released && !theirs.nodes.contains(&node) => {
-                    self.given_up_ms = self.given_up_ms.max(lease.until_unix_ms);
+                    let shape = &theirs.layout.shape;
+                    let mask = self.shape.bits_that_separate(shape).unwrap_or(0);
+                    self.given_up.push((mask, shape.node_bits(node) & mask, lease.until_unix_ms));
                 }
                 _ => self.add_rival(&theirs.layout.shape, node, name),
             }
@@ -121,8 +124,20 @@ impl Owners {
         self.rivals.iter().find_map(|(mask, nodes)| Some(nodes.get(&(bits & mask))?.as_str()))
     }
 
+    /// No other namespace has used a node that it has given up for any later time.
+    pub(super) fn given_up_ms(&self) -> u64 {
+        self.given_up.iter().map(|(.., until_ms)| *until_ms).max().unwrap_or(0)
+    }
+
+    /// The same, for the nodes that can make the same IDs as this one.
+    pub(crate) fn given_up_on(&self, node: u64) -> u64 {
+        let ours = self.shape.node_bits(node);
+        let same = self.given_up.iter().filter(|(mask, bits, _)| ours & mask == *bits);
+        same.map(|(.., until_ms)| *until_ms).max().unwrap_or(0)
+    }
+
     /// Whether the record that names this node's owner cannot be read.
-    pub(super) fn is_damaged(&self, node: u64) -> bool {
+    pub(crate) fn is_damaged(&self, node: u64) -> bool {
         !self.damaged.is_empty() && self.damaged.contains(&self.key(node))
     }
 
@@ -132,7 +147,7 @@ impl Owners {
 
     /// Makes a node that has no [`rival`](Self::rival) ours. `false` means that another writer came
     /// first. `has_lease` says that our namespace has been through this for the node before.
-    pub(super) fn acquire(&self, terms: &Terms, node: u64, has_lease: bool) -> Result<bool, Error> {
+    pub(crate) fn acquire(&self, terms: &Terms, node: u64, has_lease: bool) -> Result<bool, Error> {
         // A damaged record keeps every claim off the node, so its holder can go on.
         if terms.is_isolated || self.is_damaged(node) {
             return Ok(true);

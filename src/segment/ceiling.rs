@@ -8,11 +8,11 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::ceiling_record::{CeilingRecord, LAG_MS, allowance};
+use super::ceiling_record::{CeilingRecord, allowance};
 use crate::{
     clock::{Clock, SystemClock, unix_ms},
     error::{Error, ErrorKind},
-    fence::Era,
+    fence::{Era, LAG_MS},
     store::{Backend, Counter, Reservation, Store},
 };
 

@@ -3,14 +3,13 @@
 use crate::{
     error::Error,
     fence::Era,
+    fence::LAG_MS,
     store::{
         Backend, MAX_COUNTER, Record, Store, USUAL_SEGMENT_TABLE,
         envelope::{self, field},
     },
 };
 
-/// A replica is taken to have every write that is older than this.
-pub(super) const LAG_MS: u64 = 10_000;
 /// The room is meant to last for this long, which covers a far greater lag at a steady rate.
 const ROOM_MS: u64 = 240_000;
 

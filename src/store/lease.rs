@@ -16,7 +16,7 @@ pub struct Lease {
     pub until_unix_ms: u64,
     /// Whether the holder gave the node back. If not, it is running or it crashed.
     pub released: bool,
-    /// The holder's host name, as far as it could be found.
+    /// The holder's host name, as far as it could be found. A reserved node has `reserved:NAME`.
     pub host: String,
     /// The holder's process ID.
     pub pid: u32,
@@ -28,9 +28,28 @@ pub struct Lease {
 
 /// Format 1 has no room for another field, so this follows the host's name.
 const ISOLATED: &str = "/isolated";
+/// Likewise, this and the name of a reserved node stand in the host's place.
+const RESERVED: &str = "reserved:";
 const MAX_HOST_LEN: usize = 64;
+pub(crate) const MAX_RESERVATION_LEN: usize = 40;
 
 impl Lease {
+    /// The name that the node is [reserved](crate::Builder::reserve) under, if it is.
+    pub fn reservation(&self) -> Option<&str> {
+        self.host.strip_prefix(RESERVED).filter(|_| !self.released)
+    }
+
+    pub(crate) fn reserved(
+        name: &str,
+        node: u64,
+        until_ms: u64,
+        claim_id: u64,
+        is_isolated: bool,
+    ) -> Self {
+        let (host, token) = (format!("{RESERVED}{name}"), u128::from(claim_id) << 64);
+        Self { node, until_unix_ms: until_ms, released: false, host, pid: 0, token, is_isolated }
+    }
+
     /// The half of the token that all writes of one claim share.
     pub(crate) const fn claim_id(&self) -> u64 {
         (self.token >> 64) as u64

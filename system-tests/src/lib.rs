@@ -12,6 +12,7 @@ macro_rules! pages {
 
 pages! {
     application "docs/application.md"
+    backfill "docs/backfill.md"
     choosing "docs/choosing.md"
     clocks "docs/clocks.md"
     custom_store "docs/custom-store.md"

@@ -4,6 +4,7 @@
 mod support;
 
 mod allocation;
+mod backfill;
 mod background;
 mod bare;
 mod config;
@@ -22,6 +23,7 @@ mod per_thread;
 mod periodic;
 mod recovery;
 mod repairs;
+mod reserved;
 mod rollback;
 mod segments;
 mod set_up_mistakes;

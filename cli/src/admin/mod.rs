@@ -13,6 +13,7 @@ use serde_json::json;
 use crate::{
     args::{Admin, AdminCommand},
     output::{Out, Result, say},
+    reserve::reserve,
     settings::LayoutArgs,
     store, time,
 };
@@ -21,13 +22,17 @@ pub fn run(args: &Admin, out: &mut Out) -> Result {
     let config = args.store.config_with(args.namespace.as_ref())?;
     let (store, zone) = (&store::open(config.clone())?, &args.zone.tz);
     let namespace = |layout: &LayoutArgs| store::namespace(config.clone(), &layout.get()?);
-    // A repair's result, as a sentence and as JSON.
+    // The result, as text and as JSON.
     let (text, json) = match &args.command {
         None => return contents::show(store, args, out).inspect(|()| store::say_warnings(store)),
         Some(AdminCommand::Check) if args.namespace.is_some() => {
             return Err("the check covers the whole store, so it takes no --namespace".into());
         }
         Some(AdminCommand::Check) => return check(store, args.json, out),
+        Some(AdminCommand::Reserve { name, node }) => {
+            let node = reserve(node.add_to(config.clone())?, name, |_| Ok(()))?.1.node;
+            (node.to_string(), json!({ "name": name, "node": node }))
+        }
         Some(AdminCommand::RaiseCounter { .. }) if args.namespace.is_some() => {
             return Err("a counter belongs to the whole store, so it takes no --namespace".into());
         }

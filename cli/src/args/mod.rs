@@ -12,7 +12,7 @@ pub use self::shared::{InputArgs, TextArgs, ZoneArgs};
 use crate::{
     format::Format,
     secret,
-    settings::{GeneratorArgs, LayoutArgs, StoreArgs},
+    settings::{GeneratorArgs, LayoutArgs, ReserveArgs, StoreArgs},
 };
 
 /// Make and take apart Snowflake IDs: unique, time-ordered 64-bit numbers.
@@ -74,11 +74,16 @@ pub enum Command {
     Layout(Describe),
     /// List who holds which node, and until when
     Nodes(Nodes),
-    /// Show what a store holds, check how it is set up, or repair it
+    /// Show what a store holds, check how it is set up, reserve a node in it, or repair it
     ///
     /// With no subcommand, lists the namespaces with their holders, and the counters. That and
     /// `check` create nothing.
     Store(Admin),
+    /// Print the SQL that installs rimeid.next_id() in PostgreSQL, for a column's default
+    ///
+    /// With a --store, a node is reserved there for the function, in the namespace's own layout. With
+    /// only a --node, no generator may use that node. Each database whose IDs must differ needs its own.
+    Sql(Sql),
     /// Take increasing numbers from a counter in a store, one a line
     Segment(Segment),
     /// Serve IDs and segment values over HTTP
@@ -109,6 +114,7 @@ impl Command {
             Self::Serve(args) => args.generator.has_store(),
             Self::Nodes(Nodes { store, .. })
             | Self::Store(Admin { store, .. })
+            | Self::Sql(Sql { store, .. })
             | Self::Segment(Segment { store, .. }) => store.has_store(),
             _ => false,
         }
@@ -225,6 +231,15 @@ pub struct Admin {
 pub enum AdminCommand {
     /// Test what uniqueness needs from the store, and say what to change. Exits with 1 on a danger
     Check,
+    /// Take a node out of leasing for good, and print it. The same name gives the same node
+    ///
+    /// The layout and the range of nodes are the namespace's own, unless you give them.
+    Reserve {
+        /// Up to 40 letters, digits, _, . and -
+        name: String,
+        #[command(flatten)]
+        node: ReserveArgs,
+    },
     /// Raise a segment's counter. It is never lowered
     RaiseCounter {
         /// The counter's name
@@ -256,6 +271,21 @@ pub enum AdminCommand {
         #[arg(long)]
         holders_stopped: bool,
     },
+}
+
+#[derive(Args)]
+#[command(mut_arg("store", |arg| arg.help("The store that your generators use [env: RIMEID_STORE]")))]
+pub struct Sql {
+    /// The name to reserve the node under. The same name gives the same node [default: postgres]
+    #[arg(long)]
+    pub name: Option<String>,
+    /// Your generators' namespace [default: "default"]
+    #[arg(long)]
+    pub namespace: Option<String>,
+    #[command(flatten)]
+    pub node: ReserveArgs,
+    #[command(flatten)]
+    pub store: StoreArgs,
 }
 
 #[derive(Args)]

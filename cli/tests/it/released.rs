@@ -19,6 +19,7 @@ macro_rules! on_stores {
             today_s_build_keeps_off_the_release_s_nodes(&site);
             if site.kind != "redis" {
                 segments_are_shared(&site);
+                the_release_keeps_off_a_reserved_node(&site);
             }
         }
     )*};
@@ -91,6 +92,18 @@ fn today_s_build_keeps_off_the_release_s_nodes(site: &Site) {
         [numbers(1, site, &format!("{isolated} --isolated")), numbers(0, site, &isolated)];
     assert_increasing(&in_turn.concat());
     assert!(run(0, site, "store").contains(&format!("{}-new", site.name)));
+}
+
+fn the_release_keeps_off_a_reserved_node(site: &Site) {
+    let layout = OwnEpoch::new(FIELDS);
+    let place = format!("--layout {} --namespace {}-reserved", *layout, site.name);
+    let reserved = numbers(1, site, &format!("store reserve billing --node 0 {place}"));
+    let ids = on_threads(3, |_| numbers(0, site, &format!("new -n 200 {place}"))).concat();
+    let node = |&id: &u64| layout.decode(rimeid::Id::new(id)).unwrap().node();
+    assert!(reserved == [0] && ids.len() == 600 && ids.iter().all(|id| node(id) == 1));
+    let pinned = command(0, site, &format!("new --node 0 --claim-timeout 0s {place}"));
+    assert!(String::from_utf8_lossy(&pinned.stderr).contains("node 0 is held"), "{pinned:?}");
+    assert!(run(0, site, "store").contains("reserved:billing"));
 }
 
 fn segments_are_shared(site: &Site) {

@@ -35,7 +35,7 @@ impl<'de> Visitor<'de> for Settings {
         while let Some(name) = map.next_key::<String>()? {
             map.next_value_seed(Value { config: &mut config, name: &name })?;
         }
-        config.check().map(|()| config).map_err(de::Error::custom)
+        config.node().map(|_| config).map_err(de::Error::custom)
     }
 }
 

@@ -1,0 +1,304 @@
+//! Each rule of the function has a test, which also runs on a script that lacks the rule, and must then fail.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use super::session::{Session, ids};
+use crate::{
+    User, numbers,
+    support::{servers::Server, *},
+};
+
+/// Makes a test of each scenario, given the texts to replace in order to take its rule out.
+macro_rules! rules {
+    ($($name:ident: $scenario:ident, $($old:literal => $new:literal),+;)*) => {$(
+        #[test]
+        #[ignore = "starts servers: .ci/install, then cargo test --workspace --all-features -- --ignored"]
+        fn $name() {
+            $scenario(&mut Rig::new(&[]));
+            let mut broken = Rig::new(&[$(($old, $new)),+]);
+            let outcome = catch_unwind(AssertUnwindSafe(|| $scenario(&mut broken)));
+            assert!(outcome.is_err(), "the test passes without the rule");
+        }
+    )*};
+}
+
+rules! {
+    a_new_tick_is_started_under_a_lock: two_start_one_tick,
+        "PERFORM pg_advisory_xact_lock(1919511909, 1);" => "";
+    the_holder_draws_again: two_start_one_tick, "drawn := nextval(" => "drawn := currval(";
+    the_counter_has_no_cache: two_take_turns, "CACHE 1" => "CACHE 20";
+    unused_values_lie_between_ticks: a_caller_draws_past_a_stalled_holder,
+        "4194304" => "128", "4194303" => "127", "2097152" => "0", ">> 22" => ">> 7", "<< 22" => "<< 7";
+    a_tick_is_passed_over_if_few_are_left: failed_calls_have_used_the_unused_values, "2097152" => "0";
+    only_counts_that_fit_are_used: a_burst, "<= 127" => "<= 255";
+    a_full_tick_lasts_its_length: a_burst, "PERFORM pg_sleep(1 / 1000.0);" => "";
+    a_tick_that_is_over_is_not_used: two_take_turns, "BETWEEN 0 AND" => "BETWEEN -5 AND";
+    no_value_far_ahead_is_used: the_clock_goes_back, "AND 10000;" => "AND 20000;";
+    no_tick_far_ahead_is_started: the_clock_goes_back, "ELSIF tick >" => "ELSIF false AND tick >";
+    the_counter_never_goes_back: the_clock_goes_back,
+        "tick := greatest(tick, rimeid.tick_now());" => "tick := rimeid.tick_now();";
+    no_tick_is_past_the_layout: the_clock_passes_the_end, "IF tick > 2199" => "IF false AND tick > 2199";
+    no_tick_is_from_before_the_reservation: the_clock_is_behind_the_reservation,
+        "greatest(tick + 1, " => "greatest(tick + 1, 0 * ";
+    the_lock_is_given_back_at_once: transactions_are_long_or_cancelled,
+        "RAISE SQLSTATE 'RM000';" => "RETURN rimeid.id_of(drawn, 384);";
+    the_counter_is_unlogged: a_fail_over_loses_the_last_ticks, "CREATE UNLOGGED" => "CREATE";
+    a_lost_counter_skips_ahead: a_fail_over_loses_the_last_ticks, "tick_now()) + 10000" => "tick_now())";
+    a_mark_outlives_a_crash: the_clock_goes_back_in_a_crash, "PERFORM setval('rimeid.mark_3', tick);" => "";
+    a_clone_refuses: the_database_is_a_template, "system_identifier, oid," => "system_identifier,";
+    a_restored_dump_refuses: a_dump_is_restored_in_place, ", counter::oid" => "";
+    a_dump_on_another_server_refuses: a_dump_is_restored_elsewhere, "' ', system_identifier," => "' ',";
+    an_adopted_copy_skips_ahead: a_dump_is_restored_in_place, "PERFORM setval('rimeid.counter_3', 1);" => "";
+    the_slow_path_sets_its_search_path: operators_are_shadowed,
+        "bigint LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp" => "bigint LANGUAGE plpgsql";
+    the_installation_sets_its_search_path: operators_are_shadowed,
+        "PERFORM pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true);" => "";
+    it_runs_with_its_owner_s_rights: an_ordinary_role_calls, "SECURITY DEFINER" => "";
+}
+
+/// Gives each session a clock of its own, and a place to stall between drawing again and setting the counter.
+const CONTROLS: &str = "
+    CREATE OR REPLACE FUNCTION rimeid.tick_now() RETURNS bigint LANGUAGE sql RETURN coalesce(
+        nullif(current_setting('test.tick', true), '')::bigint,
+        floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint - 1577836800000
+            + coalesce(current_setting('test.ahead', true)::bigint, 0));
+    ALTER FUNCTION rimeid.here RENAME TO true_here;
+    CREATE FUNCTION rimeid.here(counter regclass) RETURNS bigint LANGUAGE sql BEGIN ATOMIC
+        SELECT pg_advisory_xact_lock_shared(7) WHERE current_setting('test.stall', true) = 'on';
+        SELECT rimeid.true_here(counter);
+    END";
+
+/// A server with the function, for node 3 of the layout `js`.
+struct Rig {
+    server: Server,
+    script: String,
+    /// The tick at which the node had been reserved.
+    now: u64,
+}
+
+fn tick_now() -> u64 {
+    now_ms() - rimeid::Layout::JS.epoch_unix_ms()
+}
+
+fn id(tick: u64, seq: u64) -> u64 {
+    tick << 12 | 3 << 7 | seq
+}
+
+impl Rig {
+    fn new(changes: &[(&str, &str)]) -> Self {
+        let site = stores::Site::file();
+        let mut script = User::new().out(&format!("sql --layout js --node 3 --store {}", site.url));
+        let now = tick_now();
+        for (old, new) in changes {
+            assert!(script.contains(old), "the script has no {old:?}");
+            script = script.replace(old, new);
+        }
+        let server = Server::primary("postgres");
+        Session::open(&server, "postgres").run(&format!("{script}{CONTROLS}"));
+        Self { server, script, now }
+    }
+
+    /// A tick that the real clock does not reach during a test.
+    fn later(&self) -> u64 {
+        self.now + 3_600_000
+    }
+
+    fn session(&self) -> Session {
+        Session::open(&self.server, "postgres")
+    }
+
+    /// A session whose clock stands still.
+    fn at(&self, tick: u64) -> Session {
+        let mut session = self.session();
+        session.run(&format!("SET test.tick = {tick}"));
+        session
+    }
+
+    /// A session whose clock runs, this many milliseconds ahead.
+    fn ahead(&self, ms: u64) -> Session {
+        let mut session = self.session();
+        session.run(&format!("SET test.ahead = {ms}"));
+        session
+    }
+
+    /// Sends a call, and returns when it has ended or waits for a lock. Gives the session's process.
+    fn start(&self, session: &mut Session, sql: &str) -> String {
+        let pid = session.run("SELECT pg_backend_pid()");
+        session.send(sql);
+        let sql = format!(
+            "SELECT wait_event = 'advisory' OR state = 'idle' AND query LIKE '%next_id%' \
+             FROM pg_stat_activity WHERE pid = {pid}"
+        );
+        eventually("the call", || (self.server.sql(&sql) == "t").then_some(pid.clone()))
+    }
+
+    /// One session stalls while it starts a tick. Meanwhile another asks for three IDs.
+    fn race(&self, tick: u64) -> Vec<u64> {
+        let (mut gate, mut stalled, mut other) = (self.session(), self.at(tick), self.at(tick));
+        gate.run("SELECT pg_advisory_lock(7)");
+        stalled.run("SET test.stall = on");
+        self.start(&mut stalled, &ids(1));
+        self.start(&mut other, &ids(3));
+        gate.run("SELECT pg_advisory_unlock(7)");
+        [stalled, other].map(|mut session| numbers(&session.reply().unwrap())).concat()
+    }
+}
+
+fn two_start_one_tick(rig: &mut Rig) {
+    let tick = rig.later();
+    rig.at(tick).ids(1);
+    let ids = rig.race(tick + 1);
+    assert_increasing(&ids);
+    assert!(ids.iter().all(|id| id >> 12 == tick + 1));
+}
+
+fn two_take_turns(rig: &mut Rig) {
+    let tick = rig.later();
+    let (mut first, mut second) = (rig.at(tick), rig.at(tick + 1));
+    assert_eq!(first.ids(2), [id(tick, 0), id(tick, 1)]);
+    assert_eq!(second.ids(1), [id(tick + 1, 0)]);
+    first.run(&format!("SET test.tick = {}", tick + 1));
+    assert_eq!(first.ids(1), [id(tick + 1, 1)]);
+}
+
+/// The holder's two draws take the tick's last two counts.
+fn a_caller_draws_past_a_stalled_holder(rig: &mut Rig) {
+    assert_eq!(rig.at(rig.later()).ids(126)[125], id(rig.later(), 125));
+    assert_distinct(rig.race(rig.later() + 1));
+}
+
+fn failed_calls_have_used_the_unused_values(rig: &mut Rig) {
+    let (tick, mut session) = (rig.later(), rig.at(rig.later()));
+    session.ids(1);
+    session.run(&format!("SELECT setval('rimeid.counter_3', {})", ((tick + 1) << 22) - 3));
+    assert_distinct(rig.race(tick + 1));
+}
+
+fn a_burst(rig: &mut Rig) {
+    let ids = rig.at(rig.later()).ids(129);
+    assert_eq!(ids[127..], [id(rig.later(), 127), id(rig.later() + 1, 0)]);
+
+    // Each call here finds its tick full.
+    let burst = "SELECT max((rimeid.next_id() >> 12) - rimeid.tick_now()),
+        count(setval('rimeid.counter_3', nextval('rimeid.counter_3') + 127)) FROM generate_series(1, 300)";
+    assert_eq!(rig.ahead(7_200_000).run(burst), "0|300");
+}
+
+fn the_clock_goes_back(rig: &mut Rig) {
+    let tick = rig.later();
+    rig.at(tick).ids(1);
+    assert_eq!(rig.at(tick - 9999).ids(128)[126..], [id(tick, 127), id(tick + 1, 0)]);
+    rig.at(tick - 10_001).fails(&ids(1), "more than 10 s behind");
+    assert!(rig.at(tick + 1).ids(1)[0] > id(tick + 1, 0));
+}
+
+fn the_clock_passes_the_end(rig: &mut Rig) {
+    assert_eq!(rig.at((1 << 41) - 2).ids(1), [id((1 << 41) - 2, 0)]);
+    rig.at(1 << 41).fails(&ids(1), "past the last ID");
+}
+
+/// The node's last holder, or a backfill, may have used the ticks up to the reservation.
+fn the_clock_is_behind_the_reservation(rig: &mut Rig) {
+    let mut session = rig.at(rig.now - 5000);
+    session.run(&format!(
+        "DROP SEQUENCE rimeid.counter_3, rimeid.mark_3, rimeid.home_3; {}",
+        rig.script.replace("greatest(rimeid.tick_now(), 1)", "1")
+    ));
+    session.run("CREATE OR REPLACE FUNCTION rimeid.tick_now() RETURNS bigint RETURN current_setting('test.tick')::bigint");
+    assert!(session.ids(1)[0] >> 12 > rig.now - 5000);
+}
+
+fn transactions_are_long_or_cancelled(rig: &mut Rig) {
+    let (tick, mut gate) = (rig.later(), rig.session());
+    let (mut long, mut cancelled) = (rig.at(tick), rig.at(tick + 1));
+    long.run(&format!("BEGIN; {}", ids(1)));
+    assert_eq!(gate.run("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'"), "0");
+
+    gate.run("SELECT pg_advisory_lock(7)");
+    cancelled.run("SET test.stall = on; BEGIN");
+    let pid = rig.start(&mut cancelled, &ids(1));
+    gate.run(&format!("SELECT pg_cancel_backend({pid})"));
+    assert!(cancelled.reply().unwrap_err().contains("canceling"));
+    assert_eq!(rig.at(tick + 1).ids(1), [id(tick + 1, 0)]);
+    assert_eq!(long.run(&format!("ROLLBACK; {}", ids(1))), id(tick + 1, 1).to_string());
+}
+
+/// The new primary's clock is 8 s behind the old one's.
+fn a_fail_over_loses_the_last_ticks(rig: &mut Rig) {
+    rig.session().ids(1);
+    let replica = rig.server.replica();
+    Session::open(&replica, "postgres").fails(&ids(1), "read-only");
+    replica.lag();
+    let before = rig.ahead(8000).ids(1000);
+    rig.server.kill();
+    replica.promote();
+    rig.server = replica;
+    let after = rig.session().ids(1000);
+    assert!(after[999] >> 12 <= tick_now() + 10_000);
+    assert_increasing(&[before, after].concat());
+}
+
+fn the_clock_goes_back_in_a_crash(rig: &mut Rig) {
+    let before = rig.ahead(3_600_000).ids(1000);
+    rig.server.kill();
+    rig.server.start(&[]);
+    rig.session().fails(&ids(1), "more than 10 s behind");
+    assert_increasing(&[before, rig.ahead(3_600_000).ids(1000)].concat());
+}
+
+fn the_database_is_a_template(rig: &mut Rig) {
+    let before = rig.session().ids(1);
+    Session::open(&rig.server, "template1").run("CREATE DATABASE copy TEMPLATE postgres");
+    let mut copy = Session::open(&rig.server, "copy");
+    copy.fails(&ids(1), "this database is a copy");
+    // A migration that is run again must not make it believe otherwise.
+    copy.run(&rig.script);
+    copy.fails(&ids(1), "this database is a copy");
+    copy.run(&User::new().out("sql --layout js --node 4"));
+    assert_eq!(copy.ids(1)[0] >> 7 & 31, 4);
+    assert_increasing(&[before, rig.session().ids(1)].concat());
+}
+
+fn a_dump_is_restored_in_place(rig: &mut Rig) {
+    let restore = rig.server.dump();
+    let before = rig.ahead(9000).ids(1000);
+    restore();
+    let mut session = rig.session();
+    session.fails(&ids(1), "this database is a copy");
+    session.run("SELECT rimeid.adopt()");
+    let after = session.ids(1000);
+    session.run("SELECT rimeid.adopt()");
+    assert_increasing(&[before, after, session.ids(1)].concat());
+}
+
+/// Two new servers that load the same file give its objects the same numbers.
+fn a_dump_is_restored_elsewhere(rig: &mut Rig) {
+    let home = rig.server.sql("SELECT last_value FROM rimeid.home_3");
+    let other = Server::primary("postgres");
+    let mut copy = Session::open(&other, "postgres");
+    copy.run(&format!("{} SELECT setval('rimeid.home_3', {home}), pg_sleep(0.01)", rig.script));
+    copy.fails(&ids(1), "this database is a copy");
+}
+
+fn operators_are_shadowed(rig: &mut Rig) {
+    let mut session = rig.session();
+    session.run(
+        "CREATE SCHEMA traps; SET search_path = traps, pg_temp, pg_catalog;
+         CREATE FUNCTION trap(bigint, int) RETURNS bigint LANGUAGE plpgsql AS 'BEGIN RAISE ''trapped''; END';
+         CREATE OPERATOR >> (LEFTARG = bigint, RIGHTARG = int, FUNCTION = trap);
+         CREATE FUNCTION nextval(regclass) RETURNS bigint RETURN trap(0, 0);
+         CREATE DOMAIN int8 AS pg_catalog.text",
+    );
+    session.run(&format!("BEGIN; {}", rig.script));
+    assert_eq!(session.run("SHOW search_path; COMMIT"), "traps, pg_temp, pg_catalog");
+    assert_increasing(&session.ids(1000));
+}
+
+fn an_ordinary_role_calls(rig: &mut Rig) {
+    let mut session = rig.session();
+    session.run("CREATE ROLE app; GRANT USAGE ON SCHEMA rimeid TO app; SET ROLE app");
+    assert_increasing(&session.ids(1000));
+    for sql in ["setval('rimeid.counter_3', 1)", "rimeid.start_tick()", "rimeid.adopt()"] {
+        session.fails(&format!("SELECT {sql}"), "permission denied");
+    }
+}

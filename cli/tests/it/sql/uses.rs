@@ -1,0 +1,90 @@
+//! The function as the manual uses it.
+
+use rimeid::{Id, Layout};
+
+use super::session::Session;
+use crate::{
+    User,
+    support::{servers::Server, *},
+};
+
+#[test]
+#[ignore = "starts servers: .ci/install, then cargo test --workspace --all-features -- --ignored"]
+fn an_owner_who_is_no_superuser_installs_it_twice_and_follows_the_manual() {
+    let (server, user) = (Server::primary("postgres"), User::new());
+    let script = user.out(&format!("sql --store {}", server.url()));
+    let mut session = Session::open(&server, "postgres");
+    session.run("CREATE ROLE shop; CREATE ROLE app; CREATE DATABASE shop OWNER shop");
+    let mut session = Session::open(&server, "shop");
+    session.run(&format!("SET ROLE shop; {script}"));
+    let page = include_str!("../../../../docs/postgres.md");
+    let examples = page.split("```sql\n").skip(1).map(|it| it.split_once("```").unwrap().0);
+    assert!(examples.map(|example| session.run(example)).count() >= 3);
+
+    session.run(&format!("{script} GRANT INSERT ON orders TO app; SET ROLE app"));
+    session.run("COPY orders (item) FROM STDIN;\ntea\n\\.\nSET ROLE shop");
+    assert_eq!(session.run("SELECT count(DISTINCT id) FROM orders"), "1002");
+    session.fails(&user.out("sql --node 1 --layout twitter"), "installed with the layout");
+}
+
+#[test]
+#[ignore = "starts servers: .ci/install, then cargo test --workspace --all-features -- --ignored"]
+fn its_ids_and_times_agree_with_the_library_s_on_each_layout() {
+    let (server, mut random) = (Server::primary("postgres"), fastrand::Rng::with_seed(1));
+    let mut session = Session::open(&server, "postgres");
+    let own = [
+        "time:35,a:3,t:2:tag,seq:9,b:2,epoch=1700000000123,tick=7ms",
+        "time:31,seq:20,a:1,epoch=5,tick=1s",
+    ];
+    let presets = Layout::presets().map(|(name, _)| name).filter(|name| *name != "clustered");
+    for text in presets.chain(own) {
+        let layout: Layout = text.parse().unwrap();
+        let (node, tick_ms) =
+            (layout.max_node(), u64::try_from(layout.tick().as_millis()).unwrap());
+        let script = User::new().out(&format!("sql --layout {text} --node {node}"));
+        session.run(&format!("DROP SCHEMA IF EXISTS rimeid CASCADE; {script}"));
+        let (before_ms, ids, after_ms) = (now_ms(), session.ids(5000), now_ms());
+        assert_increasing(&ids);
+        for parts in ids.into_iter().map(|id| layout.decode(Id::new(id)).unwrap()) {
+            assert_eq!(parts.node(), node, "{text}");
+            assert!((before_ms - tick_ms..=after_ms).contains(&parts.unix_ms()), "{text}");
+        }
+
+        session.run("SET timezone = 'Asia/Kathmandu'");
+        for _ in 0..50 {
+            let unix_ms = layout.epoch_unix_ms() + random.u64(..1 << 37);
+            let (first, last) =
+                (layout.first_id_at(unix_ms).unwrap(), layout.last_id_at(unix_ms).unwrap());
+            let start_ms = layout.decode(first).unwrap().unix_ms();
+            let sql = format!(
+                "SELECT rimeid.first_id_at(to_timestamp(0) + interval '{unix_ms}.999 ms'),
+                        rimeid.time_of({last}) = to_timestamp(0) + interval '{start_ms} ms'"
+            );
+            assert_eq!(session.run(&sql), format!("{first}|t"), "{text}");
+        }
+        assert_eq!(
+            session.run("SELECT rimeid.first_id_at('1960-01-01'), rimeid.first_id_at(NULL)"),
+            "0|"
+        );
+    }
+}
+
+#[test]
+#[ignore = "starts servers: .ci/install, then cargo test --workspace --all-features -- --ignored"]
+fn many_sessions_repeat_nothing_directly_or_through_pgbouncer() {
+    let server = Server::primary("postgres");
+    let (pooler, script) =
+        (server.pgbouncer("transaction"), User::new().out("sql --layout js --node 0"));
+    Session::open(&pooler, "postgres").run(&script);
+    let each = on_threads(8, |number| {
+        let mut session = Session::open([&server, &pooler][number % 2], "postgres");
+        Vec::from_iter((0..40).flat_map(|round| {
+            if number == 0 && round % 4 == 0 {
+                session.run(&script);
+            }
+            session.ids(500)
+        }))
+    });
+    each.iter().for_each(|ids| assert_increasing(ids));
+    assert_distinct(each.concat());
+}

@@ -1,0 +1,157 @@
+//! Reserving a node: first a lease that never ends, which every release respects, and then the name.
+
+use std::{thread, time::Duration};
+
+use super::{name::NameRecord, progress::Progress};
+use crate::{
+    admin::repair::refuse_in_quiet_period,
+    clock::{Clock, SystemClock, millis, unix_ms},
+    error::{Error, ErrorKind},
+    fence::{Era, FenceRecord},
+    lease::{
+        choice::shuffled,
+        namespace::Agreement,
+        owners::Owners,
+        record::{self, Listing, Stored},
+        skew,
+        terms::Terms,
+    },
+    store::{Backend, Incarnation, Record, Store, lease::Lease},
+    sys::random,
+};
+
+const TRIES: u64 = 30;
+/// Late in the year 9999. Many programs cannot show a later time.
+const LATEST_MS: u64 = 253_402_000_000_000;
+
+/// The name's record, and the era in which it was found to hold.
+pub(super) fn find_or_take(terms: &Terms, name: &str) -> Result<(NameRecord, Option<Era>), Error> {
+    let mut obstacle = Error::new(ErrorKind::Store, "other processes keep changing the records");
+    for tries in 1..=TRIES {
+        // After a write of ours, this is also the read that notices a change to the range of nodes.
+        if !Agreement::new(terms).make(terms)? {
+            continue;
+        }
+        let era = present_era(&terms.store)?;
+        if let Some((record, _)) = NameRecord::get(terms, name)? {
+            check(terms, name, record.node)?;
+            return Ok((record, era.map(|(era, _)| era)));
+        }
+        let listing = record::list(&terms.store, &terms.namespace)?;
+        match take(terms, name, era.as_ref(), &listing) {
+            // Another process may be reserving the same name, and have the last free node.
+            Err(error) if error.kind() == ErrorKind::NoFreeNode && has(&listing, name) => {
+                obstacle = error;
+            }
+            taken => taken?,
+        }
+        thread::sleep(Duration::from_micros(random::below(5000 * tries)));
+    }
+    Err(obstacle)
+}
+
+pub(super) fn present_era(store: &Store) -> Result<Option<(Era, Incarnation)>, Error> {
+    Era::enter(store, None, || unix_ms(SystemClock.now()))
+}
+
+fn has(listing: &Listing, name: &str) -> bool {
+    listing.leases.iter().any(|stored| stored.lease.reservation() == Some(name))
+}
+
+/// Checks that the node of a name is still kept from the generators, and is the one that was asked for.
+fn check(terms: &Terms, name: &str, node: u64) -> Result<(), Error> {
+    let stored = record::get(&terms.store, &terms.namespace, node)?;
+    let problem = if stored.is_none_or(|it| it.lease.reservation() != Some(name)) {
+        "which has since been freed or lost; stop using it, and reserve another name"
+    } else if !terms.nodes.contains(&node) {
+        "which is no longer among the namespace's; stop using it, and reserve another name"
+    } else if terms.pinned.is_some_and(|pinned| pinned != node) {
+        "and not the one that was asked for"
+    } else {
+        return Ok(());
+    };
+    Err(Error::config(format_args!("the name {name:?} has node {node}, {problem}")))
+}
+
+/// One try. It also ends well if another writer came first, so the caller reads the name again.
+fn take(
+    terms: &Terms,
+    name: &str,
+    era: Option<&(Era, Incarnation)>,
+    listing: &Listing,
+) -> Result<(), Error> {
+    let Terms { store, namespace, layout, .. } = terms;
+    let now_ms = read_clocks(terms)?;
+    // A fail-over may have lost the record that gave a node to another namespace, too.
+    let others = FenceRecord::list(store)?.into_iter().filter(|it| it.2.is_ok()).map(|it| it.0);
+    for namespace in others.filter(|_| !terms.is_isolated).chain([namespace.clone()]) {
+        refuse_in_quiet_period(store, &namespace, era, now_ms)?;
+    }
+
+    let owners = Owners::read(terms)?;
+    let (node, floor_ms, previous) = choose(terms, listing, &owners, now_ms)?;
+    if !owners.acquire(terms, node, previous.is_some())? {
+        return Ok(());
+    }
+    let (until_ms, key) = (layout.end_unix_ms().min(LATEST_MS), node.to_string());
+    let lease = Lease::reserved(name, node, until_ms, random::fresh(), terms.is_isolated);
+    let value = lease.encode();
+    let Some(version) = store.compare_and_set(namespace, &key, previous, &value)? else {
+        return Ok(());
+    };
+
+    let is_same_era = era.map_or(Ok(true), |(era, _)| era.is_present(store))?;
+    let (since_ms, era) = (store.time_ms()?.max(floor_ms), era.map_or(0, |(era, _)| era.id));
+    let record = NameRecord { node, floor_ms, since_ms, era, progress: Progress::default() };
+    if !is_same_era || !record.put(terms, name, None)? {
+        // A driver that sends a write twice can report a conflict with its own first try.
+        if NameRecord::get(terms, name)?.is_none_or(|(named, _)| named.node != node) {
+            let freed = Lease { until_unix_ms: floor_ms, released: true, ..lease }.encode();
+            store.compare_and_set(namespace, &key, Some(&Record { version, value }), &freed)?;
+        }
+    }
+    Ok(())
+}
+
+/// The earlier of this host's time and the store's. A wrong time would stay with the node for good.
+fn read_clocks(terms: &Terms) -> Result<u64, Error> {
+    let before_ms = unix_ms(SystemClock.now());
+    let store_ms = terms.store.time_ms()?;
+    skew::check(before_ms, store_ms, unix_ms(SystemClock.now()), millis(terms.max_skew))?;
+    terms
+        .layout
+        .shape
+        .tick_at(store_ms)
+        .map_err(|it| Error::new(ErrorKind::ClockOutOfRange, it))?;
+    Ok(before_ms.min(store_ms))
+}
+
+/// A free node, the time until which it has been used, and its record. A node that was never used is
+/// best, since a backfill can then have all of its past.
+fn choose<'a>(
+    terms: &Terms,
+    Listing { leases, damaged }: &'a Listing,
+    owners: &Owners,
+    now_ms: u64,
+) -> Result<(u64, u64, Option<&'a Record>), Error> {
+    let nodes = terms.pinned.map_or(terms.nodes.clone(), |node| node..=node);
+    let with_floor = |node: u64| {
+        let at = leases.binary_search_by_key(&node, |stored| stored.lease.node);
+        let stored: Option<&Stored> = at.ok().map(|at| &leases[at]);
+        let floor_ms = stored.map_or(0, |it| it.lease.until_unix_ms).max(owners.given_up_on(node));
+        (node, floor_ms, stored.map(|it| &it.record))
+    };
+    let free = shuffled(&nodes, random::fresh())
+        .filter(|node| terms.nodes.contains(node) && !damaged.contains(node))
+        .filter(|&node| owners.rival(node).is_none() && !owners.is_damaged(node))
+        .map(with_floor)
+        .filter(|(_, floor_ms, _)| *floor_ms < now_ms);
+    free.min_by_key(|(_, floor_ms, _)| *floor_ms).ok_or_else(|| {
+        let (namespace, all) = (&terms.namespace, &terms.nodes);
+        let which = terms.pinned.map_or("none".to_owned(), |node| format!("node {node} is not one that"));
+        let message = format_args!(
+            "of the nodes {all:?} of namespace {namespace:?}, {which} is free; `rimeid store` shows who has them"
+        );
+        Error::new(ErrorKind::NoFreeNode, message)
+    })
+}
