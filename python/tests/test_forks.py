@@ -89,3 +89,36 @@ def test_workers_inherit_the_settings_and_release_their_nodes(place, method):
             assert len(set(ids)) == 3100 and not os.path.exists("state")
     """)
     assert set(place.leases()) == {True}
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_what_a_worker_does_at_import_hides_no_setting_and_leaks_no_node(place, method):
+    place.run(f"""
+        import multiprocessing, pathlib, rimeid
+        rimeid.configure(layout="js")
+        rimeid.next_id()
+        def work():
+            return rimeid.decode(rimeid.next_id()).node
+        if __name__ == "__main__":
+            rimeid.configure(store=pathlib.Path("store").absolute(), nodes="7-7")
+            with multiprocessing.get_context("{method}").Pool(1) as pool:
+                assert pool.apply(work) == 7
+                pool.apply_async(sum, [range(10**12)])
+    """)
+    assert set(place.leases()) == {True}
+
+
+def test_a_fork_in_the_middle_of_a_batch_shares_no_part_of_it(place):
+    out = place.run("""
+        import os, signal, rimeid
+        rimeid.configure(layout="js")
+        rimeid.next_ids(1)
+        signal.signal(signal.SIGALRM, lambda *_: children.append(os.fork()))
+        children = []
+        signal.setitimer(signal.ITIMER_REAL, 0.05)
+        ids = rimeid.next_ids(50_000)
+        if children[0]:
+            os.wait()
+        print(*ids)
+    """)
+    assert len(set(out.split())) == 100_000

@@ -3,9 +3,10 @@
 use super::progress::Progress;
 use crate::{
     error::Error,
+    fence::Era,
     lease::terms::Terms,
     store::{
-        Backend, Record,
+        Backend, Incarnation, Record,
         envelope::{self, field},
     },
 };
@@ -25,6 +26,16 @@ pub(super) struct NameRecord {
 }
 
 impl NameRecord {
+    pub(super) fn new(
+        node: u64,
+        floor_ms: u64,
+        since_ms: u64,
+        era: Option<&(Era, Incarnation)>,
+    ) -> Self {
+        let era = era.map_or(0, |(era, _)| era.id);
+        Self { node, floor_ms, since_ms, era, progress: Progress::default() }
+    }
+
     /// The record, also as it is stored.
     pub(super) fn get(terms: &Terms, name: &str) -> Result<Option<(Self, Record)>, Error> {
         let key = key(terms, name);

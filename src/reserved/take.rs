@@ -2,7 +2,7 @@
 
 use std::{thread, time::Duration};
 
-use super::{name::NameRecord, progress::Progress};
+use super::name::NameRecord;
 use crate::{
     admin::repair::refuse_in_quiet_period,
     clock::{Clock, SystemClock, millis, unix_ms},
@@ -21,12 +21,13 @@ use crate::{
 };
 
 const TRIES: u64 = 30;
+/// This many tries take about half a second.
+const PATIENCE: u64 = 20;
 /// Late in the year 9999. Many programs cannot show a later time.
 const LATEST_MS: u64 = 253_402_000_000_000;
 
 /// The name's record, and the era in which it was found to hold.
 pub(super) fn find_or_take(terms: &Terms, name: &str) -> Result<(NameRecord, Option<Era>), Error> {
-    let mut obstacle = Error::new(ErrorKind::Store, "other processes keep changing the records");
     for tries in 1..=TRIES {
         // After a write of ours, this is also the read that notices a change to the range of nodes.
         if !Agreement::new(terms).make(terms)? {
@@ -38,24 +39,30 @@ pub(super) fn find_or_take(terms: &Terms, name: &str) -> Result<(NameRecord, Opt
             return Ok((record, era.map(|(era, _)| era)));
         }
         let listing = record::list(&terms.store, &terms.namespace)?;
-        match take(terms, name, era.as_ref(), &listing) {
-            // Another process may be reserving the same name, and have the last free node.
-            Err(error) if error.kind() == ErrorKind::NoFreeNode && has(&listing, name) => {
-                obstacle = error;
+        match (take(terms, name, era.as_ref(), &listing), unnamed(terms, name, &listing)) {
+            // Another process may be half-way through. If it never finishes, we do. The node's past
+            // is not known then, so a backfill gets none of it.
+            (Err(error), Some(node)) if error.kind() == ErrorKind::NoFreeNode => {
+                if tries > PATIENCE {
+                    let now_ms = terms.store.time_ms()?;
+                    NameRecord::new(node, now_ms, now_ms, era.as_ref()).put(terms, name, None)?;
+                }
             }
-            taken => taken?,
+            (taken, _) => taken?,
         }
         thread::sleep(Duration::from_micros(random::below(5000 * tries)));
     }
-    Err(obstacle)
+    Err(Error::new(ErrorKind::Store, "other processes keep changing the records"))
 }
 
 pub(super) fn present_era(store: &Store) -> Result<Option<(Era, Incarnation)>, Error> {
     Era::enter(store, None, || unix_ms(SystemClock.now()))
 }
 
-fn has(listing: &Listing, name: &str) -> bool {
-    listing.leases.iter().any(|stored| stored.lease.reservation() == Some(name))
+/// A node that is reserved under this name, although the name has no record.
+fn unnamed(terms: &Terms, name: &str, listing: &Listing) -> Option<u64> {
+    let named = listing.leases.iter().filter(|it| it.lease.reservation() == Some(name));
+    named.map(|it| it.lease.node).find(|&node| terms.pinned.is_none_or(|pinned| pinned == node))
 }
 
 /// Checks that the node of a name is still kept from the generators, and is the one that was asked for.
@@ -100,15 +107,19 @@ fn take(
         return Ok(());
     };
 
-    let is_same_era = era.map_or(Ok(true), |(era, _)| era.is_present(store))?;
-    let (since_ms, era) = (store.time_ms()?.max(floor_ms), era.map_or(0, |(era, _)| era.id));
-    let record = NameRecord { node, floor_ms, since_ms, era, progress: Progress::default() };
-    if !is_same_era || !record.put(terms, name, None)? {
-        // A driver that sends a write twice can report a conflict with its own first try.
-        if NameRecord::get(terms, name)?.is_none_or(|(named, _)| named.node != node) {
-            let freed = Lease { until_unix_ms: floor_ms, released: true, ..lease }.encode();
-            store.compare_and_set(namespace, &key, Some(&Record { version, value }), &freed)?;
-        }
+    // If the lease went to a new server, it may have replaced one that was lost.
+    if let Some((era, _)) = era
+        && !era.is_present(store)?
+    {
+        return Ok(());
+    }
+    let record = NameRecord::new(node, floor_ms, store.time_ms()?.max(floor_ms), era);
+    // A name never changes its node. So if it has another, nobody can come to rely on this one.
+    if !record.put(terms, name, None)?
+        && NameRecord::get(terms, name)?.is_some_and(|(named, _)| named.node != node)
+    {
+        let freed = Lease { until_unix_ms: floor_ms, released: true, ..lease }.encode();
+        store.compare_and_set(namespace, &key, Some(&Record { version, value }), &freed)?;
     }
     Ok(())
 }

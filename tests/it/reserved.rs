@@ -139,3 +139,16 @@ fn a_name_whose_node_was_freed_is_refused() {
     overwrite(&store, "default", "1", &released.value);
     refused(on(&store, &layout), "a", "has since been freed or lost");
 }
+
+#[test]
+fn a_call_that_failed_half_way_is_finished_by_the_next() {
+    let (site, layout) = (Site::file(), small());
+    let (store, switches) = switched(&site, ms(5000));
+    drop(on(&store, &layout).node(1).build().unwrap());
+    std::thread::sleep(ms(5));
+    switches.lost_replies.store(1, SeqCst);
+    refused(on(&store, &layout).node(1), "a", "reply lost");
+    let backfill = on(&store, &layout).node(1).backfill("a").unwrap();
+    assert_eq!(backfill.node(), 1);
+    assert_eq!(backfill.ids_for(&[T0]).unwrap_err().kind(), ErrorKind::OutOfRange);
+}

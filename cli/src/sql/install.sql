@@ -1,22 +1,39 @@
 -- Installs rimeid.next_id(), which makes IDs on node {node} of the layout {layout}.
--- {note}
+-- No generator may use that node. Unless it is outside their range, it must be reserved in their store,
+-- in each environment: rimeid store reserve {name} --node {node}
 -- Two databases that run this same script make the same IDs. If theirs must differ, give each its own node.
 --
 -- It needs PostgreSQL 15 or later, and the right to create a schema. It is one statement, and can be run again.
 DO $install$
 DECLARE
   usual_path pg_catalog.text := pg_catalog.current_setting('search_path');
+  records pg_catalog.regclass;
+  is_leasable boolean;
 BEGIN
   -- A function whose body is RETURN looks its names up now, and not when it is called.
   PERFORM pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true);
   -- This lock is for installations, and the one with the key 1 for new ticks.
   PERFORM pg_advisory_xact_lock(1919511909, 0);
 
+  -- If generators lease their nodes from this database, make sure that they cannot get this one.
+  FOR records IN SELECT oid FROM pg_class WHERE relname = 'rimeid_records' AND relkind = 'r'
+      AND has_schema_privilege(relnamespace, 'USAGE') AND has_table_privilege(oid, 'SELECT') LOOP
+    EXECUTE $$SELECT bool_or({node} BETWEEN substring(value FROM ' layout={layout} nodes=([0-9]+)')::bigint
+                                    AND substring(value FROM ' nodes=[0-9]+-([0-9]+)')::bigint)
+              AND NOT bool_or(name = '{node}' AND value ~ ' released=false .* host=reserved:') FROM $$ || records INTO is_leasable;
+    IF is_leasable THEN
+      RAISE USING MESSAGE = 'generators can lease node {node} from ' || records || ', and would repeat its IDs',
+        HINT = 'First run rimeid store reserve {name} --node {node}, with this database as the store.';
+    END IF;
+  END LOOP;
+
   IF to_regnamespace('rimeid') IS NULL THEN
     CREATE SCHEMA rimeid;
   ELSIF to_regprocedure('rimeid.layout()') IS NOT NULL THEN
     IF rimeid.layout() <> '{layout}' THEN
       RAISE USING MESSAGE = 'rimeid is installed with the layout ' || rimeid.layout() || ', whose IDs another layout could repeat';
+    ELSIF (SELECT pg_get_userbyid(proowner) FROM pg_proc WHERE oid = to_regprocedure('rimeid.next_id()')) <> current_user THEN
+      RAISE USING MESSAGE = 'rimeid.next_id() belongs to another role, so run this after SET ROLE to that one';
     END IF;
   END IF;
 
@@ -29,7 +46,7 @@ BEGIN
 
   -- The least ID of the tick that holds this time. Before the epoch, that is 0.
   CREATE OR REPLACE FUNCTION rimeid.first_id_at(moment timestamptz) RETURNS bigint LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
-    RETURN div(greatest(extract(epoch FROM moment - to_timestamp(0)) * 1000 - {epoch_ms}, 0), {tick_ms})::bigint * {time_unit};
+    RETURN div(greatest(extract(epoch FROM greatest(moment, to_timestamp(0)) - to_timestamp(0)) * 1000 - {epoch_ms}, 0), {tick_ms})::bigint * {time_unit};
 
   -- The rest is how an ID is made. A sequence, the counter, has a tick in its high bits and a count in
   -- its low 22. Only the counts up to {max_seq} become IDs. So millions of unused values lie between one
@@ -39,9 +56,9 @@ BEGIN
   CREATE OR REPLACE FUNCTION rimeid.tick_now() RETURNS bigint LANGUAGE sql
     RETURN floor((date_part('epoch', clock_timestamp()) * 1000 - {origin_ms}) / {tick_ms})::bigint;
 
-  -- Whether a value's count fits an ID, and its tick is neither over nor more than 10 s ahead.
-  CREATE OR REPLACE FUNCTION rimeid.is_usable(drawn bigint) RETURNS boolean LANGUAGE sql
-    RETURN drawn & 4194303 <= {max_seq} AND (drawn >> 22) - rimeid.tick_now() BETWEEN 0 AND {max_lead};
+  -- Whether a value's count fits an ID, and its tick is neither over nor too far ahead.
+  CREATE OR REPLACE FUNCTION rimeid.is_usable(drawn bigint, max_lead bigint) RETURNS boolean LANGUAGE sql
+    RETURN drawn & 4194303 <= {max_seq} AND (drawn >> 22) - rimeid.tick_now() BETWEEN 0 AND max_lead;
 
   CREATE OR REPLACE FUNCTION rimeid.id_of(drawn bigint, node_bits bigint) RETURNS bigint LANGUAGE sql IMMUTABLE
     RETURN ((drawn >> 22) + {origin_tick}) * {time_unit} + node_bits + ((drawn & 4194303) << {seq_shift});
@@ -63,8 +80,8 @@ BEGIN
             setval('rimeid.home_{node}', rimeid.here('rimeid.counter_{node}'));
   END IF;
 
-  -- Moves the counter to a later tick, and gives that tick's first ID.
-  CREATE OR REPLACE FUNCTION rimeid.start_tick() RETURNS bigint LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+  -- For a value that is not of the present tick. If need be, this moves the counter to a later one.
+  CREATE OR REPLACE FUNCTION rimeid.next_id_slowly() RETURNS bigint LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
   DECLARE
     drawn bigint;
     tick bigint;
@@ -73,14 +90,14 @@ BEGIN
     PERFORM pg_advisory_xact_lock(1919511909, 1);
     -- Another session may have done the work while this one waited.
     drawn := nextval('rimeid.counter_{node}');
-    IF NOT rimeid.is_usable(drawn) THEN
-      IF rimeid.here('rimeid.counter_{node}') <> (SELECT last_value FROM rimeid.home_{node}) THEN
-        RAISE USING ERRCODE = 'object_not_in_prerequisite_state',
-          MESSAGE = 'this database is a copy, and would repeat the IDs that the original makes on node {node}',
-          HINT = 'If the original has stopped for good, or their IDs never meet, run SELECT rimeid.adopt(). '
-                 'Otherwise install another node, with rimeid sql --name.';
-      END IF;
+    IF NOT rimeid.is_usable(drawn, 0) AND rimeid.here('rimeid.counter_{node}') <> (SELECT last_value FROM rimeid.home_{node}) THEN
+      RAISE USING ERRCODE = 'object_not_in_prerequisite_state',
+        MESSAGE = 'this database is a copy, and would repeat the IDs that the original makes on node {node}',
+        HINT = 'If the original has stopped for good, or their IDs never meet, run SELECT rimeid.adopt(). '
+               'Otherwise install another node, with rimeid sql --name.';
+    END IF;
 
+    IF NOT rimeid.is_usable(drawn, {max_lead}) THEN
       -- Calls that fail go on drawing. If they have used half of the unused values, pass over a tick.
       tick := (drawn + 2097152) >> 22;
       mark := (SELECT last_value FROM rimeid.mark_{node});
@@ -102,7 +119,7 @@ BEGIN
         RAISE USING ERRCODE = 'object_not_in_prerequisite_state',
           MESSAGE = 'the server''s clock is more than 10 s behind the next ID of node {node}, whose time is '
                     || rimeid.time_of(rimeid.id_of(tick << 22, 0)),
-          HINT = 'Correct the clock, wait, or install another node with rimeid sql --name.';
+          HINT = 'After a crash or a fail-over, wait. Otherwise correct the clock, or install another node with rimeid sql --name.';
       END IF;
 
       drawn := setval('rimeid.counter_{node}', tick << 22);
@@ -123,10 +140,10 @@ BEGIN
   DECLARE
     drawn pg_catalog.int8 := pg_catalog.nextval('rimeid.counter_{node}');
   BEGIN
-    IF rimeid.is_usable(drawn) THEN
+    IF rimeid.is_usable(drawn, 0) THEN
       RETURN rimeid.id_of(drawn, {node_bits});
     END IF;
-    RETURN rimeid.start_tick();
+    RETURN rimeid.next_id_slowly();
   END $$;
 
   -- Lets a copy take the original's place. Its counter is then treated as lost. Only the owner can do this.

@@ -20,11 +20,10 @@ const MARK_EVERY_MS: i128 = 100;
 
 pub fn run(args: &Sql, out: &mut Out) -> Result {
     let config = args.node.add_to(args.store.config_with(args.namespace.as_ref())?)?;
+    let name = args.name.as_deref().unwrap_or("postgres");
     let script = if config.get("store").is_some() {
-        let name = args.name.as_deref().unwrap_or("postgres");
         let (layout, reserved) = reserve::reserve(config, name, check)?;
-        let note = format!("The store keeps that node from all generators, under the name {name}.");
-        script(&layout, reserved.node, reserved.since_unix_ms, &note)?
+        script(&layout, reserved.node, reserved.since_unix_ms, name)?
     } else {
         let (Some(node), None, None, None) =
             (config.node()?, &args.name, config.get("namespace"), config.get("nodes"))
@@ -35,12 +34,7 @@ pub fn run(args: &Sql, out: &mut Out) -> Result {
         check(&layout)?;
         // This refuses a node that does not fit, and an epoch in seconds.
         BareGenerator::new(layout, node)?;
-        script(
-            &layout,
-            node,
-            0,
-            "No generator may use that node, so keep it out of their range of nodes.",
-        )?
+        script(&layout, node, 0, name)?
     };
     Ok(out.write_all(script.as_bytes())?)
 }
@@ -67,7 +61,7 @@ fn last_unix_ms(layout: &Layout) -> u64 {
 }
 
 /// The function uses only the ticks after `since_ms`.
-fn script(layout: &Layout, node: u64, since_ms: u64, note: &str) -> Result<String> {
+fn script(layout: &Layout, node: u64, since_ms: u64, name: &str) -> Result<String> {
     let field =
         |role| layout.fields().iter().find(|it| it.role() == role).expect("every layout has it");
     let (time, seq) = (field(Role::Time), field(Role::Seq));
@@ -93,7 +87,7 @@ fn script(layout: &Layout, node: u64, since_ms: u64, note: &str) -> Result<Strin
         ("max_lead", MAX_LEAD_MS / tick_ms),
         ("mark_every", MARK_EVERY_MS / tick_ms),
     ];
-    let texts = [("layout", layout.canonical().to_string()), ("note", note.to_owned())];
+    let texts = [("layout", layout.canonical().to_string()), ("name", name.to_owned())];
     let values = numbers.map(|(name, number)| (name, number.to_string())).into_iter().chain(texts);
     let template = include_str!("install.sql").to_owned();
     Ok(values.fold(template, |sql, (name, value)| sql.replace(&format!("{{{name}}}"), &value)))

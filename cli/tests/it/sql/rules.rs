@@ -33,7 +33,7 @@ rules! {
     only_counts_that_fit_are_used: a_burst, "<= 127" => "<= 255";
     a_full_tick_lasts_its_length: a_burst, "PERFORM pg_sleep(1 / 1000.0);" => "";
     a_tick_that_is_over_is_not_used: two_take_turns, "BETWEEN 0 AND" => "BETWEEN -5 AND";
-    no_value_far_ahead_is_used: the_clock_goes_back, "AND 10000;" => "AND 20000;";
+    no_value_far_ahead_is_used: the_clock_goes_back, "(drawn, 10000)" => "(drawn, 20000)";
     no_tick_far_ahead_is_started: the_clock_goes_back, "ELSIF tick >" => "ELSIF false AND tick >";
     the_counter_never_goes_back: the_clock_goes_back,
         "tick := greatest(tick, rimeid.tick_now());" => "tick := rimeid.tick_now();";
@@ -46,6 +46,10 @@ rules! {
     a_lost_counter_skips_ahead: a_fail_over_loses_the_last_ticks, "tick_now()) + 10000" => "tick_now())";
     a_mark_outlives_a_crash: the_clock_goes_back_in_a_crash, "PERFORM setval('rimeid.mark_3', tick);" => "";
     a_clone_refuses: the_database_is_a_template, "system_identifier, oid," => "system_identifier,";
+    a_clone_refuses_while_it_is_ahead: the_database_is_a_template,
+        "IF rimeid.is_usable(drawn, 0)" => "IF rimeid.is_usable(drawn, 10000)";
+    only_its_owner_installs_it_again: another_role_installs_it, "<> current_user" => "IS NULL";
+    a_node_that_can_be_leased_here_is_refused: the_database_is_another_store, "IF is_leasable" => "IF false";
     a_restored_dump_refuses: a_dump_is_restored_in_place, ", counter::oid" => "";
     a_dump_on_another_server_refuses: a_dump_is_restored_elsewhere, "' ', system_identifier," => "' ',";
     an_adopted_copy_skips_ahead: a_dump_is_restored_in_place, "PERFORM setval('rimeid.counter_3', 1);" => "";
@@ -187,7 +191,7 @@ fn a_burst(rig: &mut Rig) {
 fn the_clock_goes_back(rig: &mut Rig) {
     let tick = rig.later();
     rig.at(tick).ids(1);
-    assert_eq!(rig.at(tick - 9999).ids(128)[126..], [id(tick, 127), id(tick + 1, 0)]);
+    assert_eq!(rig.at(tick - 9999).ids(64)[62..], [id(tick, 126), id(tick + 1, 0)]);
     rig.at(tick - 10_001).fails(&ids(1), "more than 10 s behind");
     assert!(rig.at(tick + 1).ids(1)[0] > id(tick + 1, 0));
 }
@@ -247,7 +251,7 @@ fn the_clock_goes_back_in_a_crash(rig: &mut Rig) {
 }
 
 fn the_database_is_a_template(rig: &mut Rig) {
-    let before = rig.session().ids(1);
+    let before = rig.ahead(9000).ids(1);
     Session::open(&rig.server, "template1").run("CREATE DATABASE copy TEMPLATE postgres");
     let mut copy = Session::open(&rig.server, "copy");
     copy.fails(&ids(1), "this database is a copy");
@@ -298,7 +302,25 @@ fn an_ordinary_role_calls(rig: &mut Rig) {
     let mut session = rig.session();
     session.run("CREATE ROLE app; GRANT USAGE ON SCHEMA rimeid TO app; SET ROLE app");
     assert_increasing(&session.ids(1000));
-    for sql in ["setval('rimeid.counter_3', 1)", "rimeid.start_tick()", "rimeid.adopt()"] {
+    for sql in ["setval('rimeid.counter_3', 1)", "rimeid.next_id_slowly()", "rimeid.adopt()"] {
         session.fails(&format!("SELECT {sql}"), "permission denied");
     }
+}
+
+/// The new node's sequences would be out of the function's reach.
+fn another_role_installs_it(rig: &mut Rig) {
+    let mut session = rig.session();
+    session.run("CREATE ROLE admin SUPERUSER; SET ROLE admin");
+    session.fails(&User::new().out("sql --layout js --node 4"), "belongs to another role");
+}
+
+/// As when a migration was printed in development, and reaches production.
+fn the_database_is_another_store(rig: &mut Rig) {
+    let (user, mut session) = (User::new(), rig.session());
+    let store = format!("--store {}", rig.server.url());
+    user.out(&format!("new --layout js --nodes 0-9 --node 0 {store}"));
+    session.run(&user.out("sql --layout js --node 10"));
+    session.fails(&rig.script, "rimeid store reserve postgres --node 3");
+    user.out(&format!("store reserve postgres --node 3 {store}"));
+    session.run(&rig.script);
 }

@@ -63,7 +63,7 @@ fn its_ids_and_times_agree_with_the_library_s_on_each_layout() {
             assert_eq!(session.run(&sql), format!("{first}|t"), "{text}");
         }
         assert_eq!(
-            session.run("SELECT rimeid.first_id_at('1960-01-01'), rimeid.first_id_at(NULL)"),
+            session.run("SELECT rimeid.first_id_at('-infinity'), rimeid.first_id_at(NULL)"),
             "0|"
         );
     }
