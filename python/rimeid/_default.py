@@ -12,11 +12,30 @@ _core.release_at_exit()
 def configure(**settings: _settings.Value) -> None:
     """Sets the defaults for this process and its children, over the RIMEID_* variables.
 
-    Call it once, before the first ID. A later call replaces all of the settings, and
-    releases the node that `next_id` has been using.
+    Call it before the first ID. A later call changes the settings that it names, and
+    releases the node that `next_id` has been using. None takes a setting away.
     """
-    _settings.set_configured(_settings.layer(settings))
+    import multiprocessing
+
+    heir = _adopt(_settings.changed(_settings.configured, settings))
+    vars(multiprocessing.current_process())["_config"]["rimeid"] = heir
+
+
+class _Heir:
+    """A child that is spawned unpickles this, after it has imported the main module.
+
+    Without the parent's settings it would lease from the state folder, and its IDs
+    could repeat another machine's.
+    """
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _adopt, (_settings.configured,)
+
+
+def _adopt(settings: _settings.Layer) -> _Heir:
+    _settings.configured = settings
     run(_generator._release())
+    return _Heir()
 
 
 def next_ids(count: int) -> list[int]:

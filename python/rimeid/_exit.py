@@ -34,6 +34,9 @@ def _wrap_exit() -> None:
 def _watch_sigterm(_pid: int) -> None:
     """Leaving `with multiprocessing.Pool()` ends its workers with SIGTERM."""
     module = sys.modules.get("multiprocessing.process")
-    is_worker = module is not None and module.parent_process() is not None
+    # A worker that is spawned knows no parent while it imports the main module.
+    is_worker = module is not None and (
+        module.parent_process() or hasattr(module.current_process(), "_inheriting")
+    )
     if is_worker and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
         _core.release_on_sigterm()

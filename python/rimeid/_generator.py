@@ -60,7 +60,7 @@ class Generator(Taker):
         return _core.Settings(values).open_generator()
 
     def _check_owner_of_node(self) -> None:
-        configured = _settings.configured()
+        configured = _settings.configured
         is_configured = "node" in configured.values and "node" not in self._own.values
         if (configured if is_configured else self._own).pid != os.getpid():
             raise ForkError(

@@ -97,7 +97,7 @@ def _layout(layout: str | None, epoch: Epoch) -> _core.Layout:
     variables = {name: os.environ.get(f"RIMEID_{name.upper()}") for name in names}
     values = _settings.merge(
         {name: value for name, value in variables.items() if value},
-        _settings.configured().values,
+        _settings.configured.values,
         _settings.texts({"layout": layout, "epoch": epoch}),
     )
     return _parse(tuple((name, values[name]) for name in names if name in values))

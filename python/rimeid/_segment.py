@@ -10,10 +10,13 @@ _STORE_SETTINGS = ("store", "store_timeout", "no_setup", "no_fence", "segment_ta
 
 # The segments of one process and one store share its connections.
 _stores: dict[tuple[object, ...], _core.Store] = {}
+if hasattr(os, "register_at_fork"):
+    # A descendant can get the ID of a process that has ended.
+    os.register_at_fork(after_in_child=_stores.clear)
 
 
 class Segment(Taker):
-    """Gives the increasing numbers of one key, from ranges that it reserves in a store.
+    """Gives the increasing numbers of one key, from ranges that it takes from a store.
 
     With `create`, a key that is missing is made, and starts at that value. The other
     keywords are the store's settings. The numbers have gaps.

@@ -1,7 +1,7 @@
 """Settings, from three layers: the variables, then `configure`, then keywords."""
 
 import os
-import sys
+import re
 from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -18,13 +18,17 @@ class Layer(NamedTuple):
     """The process that gave these values, and so owns a node that they name."""
 
 
-_configured: Layer | None = None
+configured = Layer({}, 0)
+"""What `configure` was given, in this process or in an ancestor."""
 
 
 def layer(keywords: Mapping[str, Value]) -> Layer:
     """Checks the keywords. One that is None counts as not given, except for `store`."""
     if "store" in keywords and keywords["store"] is None:
         raise ConfigError("store is None, as when a variable is missing; leave it out")
+    # The library takes other spellings too, which would not override each other here.
+    if not all(re.fullmatch("(?!rimeid_)[a-z][a-z_]*", name) for name in keywords):
+        raise ConfigError("write a setting's name in lower case, as in claim_timeout")
     values = texts(keywords)
     _core.Settings(values)
     return Layer(values, os.getpid())
@@ -48,20 +52,15 @@ def _text(name: str, value: Value) -> str:
     raise TypeError(f"the setting {name} cannot be this {type(value).__name__}")
 
 
-def set_configured(new: Layer) -> None:
-    global _configured
-    _configured = new
-    # A child that is spawned gets a copy of this dictionary. Without the settings it
-    # would lease from the state folder, and its IDs could repeat another machine's.
-    import multiprocessing
-
-    vars(multiprocessing.current_process())["_config"]["rimeid"] = new
-
-
-def configured() -> Layer:
-    module = sys.modules.get("multiprocessing.process")
-    inherited = module and vars(module.current_process())["_config"].get("rimeid")
-    return _configured or inherited or Layer({}, os.getpid())
+def changed(old: Layer, keywords: Mapping[str, Value]) -> Layer:
+    """The keywords replace those of the old values that they name."""
+    new = layer(keywords)
+    kept = {
+        name: it
+        for name, it in old.values.items()
+        if keywords.get(name, "") is not None
+    }
+    return Layer(merge(kept, new.values), new.pid if "node" in keywords else old.pid)
 
 
 def merge(*layers: Mapping[str, str]) -> dict[str, str]:
@@ -76,4 +75,4 @@ def merge(*layers: Mapping[str, str]) -> dict[str, str]:
 
 
 def resolve(own: Layer) -> dict[str, str]:
-    return merge(_core.environment(), configured().values, own.values)
+    return merge(_core.environment(), configured.values, own.values)

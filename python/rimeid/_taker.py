@@ -22,21 +22,17 @@ class Taker(_core.Fast):
         """Up to a million, in increasing order. Use them before the process forks."""
         count = check_int("count", count, MAX_COUNT)
         ids = self._try_take(count)
-        if len(ids) < count:
-            ids += run(self._take(count - len(ids)))
-        return ids
+        return ids if len(ids) == count else run(self._take(count, ids))
 
     async def next_id_async(self) -> int:
         """`next_id` for asyncio. It never blocks the loop, and is safe to cancel."""
-        return (self._try_take(1) or await run_async(self._take(1)))[0]
+        return (self._try_take(1) or await run_async(self._take(1, [])))[0]
 
     async def next_ids_async(self, count: int) -> list[int]:
         """`next_ids` for asyncio. It never blocks the loop, and is safe to cancel."""
         count = check_int("count", count, MAX_COUNT)
         ids = self._try_take(count)
-        if len(ids) < count:
-            ids += await run_async(self._take(count - len(ids)))
-        return ids
+        return ids if len(ids) == count else await run_async(self._take(count, ids))
 
     def __reduce__(self) -> NoReturn:
         raise TypeError(
@@ -48,13 +44,16 @@ class Taker(_core.Fast):
         raise NotImplementedError
 
     def _next_id_slowly(self) -> int:
-        return run(self._take(1))[0]
+        return run(self._take(1, []))[0]
 
-    def _take(self, count: int) -> Steps[list[int]]:
+    def _take(self, count: int, ids: list[int]) -> Steps[list[int]]:
+        """Adds to the `ids`, unless the process forks meanwhile and so shares them."""
+        pid = os.getpid()
         while True:
             task, source = yield from self._source()
+            ids = ids if pid == os.getpid() else []
             try:
-                return (yield from finish(source.take(count)))
+                return ids + (yield from finish(source.take(count - len(ids))))
             except ForkError:
                 # This process may have the ID of an ancestor that has ended.
                 self._forget(task)
@@ -66,16 +65,18 @@ class Taker(_core.Fast):
         while True:
             if self._is_closed:
                 raise Error("the generator is closed")
-            pid = os.getpid()
+            pid, opened, is_old = os.getpid(), self._opened, False
+            found = opened.get(pid)
             # Threads that race here share one task. The others never start.
-            task = self._opened.get(pid) or self._opened.setdefault(pid, self._open())
+            task = found or opened.setdefault(pid, self._open())
             try:
+                # It may have failed long ago, when its caller had already given up.
+                is_old = task is found and task.wait(0)
                 source = yield from finish(task)
-            except ForkError:
+            except Error as error:
                 self._forget(task)
-                continue
-            except Error:
-                self._forget(task)
+                if is_old or isinstance(error, ForkError):
+                    continue
                 raise
             self._use(source)
             if self._is_current(task):
@@ -94,7 +95,9 @@ class Taker(_core.Fast):
 
     def _release(self) -> Steps[None]:
         """A source that is still being opened is released when it is dropped."""
-        task = self._opened.pop(os.getpid(), None)
+        # A thread that has read the old settings puts its task in the old dictionary.
+        opened, self._opened = self._opened, {}
+        task = opened.pop(os.getpid(), None)
         self._use(None)
         try:
             source = task and task.result()

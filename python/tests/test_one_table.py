@@ -21,6 +21,12 @@ from conftest import eventually
 
 BATCH, ROUNDS = 250_000, 7
 FAKETIME = f"/usr/lib/{platform.machine()}-linux-gnu/faketime/libfaketimeMT.so.1"
+# libfaketime breaks the system call behind `time.sleep`.
+WORKER = f"""
+import rimeid, select, time
+time.sleep = lambda seconds: select.select([], [], [], seconds)
+print("\\n".join(map(str, rimeid.next_ids({BATCH}))))
+"""
 
 
 class Server:
@@ -94,7 +100,7 @@ def test_ten_million_ids_from_all_three_have_no_repeat(server):
     done = []
 
     def work(insert):
-        deadline = time.monotonic() + 300
+        deadline = time.monotonic() + 180
         for _ in range(ROUNDS):
             while time.monotonic() < deadline:
                 try:
@@ -105,9 +111,8 @@ def test_ten_million_ids_from_all_three_have_no_repeat(server):
                 except (psycopg.OperationalError, subprocess.CalledProcessError):
                     time.sleep(0.2)
 
-    program = f"import rimeid; print('\\n'.join(map(str, rimeid.next_ids({BATCH}))))"
     rust = by_program(rimeid, "new", "-n", str(BATCH))
-    python = by_program(sys.executable, "-c", program)
+    python = by_program(sys.executable, "-c", WORKER)
     with ThreadPoolExecutor(6) as pool:
         workers = [pool.submit(work, it) for it in [by_default, rust, python] * 2]
         for number, offset in enumerate([-1.5, 0.5, -1, -2.5, 0], start=1):

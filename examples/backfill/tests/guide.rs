@@ -85,7 +85,7 @@ fn a_live_table_goes_from_bigserial_to_ids_with_its_own_times() {
          SELECT max(rimeid.time_of(id) - created_at) FROM orders WHERE old_id <= 30000;
          SELECT count(*) FILTER (WHERE name = old_id::text), count(DISTINCT order_id) FILTER (WHERE name = 'live' AND old_id > 30000)
              FROM items JOIN orders ON orders.id = order_id;
-         SELECT pg_get_constraintdef(oid), convalidated FROM pg_constraint WHERE conname LIKE '%order%' ORDER BY 1",
+         SELECT pg_get_constraintdef(oid), convalidated FROM pg_constraint WHERE conname ~ '^(orders|items_order|filled)' ORDER BY 1",
     );
     let constraints = "FOREIGN KEY (order_id) REFERENCES orders(id)|t\nPRIMARY KEY (id)|t";
     assert_eq!(found, format!("{}|0\n00:00:00.003\n30000|{live}\n{constraints}", 30_000 + live));

@@ -224,7 +224,10 @@ fn transactions_are_long_or_cancelled(rig: &mut Rig) {
     gate.run(&format!("SELECT pg_cancel_backend({pid})"));
     assert!(cancelled.reply().unwrap_err().contains("canceling"));
     assert_eq!(rig.at(tick + 1).ids(1), [id(tick + 1, 0)]);
-    assert_eq!(long.run(&format!("ROLLBACK; {}", ids(1))), id(tick + 1, 1).to_string());
+    assert_eq!(
+        long.run(&format!("ROLLBACK; SET test.tick = {}; {}", tick + 1, ids(1))),
+        id(tick + 1, 1).to_string()
+    );
 }
 
 /// The new primary's clock is 8 s behind the old one's.
@@ -307,11 +310,11 @@ fn an_ordinary_role_calls(rig: &mut Rig) {
     }
 }
 
-/// The new node's sequences would be out of the function's reach.
+/// A new node's sequences would be out of the function's reach.
 fn another_role_installs_it(rig: &mut Rig) {
     let mut session = rig.session();
     session.run("CREATE ROLE admin SUPERUSER; SET ROLE admin");
-    session.fails(&User::new().out("sql --layout js --node 4"), "belongs to another role");
+    session.fails(&rig.script, "belongs to another role");
 }
 
 /// As when a migration was printed in development, and reaches production.
