@@ -2,7 +2,10 @@
 
 use rimeid::{Config, Layout, ReservedNode};
 
-use crate::{output::Result, store};
+use crate::{
+    output::{Result, say},
+    store,
+};
 
 /// With no layout in the settings, it is the namespace's own. `check` can refuse it first.
 pub fn reserve(
@@ -35,5 +38,11 @@ pub fn reserve(
     }
     let reserved = config.builder()?.store(&store).reserve(name)?;
     store::say_warnings(&store);
+    if is_state_folder {
+        say(
+            "warning",
+            "the node is reserved in your state folder only; for generators on another store, give its --store",
+        );
+    }
     Ok((layout, reserved))
 }

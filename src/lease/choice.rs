@@ -10,7 +10,7 @@ use super::{
     blocked::Blocked,
     claim::Claim,
     fence::View,
-    owners::Owners,
+    owners::{Owners, used_by_database},
     record::{self, Listing, Stored},
     terms::Terms,
 };
@@ -125,9 +125,10 @@ impl Chooser {
         }
         let all = leases.into_iter().map(|stored| (stored.lease.node, stored));
         let mut records: BTreeMap<_, _> = all.filter(|(node, _)| nodes.contains(node)).collect();
-        let owners = Owners::read(terms)?;
+        let (owners, has_function) = (Owners::read(terms)?, used_by_database(terms)?);
         let is_damaged = |node: u64| damaged.contains(&node) || owners.is_damaged(node);
-        let is_ours = |node: u64| owners.rival(node).is_none() && !is_damaged(node);
+        let is_ours =
+            |node: u64| owners.rival(node).is_none() && !is_damaged(node) && !has_function(node);
 
         let wait_ms = |it: &Stored| round.wait_ms(it.lease.until_unix_ms, !it.lease.released);
         let reserved = records.values().find_map(|it| it.lease.reservation()).map(str::to_owned);
@@ -151,7 +152,9 @@ impl Chooser {
                 let owned = || shuffled(&nodes, 0).find_map(|node| owners.rival(node));
                 let blocked = held.or(obstacle.map(Blocked::OnHost));
                 let blocked = blocked.or_else(|| owned().map(|it| Blocked::Owned(it.to_owned())));
-                let blocked = blocked.or(reserved.map(Blocked::Reserved));
+                let function =
+                    || shuffled(&nodes, 0).any(has_function).then(|| "rimeid.next_id()".to_owned());
+                let blocked = blocked.or_else(|| reserved.or_else(function).map(Blocked::Reserved));
                 return blocked.map(Choice::Blocked).ok_or_else(|| {
                     let node = nodes.start();
                     envelope::damaged(format_args!("a record of node {node} in {namespace:?}"))

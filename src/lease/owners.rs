@@ -171,6 +171,16 @@ impl Owners {
     }
 }
 
+/// Tells the nodes on which the store's own database makes IDs. A migration may have installed the
+/// function before there was a store to reserve its node in.
+pub(crate) fn used_by_database(terms: &Terms) -> Result<impl Fn(u64) -> bool + use<>, Error> {
+    let mut owners = Owners::none(terms.layout.shape);
+    for (layout, node) in if terms.is_isolated { Vec::new() } else { terms.store.own_nodes()? } {
+        owners.add_rival(&layout.shape, node, "");
+    }
+    Ok(move |node| owners.rival(node).is_some())
+}
+
 impl OwnerRecord {
     fn encode(&self) -> String {
         let Self { layout, node, namespace } = self;

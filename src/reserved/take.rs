@@ -11,7 +11,7 @@ use crate::{
     lease::{
         choice::shuffled,
         namespace::Agreement,
-        owners::Owners,
+        owners::{Owners, used_by_database},
         record::{self, Listing, Stored},
         skew,
         terms::Terms,
@@ -73,7 +73,7 @@ fn check(terms: &Terms, name: &str, node: u64) -> Result<(), Error> {
     } else if !terms.nodes.contains(&node) {
         "which is no longer among the namespace's; stop using it, and reserve another name"
     } else if terms.pinned.is_some_and(|pinned| pinned != node) {
-        "and not the one that was asked for"
+        "and not the one that was asked for; use another name for that"
     } else {
         return Ok(());
     };
@@ -152,9 +152,12 @@ fn choose<'a>(
         let floor_ms = stored.map_or(0, |it| it.lease.until_unix_ms).max(owners.given_up_on(node));
         (node, floor_ms, stored.map(|it| &it.record))
     };
+    let has_function = used_by_database(terms)?;
     let free = shuffled(&nodes, random::fresh())
         .filter(|node| terms.nodes.contains(node) && !damaged.contains(node))
         .filter(|&node| owners.rival(node).is_none() && !owners.is_damaged(node))
+        // A function's node is reserved only by one who names it.
+        .filter(|&node| terms.pinned.is_some() || !has_function(node))
         .map(with_floor)
         .filter(|(_, floor_ms, _)| *floor_ms < now_ms);
     free.min_by_key(|(_, floor_ms, _)| *floor_ms).ok_or_else(|| {

@@ -13,6 +13,7 @@ use super::{
 };
 use crate::{
     error::{Error, ErrorKind},
+    layout::Layout,
     sys::random,
 };
 
@@ -179,6 +180,16 @@ pub trait Backend: Send + Sync + 'static {
     /// [`ErrorKind::Store`] if the store fails.
     fn has_lagging_replica(&self) -> Result<bool, Error> {
         Ok(true)
+    }
+
+    /// The nodes, each with its layout, on which the database makes IDs itself, as PostgreSQL does
+    /// with the function from `rimeid sql`. They are not leased, even if nobody has reserved them.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Store`] if the store fails.
+    fn own_nodes(&self) -> Result<Vec<(Layout, u64)>, Error> {
+        Ok(Vec::new())
     }
 
     /// Advances a segment's counter, and gives the values that it passed.

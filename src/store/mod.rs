@@ -49,7 +49,10 @@ pub use self::{
     incarnation::Incarnation,
     options::StoreOptions,
 };
-use crate::error::{Error, ErrorKind};
+use crate::{
+    error::{Error, ErrorKind},
+    layout::Layout,
+};
 
 pub(crate) const USUAL_SEGMENT_TABLE: &str = "leaf_alloc";
 const MAX_VALUE_BYTES: usize = 1024;
@@ -256,6 +259,10 @@ impl Backend for Store {
 
     fn has_lagging_replica(&self) -> Result<bool, Error> {
         self.call(&[], |backend| backend.has_lagging_replica())
+    }
+
+    fn own_nodes(&self) -> Result<Vec<(Layout, u64)>, Error> {
+        self.call(&[], |backend| backend.own_nodes())
     }
 
     fn counters(&self) -> Result<Vec<ListedCounter>, Error> {

@@ -64,7 +64,7 @@ impl StoreOptions {
             }
             _ => {
                 return Err(Error::config(
-                    "a store's URL starts with file:, postgres://, mysql://, zk://, k8s:// or redis://, and has no jdbc: before that",
+                    "a store's URL starts with file:, postgres://, mysql://, zk://, k8s:// or redis://, and has no jdbc: before that, and no +driver in it",
                 ));
             }
         };

@@ -1,6 +1,6 @@
 -- Installs rimeid.next_id(), which makes IDs on node {node} of the layout {layout}.
 -- No generator may use that node. Unless it is outside their range, it must be reserved in their store,
--- in each environment: rimeid store reserve {name} --node {node}
+-- in each environment: rimeid store reserve {name} --node {node} --store URL
 -- Two databases that run this same script make the same IDs. If theirs must differ, give each its own node.
 --
 -- It needs PostgreSQL 15 or later, and the right to create a schema. It is one statement, and can be run again.
@@ -23,7 +23,7 @@ BEGIN
               AND NOT bool_or(name = '{node}' AND value ~ ' released=false .* host=reserved:') FROM $$ || records INTO is_leasable;
     IF is_leasable THEN
       RAISE USING MESSAGE = 'generators can lease node {node} from ' || records || ', and would repeat its IDs',
-        HINT = 'First run rimeid store reserve {name} --node {node}, with this database as the store.';
+        HINT = 'First run rimeid store reserve {name} --node {node} --store URL, with the URL of this database.';
     END IF;
   END LOOP;
 
@@ -37,12 +37,14 @@ BEGIN
     END IF;
   END IF;
 
+  -- Generators whose store is this database find the node by this, and by the counter's name.
   CREATE OR REPLACE FUNCTION rimeid.layout() RETURNS text LANGUAGE sql IMMUTABLE PARALLEL SAFE
     RETURN '{layout}';
 
-  -- When an ID was made.
+  -- When an ID was made, or NULL for a number that is no ID of this layout.
   CREATE OR REPLACE FUNCTION rimeid.time_of(id bigint) RETURNS timestamptz LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
-    RETURN to_timestamp((((id >> {time_shift}) & {max_tick}) * {tick_ms} + {epoch_ms})::float8 / 1000);
+    RETURN CASE WHEN id >> {time_shift} BETWEEN 0 AND {max_tick}
+      THEN to_timestamp(((id >> {time_shift}) * {tick_ms} + {epoch_ms})::float8 / 1000) END;
 
   -- The least ID of the tick that holds this time. Before the epoch, that is 0.
   CREATE OR REPLACE FUNCTION rimeid.first_id_at(moment timestamptz) RETURNS bigint LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
@@ -93,7 +95,7 @@ BEGIN
     IF NOT rimeid.is_usable(drawn, 0) AND rimeid.here('rimeid.counter_{node}') <> (SELECT last_value FROM rimeid.home_{node}) THEN
       RAISE USING ERRCODE = 'object_not_in_prerequisite_state',
         MESSAGE = 'this database is a copy, and would repeat the IDs that the original makes on node {node}',
-        HINT = 'If the original has stopped for good, or their IDs never meet, run SELECT rimeid.adopt(). '
+        HINT = 'If the original has stopped for good, or their IDs never meet, run SELECT rimeid.adopt() as the function''s owner. '
                'Otherwise install another node, with rimeid sql --name.';
     END IF;
 

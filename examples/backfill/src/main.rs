@@ -2,12 +2,13 @@
 //!
 //! It reads DATABASE_URL and the RIMEID_* variables. docs/backfill.md has the steps before and after it.
 
-use std::{env, error::Error};
+use std::{env, error::Error, process::ExitCode};
 
 use sqlx::{Connection, PgConnection};
 
+/// A row from before the layout's epoch gets the epoch as its time.
 const READ: &str = "
-    SELECT id, floor(extract(epoch FROM created_at) * 1000)::bigint FROM orders
+    SELECT id, floor(extract(epoch FROM greatest(created_at, rimeid.time_of(0))) * 1000)::bigint FROM orders
     WHERE new_id IS NULL ORDER BY created_at, id LIMIT 5000";
 
 const WRITE: &str = "
@@ -15,10 +16,16 @@ const WRITE: &str = "
     WHERE orders.id = batch.id AND orders.new_id IS NULL";
 
 #[tokio::main(flavor = "current_thread")]
-async fn main() -> Result<(), Box<dyn Error>> {
+async fn main() -> ExitCode {
+    let outcome = run().await.inspect_err(|error| eprintln!("error: {error}"));
+    outcome.map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+async fn run() -> Result<(), Box<dyn Error>> {
     let name = env::args().nth(1).ok_or("give a name for the backfill's node")?;
+    let url = env::var("DATABASE_URL").map_err(|_| "set DATABASE_URL")?;
+    let mut database = PgConnection::connect(&url).await?;
     let backfill = rimeid::Config::from_env()?.builder()?.backfill(&name)?;
-    let mut database = PgConnection::connect(&env::var("DATABASE_URL")?).await?;
     loop {
         let rows: Vec<(i64, i64)> = sqlx::query_as(READ).fetch_all(&mut database).await?;
         if rows.is_empty() {

@@ -52,7 +52,9 @@ fn a_live_table_goes_from_bigserial_to_ids_with_its_own_times() {
     };
     let page = include_str!("../../../docs/backfill.md");
     let blocks = page.split("```sql\n").skip(1).map(|it| it.split_once("```").unwrap().0);
-    let [tables, add_columns, rest @ ..] = &Vec::from_iter(blocks)[..] else { panic!() };
+    let [tables, add_columns, find_bad_times, rest @ ..] = &Vec::from_iter(blocks)[..] else {
+        panic!()
+    };
     psql(url, &format!("{tables} {OLD_ROWS}"));
 
     let live = thread::scope(|scope| {
@@ -60,6 +62,7 @@ fn a_live_table_goes_from_bigserial_to_ids_with_its_own_times() {
             let script = program(&Path::new(BACKFILL).with_file_name("rimeid"), "sql").output();
             psql(url, &String::from_utf8(script.unwrap().stdout).unwrap());
             psql(url, add_columns);
+            assert_eq!(psql(url, find_bad_times), "");
 
             let mut stopped = program(BACKFILL.as_ref(), "orders").spawn().unwrap();
             let first = BufReader::new(stopped.stdout.as_mut().unwrap()).lines().next();

@@ -53,6 +53,10 @@ pub(super) trait Dialect: Sized + Send + 'static {
     async fn now_ms(&mut self) -> sqlx::Result<i64>;
     async fn incarnation(&mut self) -> sqlx::Result<Incarnation>;
     async fn has_lagging_replica(&mut self) -> sqlx::Result<bool>;
+    /// The layout and the node of each installation of `rimeid.next_id()` in this database.
+    async fn function_nodes(&mut self) -> sqlx::Result<Vec<(String, String)>> {
+        Ok(Vec::new())
+    }
     /// The records with this namespace and this key. One of the two may be left out.
     async fn select(
         &mut self,

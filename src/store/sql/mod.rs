@@ -37,7 +37,7 @@ use super::{
     names,
     warnings::Warnings,
 };
-use crate::error::Error;
+use crate::{error::Error, layout::Layout};
 
 /// A store that connects with whatever `connect` gives at the time.
 fn store<D: Check>(
@@ -102,6 +102,13 @@ impl<D: Check> Backend for Sql<D> {
 
     fn has_lagging_replica(&self) -> Result<bool, Error> {
         self.pool.run(async |session| session.has_lagging_replica().await)
+    }
+
+    fn own_nodes(&self) -> Result<Vec<(Layout, u64)>, Error> {
+        let found = self.pool.run(async |session| session.function_nodes().await)?;
+        let parse =
+            |(layout, node): (String, String)| Some((layout.parse().ok()?, node.parse().ok()?));
+        Ok(found.into_iter().filter_map(parse).collect())
     }
 
     fn reserve(&self, key: &str, reservation: &Reservation) -> Result<Range<u64>, Error> {

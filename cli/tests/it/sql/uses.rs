@@ -1,6 +1,6 @@
 //! The function as the manual uses it.
 
-use rimeid::{Id, Layout};
+use rimeid::{Generator, Id, Layout};
 
 use super::session::Session;
 use crate::{
@@ -63,8 +63,8 @@ fn its_ids_and_times_agree_with_the_library_s_on_each_layout() {
             assert_eq!(session.run(&sql), format!("{first}|t"), "{text}");
         }
         assert_eq!(
-            session.run("SELECT rimeid.first_id_at('-infinity'), rimeid.first_id_at(NULL)"),
-            "0|"
+            session.run("SELECT rimeid.first_id_at('-infinity'), rimeid.first_id_at(NULL), rimeid.time_of(-5)"),
+            "0||"
         );
     }
 }
@@ -87,4 +87,22 @@ fn many_sessions_repeat_nothing_directly_or_through_pgbouncer() {
     });
     each.iter().for_each(|ids| assert_increasing(ids));
     assert_distinct(each.concat());
+}
+
+#[test]
+#[ignore = "starts servers: .ci/install, then cargo test --workspace --all-features -- --ignored"]
+fn in_a_new_environment_generators_keep_off_a_node_that_nobody_has_reserved() {
+    let (server, layout) = (Server::primary("postgres"), OwnEpoch::new("time:41,node:1,seq:7"));
+    let script = User::new().out(&format!("sql --node 1 --layout {}", *layout));
+    Session::open(&server, "postgres")
+        .run(&format!("{script} CREATE ROLE app LOGIN; GRANT CREATE ON SCHEMA public TO app"));
+    let url = server.url().replace("rimeid@", "app@");
+    let builder = || Generator::builder(*layout).store(&url).claim_timeout(ms(0));
+
+    let error = builder().node(1).build().unwrap_err().to_string();
+    assert!(error.contains("rimeid.next_id()"), "{error}");
+    let running = builder().build().unwrap();
+    assert!(running.status().node == 0 && builder().build().is_err());
+    assert!(builder().reserve("other").is_err());
+    assert_eq!(builder().node(1).reserve("postgres").unwrap().node, 1);
 }

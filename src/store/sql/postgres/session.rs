@@ -234,6 +234,19 @@ impl Dialect for Session {
         super::replication::has_lagging_replica(self).await
     }
 
+    /// This reads the catalogue, so that it needs no right to the function's schema.
+    async fn function_nodes(&mut self) -> sqlx::Result<Vec<(String, String)>> {
+        if self.row::<(bool,)>("SELECT to_regnamespace('rimeid') IS NULL").await?.0 {
+            return Ok(Vec::new());
+        }
+        self.rows(
+            "SELECT split_part(pg_get_functiondef(pg_proc.oid), chr(39), 2), substr(relname, 9) \
+             FROM pg_proc JOIN pg_class ON relnamespace = pronamespace \
+             WHERE pronamespace = to_regnamespace('rimeid') AND proname = 'layout' AND relname LIKE 'counter%'",
+        )
+        .await
+    }
+
     async fn select(
         &mut self,
         namespace: Option<&str>,
