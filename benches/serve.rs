@@ -137,6 +137,8 @@ fn flood(server: &Server, path: &str) -> Vec<String> {
         stream.write_all(request.as_bytes()).unwrap();
         stream
     };
+    // This is answered once the service has its node.
+    send("GET /v1/ids HTTP/1.0\r\n\r\n").read_to_end(&mut Vec::new()).unwrap();
     let _deaf = [(); 100].map(|()| send(&format!("GET {path} HTTP/1.1\r\n\r\n").repeat(20)));
     let mut wrk = Command::new("wrk");
     wrk.args(["-t1", "-c700", "-d8s", "--timeout=8s", &format!("http://{}{path}", server.address)]);

@@ -58,9 +58,9 @@ BEGIN
   CREATE OR REPLACE FUNCTION rimeid.tick_now() RETURNS bigint LANGUAGE sql
     RETURN floor((date_part('epoch', clock_timestamp()) * 1000 - {origin_ms}) / {tick_ms})::bigint;
 
-  -- Whether a value's count fits an ID, and its tick is neither over nor too far ahead.
-  CREATE OR REPLACE FUNCTION rimeid.is_usable(drawn bigint, max_lead bigint) RETURNS boolean LANGUAGE sql
-    RETURN drawn & 4194303 <= {max_seq} AND (drawn >> 22) - rimeid.tick_now() BETWEEN 0 AND max_lead;
+  -- Whether a value's count fits an ID, and its tick is the present one.
+  CREATE OR REPLACE FUNCTION rimeid.is_current(drawn bigint) RETURNS boolean LANGUAGE sql
+    RETURN drawn & 4194303 <= {max_seq} AND drawn >> 22 = rimeid.tick_now();
 
   CREATE OR REPLACE FUNCTION rimeid.id_of(drawn bigint, node_bits bigint) RETURNS bigint LANGUAGE sql IMMUTABLE
     RETURN ((drawn >> 22) + {origin_tick}) * {time_unit} + node_bits + ((drawn & 4194303) << {seq_shift});
@@ -87,37 +87,46 @@ BEGIN
   DECLARE
     drawn bigint;
     tick bigint;
+    clock bigint;
     mark bigint;
   BEGIN
     PERFORM pg_advisory_xact_lock(1919511909, 1);
     -- Another session may have done the work while this one waited.
     drawn := nextval('rimeid.counter_{node}');
-    IF NOT rimeid.is_usable(drawn, 0) AND rimeid.here('rimeid.counter_{node}') <> (SELECT last_value FROM rimeid.home_{node}) THEN
-      RAISE USING ERRCODE = 'object_not_in_prerequisite_state',
-        MESSAGE = 'this database is a copy, and would repeat the IDs that the original makes on node {node}',
-        HINT = 'If the original has stopped for good, or their IDs never meet, run SELECT rimeid.adopt() as the function''s owner. '
-               'Otherwise install another node, with rimeid sql --name.';
+    -- Calls that fail go on drawing. If they have used half of the unused values, pass over a tick.
+    tick := (drawn + 2097152) >> 22;
+    clock := rimeid.tick_now();
+    mark := coalesce(pg_sequence_last_value('rimeid.mark_{node}'), 1);
+
+    -- This test is slow, and no copy is made in 10 ms. So a counter in constant use gets it only with each mark.
+    IF clock - tick NOT BETWEEN 0 AND {just_used} OR clock > mark + {mark_every} THEN
+      IF rimeid.here('rimeid.counter_{node}') <> (SELECT last_value FROM rimeid.home_{node}) THEN
+        -- If the counter is ahead, it must not look as if it were in use when the clock gets there.
+        drawn := setval('rimeid.counter_{node}', 1);
+        RAISE USING ERRCODE = 'object_not_in_prerequisite_state',
+          MESSAGE = 'this database is a copy, and would repeat the IDs that the original makes on node {node}',
+          HINT = 'If the original has stopped for good, or their IDs never meet, run SELECT rimeid.adopt() as the '
+                 'function''s owner. Otherwise install another node, with rimeid sql --name.';
+      END IF;
     END IF;
 
-    IF NOT rimeid.is_usable(drawn, {max_lead}) THEN
-      -- Calls that fail go on drawing. If they have used half of the unused values, pass over a tick.
-      tick := (drawn + 2097152) >> 22;
-      mark := (SELECT last_value FROM rimeid.mark_{node});
+    IF drawn & 4194303 > {max_seq} OR tick - clock NOT BETWEEN 0 AND {max_lead} THEN
       IF tick < mark THEN
         -- The counter was lost, and perhaps the last marks too. Skip all that it may have reached.
-        tick := greatest(mark, rimeid.tick_now()) + {max_lead};
+        tick := greatest(mark, clock) + {max_lead};
       END IF;
       tick := greatest(tick + 1, {first_tick});
 
       -- A full tick lasts for its whole length, so that the counter never gains on the clock.
-      IF tick > rimeid.tick_now() THEN
+      IF tick > clock THEN
         PERFORM pg_sleep({tick_ms} / 1000.0);
+        clock := rimeid.tick_now();
       END IF;
-      tick := greatest(tick, rimeid.tick_now());
+      tick := greatest(tick, clock);
       IF tick > {last_tick} THEN
         RAISE USING ERRCODE = 'sequence_generator_limit_exceeded',
           MESSAGE = 'the server''s clock is past the last ID that rimeid.next_id() can make';
-      ELSIF tick > rimeid.tick_now() + {max_lead} THEN
+      ELSIF tick > clock + {max_lead} THEN
         RAISE USING ERRCODE = 'object_not_in_prerequisite_state',
           MESSAGE = 'the server''s clock is more than 10 s behind the next ID of node {node}, whose time is '
                     || rimeid.time_of(rimeid.id_of(tick << 22, 0)),
@@ -142,10 +151,7 @@ BEGIN
   DECLARE
     drawn pg_catalog.int8 := pg_catalog.nextval('rimeid.counter_{node}');
   BEGIN
-    IF rimeid.is_usable(drawn, 0) THEN
-      RETURN rimeid.id_of(drawn, {node_bits});
-    END IF;
-    RETURN rimeid.next_id_slowly();
+    RETURN CASE WHEN rimeid.is_current(drawn) THEN rimeid.id_of(drawn, {node_bits}) ELSE rimeid.next_id_slowly() END;
   END $$;
 
   -- Lets a copy take the original's place. Its counter is then treated as lost. Only the owner can do this.

@@ -17,6 +17,7 @@ const ORIGIN_MS: i128 = 1_577_836_800_000;
 const COUNTER_TICKS: i128 = 1 << 41;
 const MAX_LEAD_MS: i128 = 10_000;
 const MARK_EVERY_MS: i128 = 100;
+const JUST_USED_MS: i128 = 10;
 
 pub fn run(args: &Sql, out: &mut Out) -> Result {
     let config = args.node.add_to(args.store.config_with(args.namespace.as_ref())?)?;
@@ -85,6 +86,7 @@ fn script(layout: &Layout, node: u64, since_ms: u64, name: &str) -> Result<Strin
         ("first_tick", (counter_tick(since_ms) + 1).max(-origin_tick).max(1)),
         ("last_tick", counter_tick(last_unix_ms(layout)).min(COUNTER_TICKS - 2)),
         ("max_lead", MAX_LEAD_MS / tick_ms),
+        ("just_used", JUST_USED_MS / tick_ms),
         ("mark_every", MARK_EVERY_MS / tick_ms),
     ];
     let texts = [("layout", layout.canonical().to_string()), ("name", name.to_owned())];

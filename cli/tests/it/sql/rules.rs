@@ -31,23 +31,27 @@ rules! {
         "4194304" => "128", "4194303" => "127", "2097152" => "0", ">> 22" => ">> 7", "<< 22" => "<< 7";
     a_tick_is_passed_over_if_few_are_left: failed_calls_have_used_the_unused_values, "2097152" => "0";
     only_counts_that_fit_are_used: a_burst, "<= 127" => "<= 255";
+    only_counts_that_fit_are_used_slowly: a_burst, "> 127" => "> 255";
     a_full_tick_lasts_its_length: a_burst, "PERFORM pg_sleep(1 / 1000.0);" => "";
-    a_tick_that_is_over_is_not_used: two_take_turns, "BETWEEN 0 AND" => "BETWEEN -5 AND";
-    no_value_far_ahead_is_used: the_clock_goes_back, "(drawn, 10000)" => "(drawn, 20000)";
+    a_tick_that_is_over_is_not_used: two_take_turns, "drawn >> 22 =" => "drawn >> 22 <=";
+    a_tick_that_is_over_is_not_used_slowly: two_take_turns, "0 AND 10000" => "-5 AND 10000";
+    no_value_far_ahead_is_used: the_clock_goes_back, "0 AND 10000" => "0 AND 20000";
     no_tick_far_ahead_is_started: the_clock_goes_back, "ELSIF tick >" => "ELSIF false AND tick >";
-    the_counter_never_goes_back: the_clock_goes_back,
-        "tick := greatest(tick, rimeid.tick_now());" => "tick := rimeid.tick_now();";
+    the_counter_never_goes_back: the_clock_goes_back, "greatest(tick, clock)" => "clock";
     no_tick_is_past_the_layout: the_clock_passes_the_end, "IF tick > 2199" => "IF false AND tick > 2199";
     no_tick_is_from_before_the_reservation: the_clock_is_behind_the_reservation,
         "greatest(tick + 1, " => "greatest(tick + 1, 0 * ";
     the_lock_is_given_back_at_once: transactions_are_long_or_cancelled,
         "RAISE SQLSTATE 'RM000';" => "RETURN rimeid.id_of(drawn, 384);";
     the_counter_is_unlogged: a_fail_over_loses_the_last_ticks, "CREATE UNLOGGED" => "CREATE";
-    a_lost_counter_skips_ahead: a_fail_over_loses_the_last_ticks, "tick_now()) + 10000" => "tick_now())";
+    a_lost_counter_skips_ahead: a_fail_over_loses_the_last_ticks, "(mark, clock) + 10000" => "(mark, clock)";
     a_mark_outlives_a_crash: the_clock_goes_back_in_a_crash, "PERFORM setval('rimeid.mark_3', tick);" => "";
     a_clone_refuses: the_database_is_a_template, "system_identifier, oid," => "system_identifier,";
-    a_clone_refuses_while_it_is_ahead: the_database_is_a_template,
-        "IF rimeid.is_usable(drawn, 0)" => "IF rimeid.is_usable(drawn, 10000)";
+    the_fast_path_leaves_a_tick_ahead_to_the_test_for_copies: a_clone_is_ahead, "drawn >> 22 =" => "drawn >> 22 >=";
+    a_counter_that_is_ahead_is_tested: a_clone_is_ahead, "0 AND 10 OR" => "-10 AND 10 OR";
+    a_copy_goes_on_refusing: a_clone_is_ahead, "drawn := setval('rimeid.counter_3', 1);" => "";
+    a_counter_that_has_paused_is_tested: a_clone_is_used_soon, "AND 10 OR" => "AND 100 OR";
+    a_counter_in_constant_use_is_tested_at_each_mark: a_clone_is_used_at_once, "OR clock > mark + 100" => "";
     only_its_owner_installs_it_again: another_role_installs_it, "<> current_user" => "IS NULL";
     a_node_that_can_be_leased_here_is_refused: the_database_is_another_store, "IF is_leasable" => "IF false";
     a_restored_dump_refuses: a_dump_is_restored_in_place, ", counter::oid" => "";
@@ -62,15 +66,18 @@ rules! {
 
 /// Gives each session a clock of its own, and a place to stall between drawing again and setting the counter.
 const CONTROLS: &str = "
-    CREATE OR REPLACE FUNCTION rimeid.tick_now() RETURNS bigint LANGUAGE sql RETURN coalesce(
-        nullif(current_setting('test.tick', true), '')::bigint,
-        floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint - 1577836800000
-            + coalesce(current_setting('test.ahead', true)::bigint, 0));
-    ALTER FUNCTION rimeid.here RENAME TO true_here;
-    CREATE FUNCTION rimeid.here(counter regclass) RETURNS bigint LANGUAGE sql BEGIN ATOMIC
-        SELECT pg_advisory_xact_lock_shared(7) WHERE current_setting('test.stall', true) = 'on';
-        SELECT rimeid.true_here(counter);
-    END";
+    CREATE OR REPLACE FUNCTION rimeid.tick_now() RETURNS bigint LANGUAGE plpgsql AS $$
+    DECLARE callers text;
+    BEGIN
+        GET DIAGNOSTICS callers = PG_CONTEXT;
+        IF callers ~ 'slowly' AND current_setting('test.stall', true) = 'on' THEN
+            PERFORM pg_advisory_xact_lock_shared(7);
+        END IF;
+        RETURN coalesce(
+            nullif(current_setting('test.tick', true), '')::bigint,
+            floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint - 1577836800000
+                + coalesce(current_setting('test.ahead', true)::bigint, 0));
+    END $$";
 
 /// A server with the function, for node 3 of the layout `js`.
 struct Rig {
@@ -123,6 +130,13 @@ impl Rig {
         let mut session = self.session();
         session.run(&format!("SET test.ahead = {ms}"));
         session
+    }
+
+    /// A session in a clone of the database, whose last ID has the tick [`later`](Self::later).
+    fn clone_database(&self) -> Session {
+        self.at(self.later()).ids(1);
+        Session::open(&self.server, "template1").run("CREATE DATABASE copy TEMPLATE postgres");
+        Session::open(&self.server, "copy")
     }
 
     /// Sends a call, and returns when it has ended or waits for a lock. Gives the session's process.
@@ -254,16 +268,33 @@ fn the_clock_goes_back_in_a_crash(rig: &mut Rig) {
 }
 
 fn the_database_is_a_template(rig: &mut Rig) {
-    let before = rig.ahead(9000).ids(1);
-    Session::open(&rig.server, "template1").run("CREATE DATABASE copy TEMPLATE postgres");
-    let mut copy = Session::open(&rig.server, "copy");
+    let mut copy = rig.clone_database();
     copy.fails(&ids(1), "this database is a copy");
     // A migration that is run again must not make it believe otherwise.
     copy.run(&rig.script);
     copy.fails(&ids(1), "this database is a copy");
     copy.run(&User::new().out("sql --layout js --node 4"));
     assert_eq!(copy.ids(1)[0] >> 7 & 31, 4);
-    assert_increasing(&[before, rig.session().ids(1)].concat());
+    assert_eq!(rig.at(rig.later()).ids(1), [id(rig.later(), 1)]);
+}
+
+fn one_id_at(tick: u64) -> String {
+    format!("SET test.tick = {tick}; {}", ids(1))
+}
+
+fn a_clone_is_ahead(rig: &mut Rig) {
+    let mut copy = rig.clone_database();
+    copy.fails(&one_id_at(rig.later() - 5), "this database is a copy");
+    copy.fails(&one_id_at(rig.later() + 1), "this database is a copy");
+}
+
+fn a_clone_is_used_soon(rig: &mut Rig) {
+    rig.clone_database().fails(&one_id_at(rig.later() + 11), "this database is a copy");
+}
+
+fn a_clone_is_used_at_once(rig: &mut Rig) {
+    let calls = (1..=11).map(|step| one_id_at(rig.later() + 10 * step));
+    rig.clone_database().fails(&Vec::from_iter(calls).join(";"), "this database is a copy");
 }
 
 fn a_dump_is_restored_in_place(rig: &mut Rig) {
@@ -283,7 +314,7 @@ fn a_dump_is_restored_elsewhere(rig: &mut Rig) {
     let home = rig.server.sql("SELECT last_value FROM rimeid.home_3");
     let other = Server::primary("postgres");
     let mut copy = Session::open(&other, "postgres");
-    copy.run(&format!("{} SELECT setval('rimeid.home_3', {home}), pg_sleep(0.01)", rig.script));
+    copy.run(&format!("{} SELECT setval('rimeid.home_3', {home}), pg_sleep(0.02)", rig.script));
     copy.fails(&ids(1), "this database is a copy");
 }
 
