@@ -301,8 +301,9 @@ fn a_dump_is_restored_in_place(rig: &mut Rig) {
     let restore = rig.server.dump();
     let before = rig.ahead(9000).ids(1000);
     restore();
+    rig.session().fails(&ids(1), "this database is a copy");
+    restore();
     let mut session = rig.session();
-    session.fails(&ids(1), "this database is a copy");
     session.run("SELECT rimeid.adopt()");
     let after = session.ids(1000);
     session.run("SELECT rimeid.adopt()");
