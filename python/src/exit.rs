@@ -56,6 +56,7 @@ mod sigterm {
         os::fd::IntoRawFd,
         sync::atomic::{AtomicI32, AtomicU32, Ordering::SeqCst},
         thread,
+        time::Duration,
     };
 
     /// The process in which the thread runs, and the pipe that wakes it.
@@ -66,7 +67,12 @@ mod sigterm {
         let (mut reader, writer) = io::pipe()?;
         thread::Builder::new().name("rimeid-sigterm".into()).spawn(move || {
             if reader.read_exact(&mut [0]).is_ok() {
-                super::release();
+                // The process ends even if the store hangs.
+                let _ = thread::Builder::new().spawn(|| {
+                    super::release();
+                    die();
+                });
+                thread::sleep(Duration::from_secs(2));
                 die();
             }
         })?;
@@ -77,17 +83,17 @@ mod sigterm {
         Ok(())
     }
 
-    /// The thread that is interrupted does no more work. If the release hangs, perhaps on a lock that
-    /// this thread holds, the process ends after two seconds all the same.
+    /// The thread that is interrupted is held back, so that it usually does no more work. It must go on
+    /// if the release takes longer, since it may have a lock that the release needs.
     extern "C" fn handle(_: libc::c_int) {
-        if OWNER.load(SeqCst) == std::process::id() {
-            // SAFETY: the buffer has the one byte that is written.
-            unsafe {
-                libc::write(PIPE.load(SeqCst), [0_u8].as_ptr().cast(), 1);
-                libc::sleep(2);
-            }
+        if OWNER.load(SeqCst) != std::process::id() {
+            return die();
         }
-        die();
+        // SAFETY: the buffer has the one byte that is written, and `poll` is given no descriptors.
+        unsafe {
+            libc::write(PIPE.load(SeqCst), [0_u8].as_ptr().cast(), 1);
+            libc::poll(std::ptr::null_mut(), 0, 200);
+        }
     }
 
     fn die() {
