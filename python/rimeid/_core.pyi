@@ -1,6 +1,8 @@
 from collections.abc import Callable
 from typing import Generic, TypeVar, final
 
+from typing_extensions import Self
+
 _T = TypeVar("_T")
 
 @final
@@ -15,6 +17,7 @@ class Source:
     def status(self) -> tuple[int, bool] | None: ...
 
 class Fast:
+    def __new__(cls, *_args: object, **_keywords: object) -> Self: ...
     def next_id(self) -> int: ...
     def _try_take(self, count: int) -> list[int]: ...
     def _use(self, source: Source | None) -> None: ...
