@@ -7,35 +7,31 @@ use crate::{
     store,
 };
 
-/// With no layout in the settings, it is the namespace's own. `check` can refuse it first.
+/// If the settings name no layout, the namespace's own is used. `check` can refuse the layout before
+/// anything is written.
 pub fn reserve(
     mut config: Config,
     name: &str,
     check: fn(&Layout) -> Result,
 ) -> Result<(Layout, ReservedNode)> {
-    let has_layout = config.get("layout").or(config.get("epoch")).is_some();
     let mut layout = config.layout()?;
     let is_state_folder = store::default_to_state_folder(&mut config, Some(&layout))?;
     let (store, namespace) = (config.store()?, config.get("namespace").unwrap_or("default"));
-    match store.namespace(namespace)? {
-        _ if has_layout => {}
-        Some(found) => layout = found.layout,
-        // A new namespace with a layout that nobody chose is nearly always a mistake.
-        None => {
-            if let (Some(other), false) = (store.namespaces()?.first(), is_state_folder) {
-                return Err(format!(
-                    "the store has no namespace {namespace:?}, but has others, such as {:?}; give your \
-                     generators' --namespace, or a --layout to start a new one",
-                    other.name
-                )
-                .into());
-            }
+    if config.get("layout").or(config.get("epoch")).is_none() {
+        if let Some(found) = store.namespace(namespace)? {
+            layout = found.layout;
+        } else if !is_state_folder && let Some(other) = store.namespaces()?.first() {
+            // A new namespace with a layout that nobody chose is nearly always a mistake.
+            return Err(format!(
+                "the store has no namespace {namespace:?}, but has others, such as {:?}; give your \
+                 generators' --namespace, or a --layout to start a new one",
+                other.name
+            )
+            .into());
         }
-    }
-    check(&layout)?;
-    if !has_layout {
         config.set("layout", &layout.to_string())?;
     }
+    check(&layout)?;
     let reserved = config.builder()?.store(&store).reserve(name)?;
     store::say_warnings(&store);
     if is_state_folder {

@@ -80,7 +80,8 @@ fn check(terms: &Terms, name: &str, node: u64) -> Result<(), Error> {
     Err(Error::config(format_args!("the name {name:?} has node {node}, {problem}")))
 }
 
-/// One try. It also ends well if another writer came first, so the caller reads the name again.
+/// Tries once to reserve a node. It gives `Ok` even if another writer came first, so the caller reads
+/// the name's record to learn what happened.
 fn take(
     terms: &Terms,
     name: &str,
@@ -89,10 +90,12 @@ fn take(
 ) -> Result<(), Error> {
     let Terms { store, namespace, layout, .. } = terms;
     let now_ms = read_clocks(terms)?;
+    refuse_in_quiet_period(store, namespace, era, now_ms)?;
     // A fail-over may have lost the record that gave a node to another namespace, too.
-    let others = FenceRecord::list(store)?.into_iter().filter(|it| it.2.is_ok()).map(|it| it.0);
-    for namespace in others.filter(|_| !terms.is_isolated).chain([namespace.clone()]) {
-        refuse_in_quiet_period(store, &namespace, era, now_ms)?;
+    for (other, _, fence) in FenceRecord::list(store)? {
+        if other != *namespace && fence.is_ok() && !terms.is_isolated {
+            refuse_in_quiet_period(store, &other, era, now_ms)?;
+        }
     }
 
     let owners = Owners::read(terms)?;

@@ -82,7 +82,8 @@ BEGIN
             setval('rimeid.home_{node}', rimeid.here('rimeid.counter_{node}'));
   END IF;
 
-  -- For a value that is not of the present tick. If need be, this moves the counter to a later one.
+  -- next_id calls this when the value that it drew cannot be used. It draws again under a lock, and
+  -- moves the counter to a later tick if it has to.
   CREATE OR REPLACE FUNCTION rimeid.next_id_slowly() RETURNS bigint LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
   DECLARE
     drawn bigint;
@@ -98,10 +99,11 @@ BEGIN
     clock := rimeid.tick_now();
     mark := coalesce(pg_sequence_last_value('rimeid.mark_{node}'), 1);
 
-    -- This test is slow, and no copy is made in 10 ms. So a counter in constant use gets it only with each mark.
+    -- Refuse to run in a copy of the database. That test is slow, and no copy is made in 10 ms. So if the
+    -- counter was used within that time, the test waits until the next mark is due.
     IF clock - tick NOT BETWEEN 0 AND {just_used} OR clock > mark + {mark_every} THEN
       IF rimeid.here('rimeid.counter_{node}') <> (SELECT last_value FROM rimeid.home_{node}) THEN
-        -- If the counter is ahead, it must not look as if it were in use when the clock gets there.
+        -- Reset the counter. If it were left ahead, it would look just used when the clock reached it.
         drawn := setval('rimeid.counter_{node}', 1);
         RAISE USING ERRCODE = 'object_not_in_prerequisite_state',
           MESSAGE = 'this database is a copy, and would repeat the IDs that the original makes on node {node}',
