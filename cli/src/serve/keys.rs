@@ -2,11 +2,8 @@
 //! second.
 
 use std::{
-    collections::BTreeMap,
-    sync::{
-        Arc, PoisonError, RwLock,
-        atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
-    },
+    collections::{BTreeMap, HashMap},
+    sync::{Arc, MutexGuard, PoisonError},
     time::{Duration, Instant},
 };
 
@@ -27,7 +24,7 @@ pub type Counters = Arc<BTreeMap<String, Result<Counter, Error>>>;
 
 pub struct Keys {
     store: Store,
-    known: Arc<Known>,
+    known: Arc<std::sync::Mutex<Known>>,
     /// How the latest read ended, and when the next may begin. It is locked during a read.
     last_read: Arc<Mutex<(Result<(), Error>, Instant)>>,
 }
@@ -35,10 +32,29 @@ pub struct Keys {
 #[derive(Default)]
 struct Known {
     /// The latest list that could be read.
-    counters: RwLock<Counters>,
-    /// How many keys this server has created since.
-    created: AtomicUsize,
-    could_be_read: AtomicBool,
+    counters: Counters,
+    /// The keys that this server creates and that the list lacks. Each has the time at which the try
+    /// to create it ended, if it has.
+    unlisted: HashMap<String, Option<Instant>>,
+    could_be_read: bool,
+}
+
+impl Known {
+    fn count(&self) -> usize {
+        self.counters.len() + self.unlisted.len()
+    }
+
+    /// A key that the new list lacks still counts, unless it was created before the read began.
+    fn replace(&mut self, counters: Counters, read_began: Instant) {
+        self.unlisted.retain(|key, ended| {
+            !counters.contains_key(key) && ended.is_none_or(|ended| ended >= read_began)
+        });
+        self.counters = counters;
+    }
+}
+
+fn lock(known: &std::sync::Mutex<Known>) -> MutexGuard<'_, Known> {
+    known.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Keys {
@@ -48,31 +64,41 @@ impl Keys {
     }
 
     pub fn known(&self) -> Counters {
-        self.known.counters.read().unwrap_or_else(PoisonError::into_inner).clone()
+        lock(&self.known).counters.clone()
     }
 
     /// Whether the latest read that has ended went well.
     pub fn could_be_read(&self) -> bool {
-        self.known.could_be_read.load(Relaxed)
+        lock(&self.known).could_be_read
     }
 
-    /// Whether the key may have to be created, or an error if the store has too many.
+    /// Whether the store may lack this key.
     ///
     /// Creating a key that exists does no harm. So the list is read again only when it has grown by
     /// an eighth or is full, and the work for each key does not grow with their number.
-    pub async fn make_room_for(&self, key: &str) -> Result<bool, Failure> {
-        let counts = || (self.known().len(), self.known.created.load(Relaxed));
-        let (listed, created) = counts();
-        let is_stale = created >= listed / 8 || listed + created >= MAX_KEYS;
-        if self.known().contains_key(key) || is_stale && self.has(key).await? {
-            return Ok(false);
-        }
-        let (listed, created) = counts();
-        if listed + created >= MAX_KEYS {
+    pub async fn may_lack(&self, key: &str) -> Result<bool, Error> {
+        let is_stale = {
+            let known = lock(&self.known);
+            known.unlisted.len() >= known.counters.len() / 8 || known.count() >= MAX_KEYS
+        };
+        Ok(!if is_stale { self.has(key).await? } else { self.known().contains_key(key) })
+    }
+
+    /// Counts a key that is about to be created, or gives an error if the store has too many.
+    pub fn begin_creating(&self, key: &str) -> Result<(), Failure> {
+        let mut known = lock(&self.known);
+        if known.count() >= MAX_KEYS && !known.unlisted.contains_key(key) {
             return Err(Failure::too_many_keys(format_args!("the store has {MAX_KEYS} keys")));
         }
-        self.known.created.fetch_add(1, Relaxed);
-        Ok(true)
+        known.unlisted.insert(key.to_owned(), None);
+        Ok(())
+    }
+
+    /// From now on, the next list decides whether the key counts.
+    pub fn end_creating(&self, key: &str) {
+        if let Some(ended) = lock(&self.known).unlisted.get_mut(key) {
+            *ended = Some(Instant::now());
+        }
     }
 
     /// Whether the store has this key.
@@ -98,13 +124,12 @@ impl Keys {
         // The thread keeps the lock, so a caller that goes away cannot start a second read.
         let (store, known) = (self.store.clone(), self.known.clone());
         let read = spawn_blocking(move || {
-            let created = known.created.load(Relaxed);
+            let began = Instant::now();
             let outcome = Backend::counters(&store).map(|counters| {
                 let counters = Arc::new(counters.into_iter().collect());
-                known.created.fetch_sub(created, Relaxed);
-                *known.counters.write().unwrap_or_else(PoisonError::into_inner) = counters;
+                lock(&known).replace(counters, began);
             });
-            known.could_be_read.store(outcome.is_ok(), Relaxed);
+            lock(&known).could_be_read = outcome.is_ok();
             *last_read = (outcome.clone(), Instant::now() + FRESH_FOR);
             outcome
         });

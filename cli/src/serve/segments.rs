@@ -130,13 +130,17 @@ impl Segments {
         }
         // A key that has given values must not start again.
         let may_create = self.create && self.read(|table| table.last_value(key)).is_none();
-        let is_new = may_create && self.keys.make_room_for(key).await?;
+        let is_new = may_create && self.keys.may_lack(key).await?;
 
         let mut table = self.write();
         if let Some(entry) = table.entries.get(key) {
             return Ok(entry.clone());
         }
+        if is_new {
+            self.keys.begin_creating(key)?;
+        }
         if table.entries.len() >= MAX_KEYS && !table.drop_least_used() {
+            self.keys.end_creating(key);
             return Err(Failure::too_many_keys(format_args!("{MAX_KEYS} keys are in use")));
         }
         let entry = Arc::new(Entry::new(self.now_ms()));
@@ -164,6 +168,7 @@ impl Segments {
         let place = self.opening.acquire().await;
         let segment = builder.build_async().await;
         drop(place);
+        self.keys.end_creating(&key);
         let first = segment.as_ref().ok().and_then(|it| Some(it.ranges().first()?.start));
         if let Some((first, last)) = first.zip(self.read(|table| table.last_value(&key)))
             && first <= last

@@ -95,6 +95,25 @@ fn ten_thousand_keys_have_bounded_metrics_and_deleted_ones_make_room() {
     assert!(server.metric("rimeid_segment_keys") <= 10_000);
 }
 
+#[test]
+fn a_key_counts_against_the_limit_while_it_is_being_created() {
+    let site = quick_site();
+    (1..10_000).for_each(|key| create_key(&site, &format!("old{key}"), 1));
+    // The key's lock is a pipe, so the server cannot open it until we do.
+    let lock = site.folder.path().join("ns-_segments/lock-slow");
+    assert!(std::process::Command::new("mkfifo").arg(&lock).status().unwrap().success());
+    let server = Server::on(&site, "--create-keys --store-timeout 1m");
+    let slow = server.crowd(4, |_| "/v1/segments/slow".into());
+    // The server's list of keys is stale after a second, so the next request has it read again.
+    std::thread::sleep(ms(2000));
+    assert_eq!(server.get("/v1/segments/other").failure(), "403 too_many_keys");
+
+    let _reader = fs::File::open(lock).unwrap();
+    let mut values: Vec<_> = slow.into_iter().map(|mut it| it.reply(true).unwrap().ids()).collect();
+    values.sort();
+    assert_eq!(values, [[1], [2], [3], [4]]);
+}
+
 crate::on_servers!([postgres mysql]
     a_cold_start_with_300_keys_on_a_slow_store_serves_them_all,
     an_outage_with_200_keys_has_one_back_off_and_one_report,
