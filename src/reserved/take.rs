@@ -117,14 +117,21 @@ fn take(
         return Ok(());
     }
     let record = NameRecord::new(node, floor_ms, store.time_ms()?.max(floor_ms), era);
-    // A name never changes its node. So if it has another, nobody can come to rely on this one.
-    if !record.put(terms, name, None)?
-        && NameRecord::get(terms, name)?.is_some_and(|(named, _)| named.node != node)
-    {
-        let freed = Lease { until_unix_ms: floor_ms, released: true, ..lease }.encode();
-        store.compare_and_set(namespace, &key, Some(&Record { version, value }), &freed)?;
+    // A write also fails while another writer has the name locked. To start again then would take a
+    // second node for good.
+    for _ in 0..TRIES {
+        if record.put(terms, name, None)? {
+            return Ok(());
+        }
+        let Some((named, _)) = NameRecord::get(terms, name)? else { continue };
+        // A name never changes its node. So if it has another, nobody can come to rely on this one.
+        if named.node != node {
+            let freed = Lease { until_unix_ms: floor_ms, released: true, ..lease }.encode();
+            store.compare_and_set(namespace, &key, Some(&Record { version, value }), &freed)?;
+        }
+        return Ok(());
     }
-    Ok(())
+    Err(Error::new(ErrorKind::Store, format_args!("the record of the name {name:?} stays locked")))
 }
 
 /// The earlier of this host's time and the store's. A wrong time would stay with the node for good.

@@ -152,3 +152,27 @@ fn a_call_that_failed_half_way_is_finished_by_the_next() {
     assert_eq!(backfill.node(), 1);
     assert_eq!(backfill.ids_for(&[T0]).unwrap_err().kind(), ErrorKind::OutOfRange);
 }
+
+#[test]
+fn a_name_that_stays_locked_for_a_while_takes_one_node_only() {
+    let (site, layout) = (Site::file(), small());
+    let store = site.open();
+    on(&store, &layout).reserve("a").unwrap();
+    let key = rimeid::store::Backend::list(&store, "_reserved").unwrap().remove(0).0;
+    let lock_of_b = format!("store/ns-_reserved/lock-b{}", key.strip_prefix('a').unwrap());
+    let lock = std::fs::File::create(site.folder.path().join(lock_of_b)).unwrap();
+    lock.lock().unwrap();
+    let nodes_of_b = || {
+        let leases = store.leases("default").unwrap().into_iter();
+        Vec::from_iter(leases.filter(|it| it.reservation() == Some("b")).map(|it| it.node))
+    };
+
+    let reserved = std::thread::scope(|scope| {
+        let reserving = scope.spawn(|| on(&store, &layout).reserve("b").unwrap());
+        eventually("a node", || nodes_of_b().pop());
+        std::thread::sleep(ms(300));
+        lock.unlock().unwrap();
+        reserving.join().unwrap()
+    });
+    assert_eq!(nodes_of_b(), [reserved.node]);
+}
