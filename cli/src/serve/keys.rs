@@ -87,6 +87,9 @@ impl Keys {
     /// Counts a key that is about to be created, or gives an error if the store has too many.
     pub fn begin_creating(&self, key: &str) -> Result<(), Failure> {
         let mut known = lock(&self.known);
+        if known.counters.contains_key(key) {
+            return Ok(());
+        }
         if known.count() >= MAX_KEYS && !known.unlisted.contains_key(key) {
             return Err(Failure::too_many_keys(format_args!("the store has {MAX_KEYS} keys")));
         }
