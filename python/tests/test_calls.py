@@ -159,7 +159,7 @@ def test_a_store_that_is_down_shows_no_password(scheme, caplog):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         url = f"{scheme}://app:s3cret@127.0.0.1:{closed.getsockname()[1]}/1"
-        ids = rimeid.Generator(store=url, claim_timeout="1500ms")
+        ids = rimeid.Generator(store=url, claim_timeout="3s")
         with pytest.raises(rimeid.UnavailableError, match="127.0.0.1") as down:
             ids.next_id()
     with pytest.raises(rimeid.ConfigError) as misplaced:

@@ -2,11 +2,13 @@
 #![cfg(target_os = "linux")]
 
 use std::{
+    collections::BTreeSet,
     fs,
     net::TcpListener,
     os::unix::fs::{MetadataExt, PermissionsExt},
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
+    sync::Mutex,
 };
 
 use super::eventually;
@@ -48,8 +50,12 @@ impl Server {
     fn new(kind: &'static str) -> Self {
         let folder = tempfile::tempdir().unwrap();
         fs::set_permissions(folder.path(), fs::Permissions::from_mode(0o777)).unwrap();
+        // A port looks free until its server has started, so none is given out twice.
+        static GIVEN: Mutex<BTreeSet<u16>> = Mutex::new(BTreeSet::new());
+        let is_free = |&port: &u16| {
+            GIVEN.lock().unwrap().insert(port) && TcpListener::bind(("127.0.0.1", port)).is_ok()
+        };
         // Below the range from which outgoing connections take their ports.
-        let is_free = |port: &u16| TcpListener::bind(("127.0.0.1", *port)).is_ok();
         let port = (0..1000).map(|_| fastrand::u16(10_000..20_000)).find(is_free).unwrap();
         Self { kind, port, process: None, folder }
     }

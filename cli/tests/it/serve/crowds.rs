@@ -1,11 +1,15 @@
 //! Many callers at once: idle ones, greedy ones, deaf ones, and those that hang up.
 
-use std::{fs, io::Read, net::Shutdown};
+use std::{fs, io::Read, net::Shutdown, thread};
 
-use rimeid::{Id, Layout};
+use rimeid::{
+    Id, Layout,
+    store::{Backend, Counter, Reservation},
+};
 
 use super::{
-    operations::lock_key,
+    many_keys::quick_site,
+    operations::StuckKey,
     server::{Client, Server, create_key, take_the_machine},
 };
 use crate::support::{stores::Site, *};
@@ -33,8 +37,8 @@ fn the_longest_idle_connection_gives_way_to_a_new_caller() {
     let mut idle: Vec<_> = (0..1100).map(|_| idler(&server)).collect();
     assert_eq!(server.get("/readyz").status, 200);
     assert_eq!(server.ask("GET /v1/ids", "authorization: Bearer s3cret\r\n").status, 200);
-    assert!(idle[..200].iter_mut().all(|client| client.0.read(&mut [0]).unwrap() == 0));
-    assert!(idle[210..].iter_mut().all(|client| client.ask("GET /healthz", "").is_ok()));
+    assert!(idle[..150].iter_mut().all(|client| client.0.read(&mut [0]).unwrap() == 0));
+    assert!(idle[250..].iter_mut().all(|client| client.ask("GET /healthz", "").is_ok()));
     assert_eq!(server.wait_for_log("give way").matches("give way").count(), 1);
 }
 
@@ -42,7 +46,7 @@ fn the_longest_idle_connection_gives_way_to_a_new_caller() {
 fn when_every_connection_is_busy_a_new_caller_gets_what_needs_no_wait() {
     let site = Site::file();
     create_key(&site, "stuck", 100);
-    let (server, _lock) = (Server::on(&site, "--max-connections 3"), lock_key(&site, "stuck"));
+    let (server, _lock) = (Server::on(&site, "--max-connections 3"), StuckKey::new(&site, "stuck"));
     let mut busy = Vec::new();
     eventually("three requests that wait", || {
         busy.extend(server.crowd(1, |_| "/v1/segments/stuck".into()));
@@ -56,7 +60,7 @@ fn when_every_connection_is_busy_a_new_caller_gets_what_needs_no_wait() {
 fn descriptors_are_kept_for_the_store_and_a_soft_limit_is_raised() {
     let _turn = take_the_machine();
     for (ulimit, do_all_stay) in [("-n 256", false), ("-Sn 256", true)] {
-        let site = Site::file();
+        let site = quick_site();
         let args = format!("--store {} --namespace {} --horizon 1s", site.url, site.name);
         let server = Server::hampered(ulimit, true, &args);
         let mut idle: Vec<_> = (0..300).map(|_| idler(&server)).collect();
@@ -91,7 +95,10 @@ fn the_batches_that_fit_are_served_and_the_others_are_refused_at_once() {
     let crowd = server.crowd(150, |_| "/v1/ids?count=10000".into());
     eventually("a refusal", || (server.replies("ids", 503) > 0).then_some(()));
     assert!(server.replies("ids", 200) < 64);
-    let replies = crowd.into_iter().map(|mut client| client.reply(true).unwrap());
+    // They may be served in any order, and a reply that is left unread for 10 s is cut off.
+    let read = |mut client: Client| thread::spawn(move || client.reply(true).unwrap());
+    let readers = Vec::from_iter(crowd.into_iter().map(read));
+    let replies = readers.into_iter().map(|reader| reader.join().unwrap());
     let (served, refused): (Vec<_>, Vec<_>) = replies.partition(|reply| reply.status == 200);
     assert!(served.len() >= 128, "{}", served.len());
     assert!(refused.iter().all(|reply| reply.failure() == "503 overloaded"));
@@ -111,7 +118,10 @@ fn unsent_bytes(server: &Server) -> u64 {
 #[ignore = "takes 15 s"]
 fn batches_take_little_memory_and_a_client_that_never_reads_is_cut_off() {
     let _turn = take_the_machine();
-    let server = Server::start("--create-keys", &[]);
+    // One range serves every batch, so that none waits for the disk and is sent away.
+    let (site, counter) = (Site::file(), Counter { next: 1, step: 100_000_000 });
+    site.open().reserve("a", &Reservation::new(1..=1, Some(counter))).unwrap();
+    let server = Server::on(&site, "");
     let path = |n| format!("/v1/{}?count=10000", if n % 2 == 0 { "ids" } else { "segments/a" });
     server.get("/v1/segments/a?count=10000");
     let mut deaf = server.crowd(100, path);

@@ -13,7 +13,7 @@ use std::{
 
 use url::Url;
 
-use super::server::{Client, Server};
+use super::server::{Client, Server, take_the_machine};
 use crate::{
     mysql::Session,
     support::{stores::Site, *},
@@ -47,6 +47,7 @@ fn set_up_leaf(site: &Site) -> String {
 }
 
 fn nothing_repeats_while_instances_are_killed_beside_leaf_s_own_sql(site: &Site) {
+    let _turn = take_the_machine();
     // With four nodes for three instances, a node that was killed is soon taken again.
     let args = format!("--leaf-properties {} --nodes 512-515 --horizon 600ms", set_up_leaf(site));
     let servers = [(); 3].map(|()| RwLock::new(Server::start(&args, &[])));

@@ -4,6 +4,7 @@ use std::{fs, ops::Range, sync::atomic::Ordering::SeqCst};
 
 use super::{
     crowds::wait_for_renewals,
+    operations::StuckKey,
     server::{Server, create_key, segments_only, take_the_machine},
 };
 use crate::support::{stores::Site, *};
@@ -18,8 +19,8 @@ pub fn use_keys(server: &Server, prefix: &str, keys: Range<usize>) {
     });
 }
 
-/// A store in memory, since each new key would wait for the disk several times.
-fn quick_site() -> Site {
+/// A store in memory, for a test that cannot wait for the disk.
+pub fn quick_site() -> Site {
     let folder = tempfile::tempdir_in("/dev/shm").unwrap();
     Site { url: format!("file:{}", folder.path().display()), folder, ..Site::file() }
 }
@@ -99,16 +100,14 @@ fn ten_thousand_keys_have_bounded_metrics_and_deleted_ones_make_room() {
 fn a_key_counts_against_the_limit_while_it_is_being_created() {
     let site = quick_site();
     (1..10_000).for_each(|key| create_key(&site, &format!("old{key}"), 1));
-    // The key's lock is a pipe, so the server cannot open it until we do.
-    let lock = site.folder.path().join("ns-_segments/lock-slow");
-    assert!(std::process::Command::new("mkfifo").arg(&lock).status().unwrap().success());
+    let lock = StuckKey::new(&site, "slow");
     let server = Server::on(&site, "--create-keys --store-timeout 1m");
     let slow = server.crowd(4, |_| "/v1/segments/slow".into());
     // The server's list of keys is stale after a second, so the next request has it read again.
     std::thread::sleep(ms(2000));
     assert_eq!(server.get("/v1/segments/other").failure(), "403 too_many_keys");
 
-    let _reader = fs::File::open(lock).unwrap();
+    drop(lock);
     let mut values: Vec<_> = slow.into_iter().map(|mut it| it.reply(true).unwrap().ids()).collect();
     values.sort();
     assert_eq!(values, [[1], [2], [3], [4]]);

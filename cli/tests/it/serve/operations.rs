@@ -1,18 +1,36 @@
 //! Probes, metrics, logs, the status page, outages and shutting down.
 
-use std::{fs::File, path::Path};
+use std::{
+    fs::{self, File},
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use serde_json::Value;
 
 use super::server::{Server, create_key};
 use crate::support::{stores::Site, *};
 
-/// Holds the lock of a key's counter on a file store, as a stuck writer would.
-pub fn lock_key(site: &Site, key: &str) -> File {
-    let folder = Path::new(site.url.strip_prefix("file:").unwrap()).join("ns-_segments");
-    let lock = File::open(folder.join(format!("lock-{key}"))).unwrap();
-    lock.lock().unwrap();
-    lock
+/// While this lives, a write to the key's counter on a file store hangs.
+pub struct StuckKey(PathBuf);
+
+impl StuckKey {
+    /// The store gives up on a lock that is held. So the lock becomes a pipe, which cannot be opened
+    /// until it has a reader.
+    pub fn new(site: &Site, key: &str) -> Self {
+        let folder = Path::new(site.url.strip_prefix("file:").unwrap()).join("ns-_segments");
+        let (pipe, lock) = (site.folder.path().join("pipe"), folder.join(format!("lock-{key}")));
+        assert!(Command::new("mkfifo").arg(&pipe).status().unwrap().success());
+        fs::rename(pipe, &lock).unwrap();
+        Self(lock)
+    }
+}
+
+impl Drop for StuckKey {
+    fn drop(&mut self) {
+        let _reader = File::options().read(true).write(true).open(&self.0).unwrap();
+        fs::remove_file(&self.0).unwrap();
+    }
 }
 
 #[test]

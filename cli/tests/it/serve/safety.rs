@@ -5,7 +5,7 @@ use std::{fs, io::Read};
 use rimeid::{Id, Layout};
 
 use super::{
-    operations::lock_key,
+    operations::StuckKey,
     server::{Server, create_key},
 };
 use crate::support::{stores::Site, *};
@@ -135,7 +135,7 @@ fn a_stuck_key_and_a_damaged_one_do_not_hold_up_the_others() {
     let site = Site::file();
     ["stuck", "damaged", "fine"].into_iter().for_each(|key| create_key(&site, key, 100));
     stores::overwrite(&site.open(), "_segments", "damaged", "?");
-    let (server, lock) = (Server::on(&site, ""), lock_key(&site, "stuck"));
+    let (server, lock) = (Server::on(&site, ""), StuckKey::new(&site, "stuck"));
     let mut waiting = [(); 3].map(|()| server.connect());
     waiting
         .iter_mut()
@@ -152,7 +152,7 @@ fn a_stuck_key_and_a_damaged_one_do_not_hold_up_the_others() {
 fn only_some_callers_of_a_stuck_key_keep_their_connections_waiting() {
     let site = Site::file();
     create_key(&site, "stuck", 100);
-    let (server, _lock) = (Server::on(&site, "--store-timeout 20s"), lock_key(&site, "stuck"));
+    let (server, _lock) = (Server::on(&site, "--store-timeout 20s"), StuckKey::new(&site, "stuck"));
     let mut waiting = [(); 100].map(|()| server.connect());
     waiting
         .iter_mut()

@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{
-    operations::lock_key,
+    operations::StuckKey,
     server::{Client, Server, create_key},
 };
 use crate::support::{stores::Site, *};
@@ -19,7 +19,7 @@ fn sigterm_finishes_a_request_that_is_under_way_and_releases_the_node() {
     let (mut idle, mut waiting) = (server.connect(), server.connect());
     idle.ask("GET /healthz", "").unwrap();
     waiting.ask("GET /v1/segments/slow", "").unwrap();
-    let lock = lock_key(&site, "slow");
+    let lock = StuckKey::new(&site, "slow");
     waiting.send("GET /v1/segments/slow?count=200 HTTP/1.1\r\n\r\n").unwrap();
     let has_begun = || server.get("/metrics").body.contains("left{key=\"slow\"} 0").then_some(());
     eventually("the request", has_begun);
