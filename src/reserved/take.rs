@@ -35,7 +35,11 @@ pub(super) fn find_or_take(terms: &Terms, name: &str) -> Result<(NameRecord, Opt
         }
         let era = present_era(&terms.store)?;
         if let Some((record, _)) = NameRecord::get(terms, name)? {
-            check(terms, name, record.node)?;
+            let stored = check(terms, name, record.node)?;
+            // The times are equal if the record finishes another caller's work, as below.
+            if record.floor_ms == record.since_ms && !keep(terms, &stored)? {
+                continue;
+            }
             return Ok((record, era.map(|(era, _)| era)));
         }
         let listing = record::list(&terms.store, &terms.namespace)?;
@@ -66,18 +70,28 @@ fn unnamed(terms: &Terms, name: &str, listing: &Listing) -> Option<u64> {
 }
 
 /// Checks that the node of a name is still kept from the generators, and is the one that was asked for.
-fn check(terms: &Terms, name: &str, node: u64) -> Result<(), Error> {
+fn check(terms: &Terms, name: &str, node: u64) -> Result<Stored, Error> {
     let stored = record::get(&terms.store, &terms.namespace, node)?;
-    let problem = if stored.is_none_or(|it| it.lease.reservation() != Some(name)) {
-        "which has since been freed or lost; stop using it, and reserve another name"
-    } else if !terms.nodes.contains(&node) {
-        "which is no longer among the namespace's; stop using it, and reserve another name"
-    } else if terms.pinned.is_some_and(|pinned| pinned != node) {
-        "and not the one that was asked for; use another name for that"
-    } else {
-        return Ok(());
+    let problem = match stored.filter(|it| it.lease.reservation() == Some(name)) {
+        None => "which has since been freed or lost; stop using it, and reserve another name",
+        Some(_) if !terms.nodes.contains(&node) => {
+            "which is no longer among the namespace's; stop using it, and reserve another name"
+        }
+        Some(_) if terms.pinned.is_some_and(|pinned| pinned != node) => {
+            "and not the one that was asked for; use another name for that"
+        }
+        Some(stored) => return Ok(stored),
     };
     Err(Error::config(format_args!("the name {name:?} has node {node}, {problem}")))
+}
+
+/// Changes a lease that another caller took, once, so that this caller can no longer free it. It may be
+/// about to, if a fail-over has lost the record that it read.
+fn keep(terms: &Terms, Stored { lease, record }: &Stored) -> Result<bool, Error> {
+    let kept = Lease { token: lease.token | 1, ..lease.clone() };
+    let (key, value) = (lease.node.to_string(), kept.encode());
+    Ok(kept.token == lease.token
+        || terms.store.compare_and_set(&terms.namespace, &key, Some(record), &value)?.is_some())
 }
 
 /// Tries once to reserve a node. It gives `Ok` even if another writer came first, so the caller reads
@@ -110,16 +124,16 @@ fn take(
         return Ok(());
     };
 
-    // If the lease went to a new server, it may have replaced one that was lost.
-    if let Some((era, _)) = era
-        && !era.is_present(store)?
-    {
-        return Ok(());
-    }
     let record = NameRecord::new(node, floor_ms, store.time_ms()?.max(floor_ms), era);
     // A write also fails while another writer has the name locked. To start again then would take a
     // second node for good.
     for _ in 0..TRIES {
+        // If the lease went to a new server, it may have replaced one that was lost.
+        if let Some((era, _)) = era
+            && !era.is_present(store)?
+        {
+            return Ok(());
+        }
         if record.put(terms, name, None)? {
             return Ok(());
         }

@@ -176,3 +176,25 @@ fn a_name_that_stays_locked_for_a_while_takes_one_node_only() {
     });
     assert_eq!(nodes_of_b(), [reserved.node]);
 }
+
+#[test]
+fn a_caller_that_lost_the_name_cannot_free_a_node_that_the_name_has_got_since() {
+    let (site, layout) = (Site::file(), small());
+    let (slow_store, switches) = switched(&site, ms(5000));
+    let (store, names) = (site.open(), site.folder.path().join("store/ns-_reserved"));
+    let other = on(&store, &layout);
+    let interfere = move || match store.leases("default").unwrap().len() {
+        0 => {}
+        // The slow caller has node 1 and is about to name it, but another comes first.
+        1 => assert_eq!(other.clone().node(2).reserve("a").unwrap().node, 2),
+        // It is about to free node 1. The store loses the name, and a third caller gives it that node.
+        _ => {
+            std::fs::remove_dir_all(&names).unwrap();
+            assert_eq!(other.clone().node(1).reserve("a").unwrap().node, 1);
+        }
+    };
+    *switches.before_each_write.lock().unwrap() = Some(Box::new(interfere));
+    let outcome = on(&slow_store, &layout).node(1).reserve("a");
+    assert_eq!(site.open().leases("default").unwrap()[0].reservation(), Some("a"));
+    assert_eq!(outcome.unwrap().node, 1);
+}

@@ -181,6 +181,7 @@ pub struct Switches {
     pub late_write: AtomicBool,
     /// Runs just before the next write.
     pub before_write: Mutex<Option<Box<dyn FnOnce() + Send>>>,
+    pub before_each_write: Mutex<Option<Box<dyn FnMut() + Send>>>,
     pub delay_ms: AtomicU64,
     pub calls: AtomicU64,
     pub clock: Mutex<Option<SystemTime>>,
@@ -204,6 +205,7 @@ pub fn switched(site: &Site, timeout: Duration) -> (Store, Arc<Switches>) {
         lost_replies: 0.into(),
         late_write: false.into(),
         before_write: Mutex::default(),
+        before_each_write: Mutex::default(),
         delay_ms: 0.into(),
         calls: 0.into(),
         clock: Mutex::default(),
@@ -258,6 +260,9 @@ impl Backend for Switched {
         value: &str,
     ) -> Result<Option<u64>, Error> {
         if let Some(hook) = self.0.before_write.lock().unwrap().take() {
+            hook();
+        }
+        if let Some(hook) = self.0.before_each_write.lock().unwrap().as_mut() {
             hook();
         }
         if self.0.late_write.swap(false, SeqCst) {
