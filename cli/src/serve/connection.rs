@@ -78,10 +78,6 @@ impl Activity {
         self.closing.initialized()
     }
 
-    fn note_progress(&self) {
-        self.idle_since.store(micros_since(self.began), Relaxed);
-    }
-
     /// This needs one timer in each `limit`, which is cheaper than one for each request.
     async fn has_been_idle_for(&self, limit: Duration) {
         let idle = || self.idle_since().map_or(0, |since| micros_since(self.began) - since);
@@ -110,7 +106,7 @@ pub async fn serve(
         // The box keeps the usual path's future small.
         let give_up = async { Box::pin(reason_to_give_up(&stream, &activity)).await };
         let mut reply = routes::answer(&service, request, give_up).await;
-        activity.note_progress();
+        activity.idle_since.store(micros_since(activity.began), Relaxed);
         if activity.is_closing() {
             reply.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
         }
@@ -194,9 +190,11 @@ impl AsyncWrite for &SharedStream {
         context: &mut Context<'_>,
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
+        // The time is read first, so that whatever the client does next counts as later.
+        let now = micros_since(self.1.began);
         let written = self.with(|stream| stream.poll_write(context, bytes));
         if written.is_ready() && self.1.idle_since().is_some() {
-            self.1.note_progress();
+            self.1.idle_since.store(now, Relaxed);
         }
         written
     }

@@ -37,8 +37,8 @@ fn the_longest_idle_connection_gives_way_to_a_new_caller() {
     let mut idle: Vec<_> = (0..1100).map(|_| idler(&server)).collect();
     assert_eq!(server.get("/readyz").status, 200);
     assert_eq!(server.ask("GET /v1/ids", "authorization: Bearer s3cret\r\n").status, 200);
-    assert!(idle[..150].iter_mut().all(|client| client.0.read(&mut [0]).unwrap() == 0));
-    assert!(idle[250..].iter_mut().all(|client| client.ask("GET /healthz", "").is_ok()));
+    assert!(idle[..200].iter_mut().all(|client| client.0.read(&mut [0]).unwrap() == 0));
+    assert!(idle[210..].iter_mut().all(|client| client.ask("GET /healthz", "").is_ok()));
     assert_eq!(server.wait_for_log("give way").matches("give way").count(), 1);
 }
 
