@@ -36,7 +36,7 @@ pub(super) fn find_or_take(terms: &Terms, name: &str) -> Result<(NameRecord, Opt
         let era = present_era(&terms.store)?;
         if let Some((record, _)) = NameRecord::get(terms, name)? {
             let stored = check(terms, name, record.node)?;
-            // The times are equal if the record finishes another caller's work, as below.
+            // Equal times mark a record that was written, below, for a node that another caller took.
             if record.floor_ms == record.since_ms && !keep(terms, &stored)? {
                 continue;
             }
@@ -85,8 +85,9 @@ fn check(terms: &Terms, name: &str, node: u64) -> Result<Stored, Error> {
     Err(Error::config(format_args!("the name {name:?} has node {node}, {problem}")))
 }
 
-/// Changes a lease that another caller took, once, so that this caller can no longer free it. It may be
-/// about to, if a fail-over has lost the record that it read.
+/// Rewrites a lease once, so that the caller that took it can no longer free it. That caller may have
+/// seen the name with another node, in a record that a fail-over has since lost. `false` means that the
+/// lease has changed meanwhile.
 fn keep(terms: &Terms, Stored { lease, record }: &Stored) -> Result<bool, Error> {
     let kept = Lease { token: lease.token | 1, ..lease.clone() };
     let (key, value) = (lease.node.to_string(), kept.encode());

@@ -181,6 +181,7 @@ pub struct Switches {
     pub late_write: AtomicBool,
     /// Runs just before the next write.
     pub before_write: Mutex<Option<Box<dyn FnOnce() + Send>>>,
+    /// Runs just before every write.
     pub before_each_write: Mutex<Option<Box<dyn FnMut() + Send>>>,
     pub delay_ms: AtomicU64,
     pub calls: AtomicU64,

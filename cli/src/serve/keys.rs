@@ -81,7 +81,9 @@ impl Keys {
             let known = lock(&self.known);
             known.unlisted.len() >= known.counters.len() / 8 || known.count() >= MAX_KEYS
         };
-        Ok(!if is_stale { self.has(key).await? } else { self.known().contains_key(key) })
+        let is_listed =
+            if is_stale { self.has(key).await? } else { self.known().contains_key(key) };
+        Ok(!is_listed)
     }
 
     /// Counts a key that is about to be created, or gives an error if the store has too many.
