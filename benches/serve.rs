@@ -45,7 +45,8 @@ fn main() {
     let rimeid = |flags: &str| {
         Server::start(|address| {
             let mut command = Command::new(&program);
-            command.env_clear().env("XDG_STATE_HOME", folder.path());
+            command.env_clear().env("RIMEID_STORE", format!("file:{}", folder.path().display()));
+            command.env("RIMEID_NAMESPACE", if flags.is_empty() { "default" } else { "leaf" });
             command.args(["serve", "--listen", address]).args(flags.split_whitespace());
             command
         })

@@ -43,7 +43,7 @@ spec:
       serviceAccountName: rimeid
       containers:
         - name: rimeid
-          image: registry.example.com/rimeid:0.2.0
+          image: registry.example.com/rimeid:0.3.0
           command: [rimeid]
           args: [serve, --listen, "0.0.0.0:8080"]
           env:

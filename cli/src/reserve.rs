@@ -2,10 +2,7 @@
 
 use rimeid::{Config, Layout, ReservedNode};
 
-use crate::{
-    output::{Result, say},
-    store,
-};
+use crate::{output::Result, store};
 
 /// If the settings name no layout, the namespace's own is used. `check` can refuse the layout before
 /// anything is written.
@@ -15,12 +12,12 @@ pub fn reserve(
     check: fn(&Layout) -> Result,
 ) -> Result<(Layout, ReservedNode)> {
     let mut layout = config.layout()?;
-    let is_state_folder = store::default_to_state_folder(&mut config, Some(&layout))?;
+    store::require(&config, Some(&store::state_folder_namespace(&layout)))?;
     let (store, namespace) = (config.store()?, config.get("namespace").unwrap_or("default"));
     if config.get("layout").or(config.get("epoch")).is_none() {
         if let Some(found) = store.namespace(namespace)? {
             layout = found.layout;
-        } else if !is_state_folder && let Some(other) = store.namespaces()?.first() {
+        } else if let Some(other) = store.namespaces()?.first() {
             // A new namespace with a layout that nobody chose is nearly always a mistake.
             return Err(format!(
                 "the store has no namespace {namespace:?}, but has others, such as {:?}; give your \
@@ -34,11 +31,5 @@ pub fn reserve(
     check(&layout)?;
     let reserved = config.builder()?.store(&store).reserve(name)?;
     store::say_warnings(&store);
-    if is_state_folder {
-        say(
-            "warning",
-            "the node is reserved in your state folder only; for generators on another store, give its --store",
-        );
-    }
     Ok((layout, reserved))
 }

@@ -17,7 +17,9 @@ const MAX_RANGE: u64 = 100_000;
 
 /// The count is known, so this reserves exactly that many, and fetches nothing ahead.
 pub fn run(args: &Segment, out: &mut Out) -> Result {
-    let store = store::open(args.store.config()?)?;
+    let config = args.store.config()?;
+    store::require(&config, None)?;
+    let store = config.store()?;
     let mut create = args.create.then_some(Counter { next: args.start, step: STEP });
     let (mut left, mut least) = (args.count, create.map_or(0, |counter| counter.next));
     while left > 0 {

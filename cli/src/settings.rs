@@ -21,7 +21,7 @@ const FLAGS: [(u8, &str, &str, &str); 18] = [
     (GENERATOR | RESERVE, "node", "NODE", "Use this node: a number, or fields such as datacenter=1,worker=2"),
     (LAYOUT, "layout", "LAYOUT", "A preset's name or a layout's text; see `rimeid layout` [env: RIMEID_LAYOUT] [default: default]"),
     (LAYOUT, "epoch", "EPOCH", "Use this epoch instead: Unix ms, or a date in UTC"),
-    (STORE, "store", "URL", "file:/PATH, postgres://, mysql://, zk://, k8s:// or redis:// [env: RIMEID_STORE] [default: your state folder]"),
+    (STORE, "store", "URL", "file:/PATH, postgres://, mysql://, zk://, k8s:// or redis:// [env: RIMEID_STORE] [default: your state folder, for `new` and for looking only]"),
     (STORE, "store-timeout", "DURATION", "How long one call to the store may take [default: 5s]"),
     (STORE, "no-setup", "", "Fail if the store's tables, folder or path are missing, instead of creating them"),
     (STORE, "no-fence", "", "Do not wait after the store has failed over. Only for replication that loses no write"),
@@ -76,24 +76,22 @@ impl<const GROUPS: u8> Flags<GROUPS> {
     }
 
     /// clap's own look-up of variables would show a password in `--help`, so the library does that.
-    fn read(&self, mut config: Config, groups: u8) -> Result<Config> {
-        for name in names(groups) {
-            match self.value(name) {
-                Some(value) => config.set(&format!("--{name}"), value)?,
-                // The variable names a generator's own node, which is not one to give away.
-                None if name == "node" && groups & RESERVE != 0 => continue,
-                None if name == "epoch" && self.names_another_layout()? => continue,
-                None => config.set_from_env(name)?,
-            };
-        }
-        Ok(config)
-    }
-
-    /// `RIMEID_EPOCH` belongs to `RIMEID_LAYOUT`, and must not move another layout that a flag names.
-    fn names_another_layout(&self) -> Result<bool> {
+    fn read(&self, config: Config, groups: u8) -> Result<Config> {
         let mut variables = Config::default();
-        let usual = variables.set_from_env("layout")?.get("layout").unwrap_or("default");
-        Ok(self.value("layout").is_some_and(|layout| layout != usual))
+        let mut flags = Config::default();
+        for name in names(groups) {
+            let value = self.value(name);
+            // RIMEID_NODE names a generator's own node, which is not one to give away.
+            let is_hidden = value.is_some() || name == "node" && groups & RESERVE != 0;
+            // The variable's layout shows whether the variable's epoch still applies.
+            if !is_hidden || name == "layout" {
+                variables.set_from_env(name)?;
+            }
+            if let Some(value) = value {
+                flags.set(&format!("--{name}"), value)?;
+            }
+        }
+        Ok(config.merge(variables).merge(flags))
     }
 }
 

@@ -1,15 +1,15 @@
-//! `--store`, and the file store that stands in for it.
+//! `--store`, and the state folder, which stands in for it where a copy of it can do little harm.
 
 use rimeid::{Config, Layout, Store};
 
 use crate::output::{Result, say};
 
-/// Gives the settings the state folder if they have no store, and says whether it did.
+/// Gives the settings the state folder if they have no store.
 ///
 /// On a shared store the default namespace is the library's, so that the two keep apart.
-pub fn default_to_state_folder(config: &mut Config, layout: Option<&Layout>) -> Result<bool> {
+pub fn default_to_state_folder(config: &mut Config, layout: Option<&Layout>) -> Result {
     if config.get("store").is_some() {
-        return Ok(false);
+        return Ok(());
     }
     let url = state_folder_url();
     let url = url.ok_or("there is no usable state folder; set XDG_STATE_HOME, or give --store")?;
@@ -21,9 +21,29 @@ pub fn default_to_state_folder(config: &mut Config, layout: Option<&Layout>) -> 
         }
         config.set("namespace", &state_folder_namespace(layout))?;
     }
-    Ok(true)
+    Ok(())
 }
 
+/// Fails unless the user has chosen a store. `namespace` is the one that the command would have in the
+/// state folder, if it uses any.
+pub fn require(config: &Config, namespace: Option<&str>) -> Result {
+    if config.get("store").is_some() {
+        return Ok(());
+    }
+    let url = state_folder_url().unwrap_or_else(|| "file:/PATH".to_owned());
+    let mut flags = format!("--store {}", quoted(&url));
+    if let (Some(namespace), None) = (namespace, config.get("namespace")) {
+        flags += &format!(" --namespace {namespace}");
+    }
+    Err(format!(
+        "this command needs a store, as --store or RIMEID_STORE. Several machines or containers must \
+         share one, such as postgres://HOST/DATABASE. For your state folder, which covers this machine \
+         only, add: {flags}"
+    )
+    .into())
+}
+
+/// The store, for a command that only looks at it.
 pub fn open(mut config: Config) -> Result<Store> {
     default_to_state_folder(&mut config, None)?;
     Ok(config.store()?)
@@ -41,8 +61,17 @@ fn state_folder_url() -> Option<String> {
 }
 
 /// The state folder has one namespace for each layout.
-fn state_folder_namespace(layout: &Layout) -> String {
+pub fn state_folder_namespace(layout: &Layout) -> String {
     layout.canonical().to_string().replace([':', '='], "-").replace(',', "_")
+}
+
+/// The text as one word for the shell.
+fn quoted(text: &str) -> String {
+    match text.chars().all(|c| c.is_alphanumeric() || "/:._-".contains(c)) {
+        true => text.to_owned(),
+        false if cfg!(windows) => format!("\"{text}\""),
+        false => format!("'{}'", text.replace('\'', r"'\''")),
+    }
 }
 
 pub fn say_warnings(store: &Store) {

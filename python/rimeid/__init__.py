@@ -1,7 +1,7 @@
 """Snowflake IDs that do not repeat, also in forked workers.
 
-`next_id()` needs no set-up on one machine. Several machines or containers must share
-one store: set RIMEID_STORE, or call `configure(store=...)`.
+`next_id()` needs a store: set RIMEID_STORE, or call `configure(store=...)`. A folder
+covers one machine. Several machines or containers must share a database.
 """
 
 from ._core import next_id

@@ -24,8 +24,7 @@ def configure(**settings: _settings.Value) -> None:
 class _Heir:
     """A child that is spawned unpickles this, after it has imported the main module.
 
-    Without the parent's settings it would lease from the state folder, and its IDs
-    could repeat another machine's.
+    Without the parent's settings it would have no store, or only the variables' one.
     """
 
     def __reduce__(self) -> tuple[object, ...]:

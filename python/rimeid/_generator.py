@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 
 from . import _core, _exit, _settings
-from ._errors import ForkError, log
+from ._errors import ForkError
 from ._taker import Taker
 from ._waiting import run, run_async
 
@@ -54,10 +54,9 @@ class Generator(Taker):
         values = _settings.resolve(self._own)
         if "node" in values:
             self._check_owner_of_node()
-        elif "store" not in values and "KUBERNETES_SERVICE_HOST" in os.environ:
-            log("warning", "no store is set, so another pod can make the same IDs")
+        task = _core.Settings(values).open_generator()
         _exit.prepare()
-        return _core.Settings(values).open_generator()
+        return task
 
     def _check_owner_of_node(self) -> None:
         configured = _settings.configured

@@ -94,15 +94,15 @@ def _offset_s(tz: timezone) -> int:
 
 def _layout(layout: str | None, epoch: Epoch) -> _core.Layout:
     names = ("layout", "epoch")
-    variables = {name: os.environ.get(f"RIMEID_{name.upper()}") for name in names}
-    values = _settings.merge(
-        {name: value for name, value in variables.items() if value},
-        _settings.configured.values,
-        _settings.texts({"layout": layout, "epoch": epoch}),
-    )
-    return _parse(tuple((name, values[name]) for name in names if name in values))
+    variables = {it: os.environ.get(f"RIMEID_{it.upper()}") or None for it in names}
+    own = _settings.texts({"layout": layout, "epoch": epoch})
+    layers = (variables, _settings.configured.values, own)
+    return _parse(tuple(tuple(map(layer.get, names)) for layer in layers))
 
 
 @functools.lru_cache
-def _parse(values: tuple[tuple[str, str], ...]) -> _core.Layout:
-    return _core.Layout(_core.Settings(dict(values)))
+def _parse(layers: tuple[tuple[str | None, ...], ...]) -> _core.Layout:
+    """Each layer has its layout and its epoch, or None for one that it lacks."""
+    pairs = (zip(("layout", "epoch"), layer, strict=True) for layer in layers)
+    given = ({name: it for name, it in pair if it is not None} for pair in pairs)
+    return _core.Layout(_core.Settings(_core.merge(*given)))

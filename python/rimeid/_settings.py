@@ -60,19 +60,9 @@ def changed(old: Layer, keywords: Mapping[str, Value]) -> Layer:
         for name, it in old.values.items()
         if keywords.get(name, "") is not None
     }
-    return Layer(merge(kept, new.values), new.pid if "node" in keywords else old.pid)
-
-
-def merge(*layers: Mapping[str, str]) -> dict[str, str]:
-    """A later layer wins. An epoch does not carry over to another layout."""
-    merged: dict[str, str] = {}
-    for values in layers:
-        layout = merged.get("layout", "default")
-        if values.get("layout", layout) != layout:
-            merged.pop("epoch", None)
-        merged.update(values)
-    return merged
+    pid = new.pid if "node" in keywords else old.pid
+    return Layer(_core.merge(kept, new.values), pid)
 
 
 def resolve(own: Layer) -> dict[str, str]:
-    return merge(_core.environment(), configured.values, own.values)
+    return _core.merge(_core.environment(), configured.values, own.values)

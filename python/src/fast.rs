@@ -83,8 +83,7 @@ fn next_id_slowly(this: &Bound<'_, Fast>) -> PyResult<u64> {
 
 /// The next ID of the process's own generator.
 ///
-/// It follows `configure` and the RIMEID_* variables. With neither, it leases a node from a folder
-/// in your home, which covers one machine only.
+/// It follows `configure` and the RIMEID_* variables, which must give a store or a fixed node.
 #[pyfunction]
 pub fn next_id(py: Python<'_>) -> PyResult<u64> {
     Fast::next_id(hooks::get().default.bind(py))

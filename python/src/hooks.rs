@@ -3,7 +3,7 @@
 
 use std::{mem, ptr, sync::OnceLock, thread};
 
-use pyo3::{ffi::PyObject, prelude::*, types::PyTuple};
+use pyo3::{exceptions::PyImportError, ffi::PyObject, prelude::*, types::PyTuple};
 use rimeid::{Error, Event};
 
 use crate::fast::Fast;
@@ -17,9 +17,17 @@ pub struct Hooks {
 
 static HOOKS: OnceLock<Hooks> = OnceLock::new();
 
+/// `next_id` has one generator for the whole process. A second copy of the package would seem to take
+/// settings of its own, and yet make its IDs with the first one's.
 #[pyfunction]
-pub fn set_hooks(default: Py<Fast>, make_error: Py<PyAny>, log: Py<PyAny>) {
-    let _ = HOOKS.set(Hooks { default, make_error, log });
+pub fn set_hooks(default: Py<Fast>, make_error: Py<PyAny>, log: Py<PyAny>) -> PyResult<()> {
+    HOOKS.set(Hooks { default, make_error, log }).map_err(|_| {
+        PyImportError::new_err(
+            "rimeid can be imported only once in a process, and so by one interpreter only; under \
+             mod_wsgi, give each application a WSGIDaemonProcess of its own, with \
+             WSGIApplicationGroup %{GLOBAL}",
+        )
+    })
 }
 
 #[inline]

@@ -19,7 +19,7 @@ mod _core {
         fast::{Fast, next_id},
         hooks::set_hooks,
         layout::Layout,
-        settings::{Settings, Store, environment},
+        settings::{Settings, Store, environment, merge},
         source::Handle,
         task::Task,
     };

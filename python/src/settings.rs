@@ -1,6 +1,6 @@
 //! Settings, and opening a generator or a segment with them.
 
-use std::{collections::HashMap, env, sync::Arc};
+use std::{collections::HashMap, env, path::Path, sync::Arc};
 
 use pyo3::prelude::*;
 use rimeid::{Config, Error, ErrorKind, Segment};
@@ -24,6 +24,26 @@ pub fn environment() -> PyResult<HashMap<String, String>> {
     Ok(names.filter_map(setting).collect())
 }
 
+/// Merges layers of settings as the library does. A later one wins.
+#[pyfunction]
+#[pyo3(signature = (*layers))]
+pub fn merge(layers: Vec<HashMap<String, String>>) -> PyResult<HashMap<String, String>> {
+    let mut merged = Config::default();
+    for layer in &layers {
+        merged = merged.merge(config(layer)?);
+    }
+    let setting = |name: &String| Some((name.clone(), merged.get(name)?.to_owned()));
+    Ok(layers.iter().flat_map(HashMap::keys).filter_map(setting).collect())
+}
+
+fn config(values: &HashMap<String, String>) -> PyResult<Config> {
+    let mut config = Config::default();
+    for (name, value) in values {
+        config.set(name, value).map_err(raise)?;
+    }
+    Ok(config)
+}
+
 #[pyclass(frozen, module = "rimeid._core")]
 pub struct Settings(pub Config);
 
@@ -31,56 +51,47 @@ pub struct Settings(pub Config);
 impl Settings {
     #[new]
     fn new(values: HashMap<String, String>) -> PyResult<Self> {
-        let mut config = Config::default();
-        for (name, value) in values {
-            config.set(&name, &value).map_err(raise)?;
-        }
+        let config = config(&values)?;
         config.layout().map_err(raise)?;
         Ok(Self(config))
     }
 
-    fn open_generator(&self) -> Task {
-        let mut config = self.0.clone();
-        Task::new(move |_| {
-            if config.get("store").or(config.get("node")).is_none() {
-                use_state_folder(&mut config)?;
-                use_namespace_of_layout(&mut config)?;
-            }
+    fn open_generator(&self) -> PyResult<Task> {
+        let config = self.0.clone();
+        if config.get("store").or(config.get("node")).is_none() {
+            return Err(no_store("IDs need a store, in which each process leases a node"));
+        }
+        Ok(Task::new(move |_| {
             let source = Arc::new(Source::Ids(config.builder()?.on_event(log).build()?));
             exit::remember(&source);
             Ok(Output::Source(source))
-        })
+        }))
     }
 
     fn open_store(&self) -> PyResult<Store> {
-        let mut config = self.0.clone();
-        if config.get("store").is_none() {
-            use_state_folder(&mut config).map_err(raise)?;
+        if self.0.get("store").is_none() {
+            return Err(no_store("a segment needs a store, which keeps its counter"));
         }
-        config.store().map(Store).map_err(raise)
+        self.0.store().map(Store).map_err(raise)
     }
 }
 
-/// This and the namespace must be the same as those of `rimeid new`.
-fn use_state_folder(config: &mut Config) -> Result<(), Error> {
-    let folder = dirs::state_dir().or_else(dirs::data_local_dir);
-    let url = folder.and_then(|it| Some(format!("file:{}", it.join("rimeid").to_str()?)));
-    let missing = "there is no usable state folder; set XDG_STATE_HOME, or give a store";
-    config.set("store", &url.ok_or(Error::new(ErrorKind::InvalidConfig, missing))?).map(drop)
-}
-
-fn use_namespace_of_layout(config: &mut Config) -> Result<(), Error> {
-    match (config.get("namespace"), config.get("nodes")) {
-        (Some(_), _) => Ok(()),
-        // The range would be recorded for good, and every program without it refused.
-        (None, Some(_)) => {
-            Err(Error::new(ErrorKind::InvalidConfig, "nodes needs a store or a namespace"))
+/// The folder that this shows is the command's state folder, which may have the user's counters.
+fn no_store(need: &str) -> PyErr {
+    let folder = dirs::state_dir().or_else(dirs::data_local_dir).map(|it| it.join("rimeid"));
+    let folder = match (folder, dirs::home_dir()) {
+        (Some(folder), Some(home)) if cfg!(unix) => {
+            folder.strip_prefix(home).map_or(folder.clone(), |rest| Path::new("~").join(rest))
         }
-        (None, None) => {
-            let layout = config.layout()?.canonical().to_string();
-            config.set("namespace", &layout.replace([':', '='], "-").replace(',', "_")).map(drop)
-        }
-    }
+        (folder, _) => folder.unwrap_or_else(|| "/PATH".into()),
+    };
+    let url = format!("file:{}", folder.display());
+    let message = format_args!(
+        "{need}, and none is set. Set RIMEID_STORE, or call one of these first:\n    \
+         rimeid.configure(store={url:?})  # on one machine\n    \
+         rimeid.configure(store=\"postgres://HOST/DATABASE\")  # on several machines or containers"
+    );
+    raise(Error::new(ErrorKind::InvalidConfig, message))
 }
 
 #[pyclass(frozen, module = "rimeid._core")]

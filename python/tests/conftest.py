@@ -23,12 +23,13 @@ def eventually(what, check):
 
 
 class Place:
-    """A folder to run programs in, which is also their home."""
+    """A folder to run programs in, which is also their home, and has their store."""
 
     def __init__(self, path):
         self.path = path
         self.env = {**os.environ, "HOME": str(path), "PYTHONPATH": str(path)}
-        self.env["XDG_STATE_HOME"] = str(path / "state")
+        self.env["RIMEID_STORE"] = f"file:{path}/state"
+        self.env.pop("XDG_STATE_HOME", None)
 
     def write(self, name, text):
         (self.path / name).parent.mkdir(parents=True, exist_ok=True)

@@ -18,14 +18,14 @@ TWEET = 1050118621198921728
 UTC = timezone.utc
 
 
-def test_with_no_set_up_it_leases_from_the_state_folder_and_releases_at_exit(place):
+def test_it_leases_at_the_first_id_and_releases_at_exit(place):
     place.run("""
         import atexit, os
         atexit.register(lambda: rimeid.next_id())
         import rimeid
         assert len(os.listdir("/proc/self/task")) == 1 and not os.path.exists("state")
         assert rimeid.next_id() < rimeid.next_id()
-        assert os.path.exists("state/rimeid")
+        assert os.path.exists("state")
     """)
     assert place.leases() == [True]
 

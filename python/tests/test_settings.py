@@ -46,3 +46,47 @@ def test_the_failure_of_a_call_that_was_given_up_is_not_raised_later(place):
             time.sleep(0.6)
         rimeid.next_id()
     """)
+
+
+def test_with_no_store_ids_and_segments_are_refused_and_ids_can_be_read(place):
+    del place.env["RIMEID_STORE"]
+    place.run("""
+        import os, pytest, rimeid
+        assert rimeid.decode(1 << 22).seq == 0
+        tickets = rimeid.Segment("tickets", create=1)
+        for call in (rimeid.next_id, rimeid.Generator().status, tickets.next_id):
+            with pytest.raises(rimeid.ConfigError) as refusal:
+                call()
+        _, one_machine, several = str(refusal.value).splitlines()
+        assert "postgres://" in several and not os.path.exists(".local")
+        exec(one_machine.strip())
+        assert rimeid.next_id() > 0 and tickets.next_id() == 1
+        assert os.path.exists(".local/state/rimeid/ns-_segments")
+    """)
+
+
+def test_a_fixed_node_needs_no_store(place):
+    del place.env["RIMEID_STORE"]
+    place.run("import rimeid; assert rimeid.Generator(node=9).status().node == 9")
+
+
+def test_a_second_interpreter_cannot_import_the_package(place):
+    out = place.run("""
+        import rimeid
+        program = '''
+        try:
+            import rimeid
+        except ImportError as error:
+            print(error, flush=True)
+        '''
+        try:
+            from _interpreters import create, destroy, run_string
+            other = create("legacy")
+        except ImportError:
+            from _xxsubinterpreters import create, destroy, run_string
+            other = create()
+        run_string(other, program)
+        destroy(other)
+        assert rimeid.next_id() < rimeid.next_id()
+    """)
+    assert "only once in a process" in out

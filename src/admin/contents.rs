@@ -90,7 +90,8 @@ impl Store {
                 _ => false,
             };
             let floor_ms = fence.as_ref().map_or(0, |fence| fence.floor_ms);
-            let quiet_until_ms = floor_ms.max(report::quiet_until_ms(store)?);
+            let quiet_until_ms =
+                floor_ms.max(store.unless_damaged(report::quiet_until_ms(store))?.unwrap_or(0));
             Ok(Some(Namespace {
                 layout,
                 nodes,

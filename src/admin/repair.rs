@@ -4,7 +4,7 @@ use std::ops::{RangeBounds, RangeInclusive};
 
 use super::{DEFAULT_REACH_MS, changed_meanwhile};
 use crate::{
-    clock::millis,
+    clock::{Clock, SystemClock, millis, unix_ms},
     error::Error,
     fence::{Era, FenceRecord, HOW_TO_RESET, LONG_QUIET, report},
     lease::{
@@ -128,7 +128,7 @@ pub(crate) fn set_nodes(
     if nodes.is_empty() {
         return Err(Error::config(format_args!("the range of nodes, {nodes:?}, is empty")));
     }
-    let era = Era::enter(store, None, || store.both_clocks_ms().map_or(0, |[_, later]| later))?;
+    let era = Era::enter(store, None, || unix_ms(SystemClock.now()))?;
     let [now_ms, _] = store.both_clocks_ms()?;
     refuse_in_quiet_period(store, name, era.as_ref(), now_ms)?;
 

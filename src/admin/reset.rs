@@ -15,7 +15,7 @@ use crate::{
 
 impl Store {
     /// Cuts every quiet period, now and after later fail-overs, to the length that the default options
-    /// give. It also replaces any fence record that is damaged.
+    /// give. It also replaces any fence record that is damaged, and the store's record of a quiet period.
     ///
     /// A quiet period allows for the longest horizon that was ever used, and lasts for longer still if
     /// the clocks were far ahead when it began. **Every generator with more than the default horizon,
@@ -40,8 +40,7 @@ impl Store {
             for (name, stored, fence) in fences {
                 cut(store, &name, &stored, fence.ok(), end_ms)?;
             }
-            let is_done = Era::begin_no_later_than(store, now_ms)?
-                && report::change(store, |until_ms| until_ms.min(end_ms))?;
+            let is_done = Era::begin_no_later_than(store, now_ms)? && report::cut(store, end_ms)?;
             if is_done { Ok(()) } else { Err(changed_meanwhile()) }
         })
     }

@@ -29,16 +29,18 @@ impl Config {
         Self::default().with_env()
     }
 
-    /// These settings, with those in the environment taking their place.
+    /// These settings, with those in the environment [taking their place](Self::merge).
     ///
     /// # Errors
     ///
     /// As for [`from_env`](Self::from_env).
-    pub fn with_env(mut self) -> Result<Self, Error> {
+    pub fn with_env(self) -> Result<Self, Error> {
+        let mut later = Self::default();
         for name in variables()? {
-            self.set_from(&name)?;
+            later.set_from(&name)?;
         }
-        self.node().map(|_| self)
+        let merged = self.merge(later);
+        merged.node().map(|_| merged)
     }
 
     /// Takes one setting from its variable, if that is set. This is for a program with flags, which

@@ -70,6 +70,28 @@ impl Config {
         Ok(self)
     }
 
+    /// These settings, with the `later` ones taking their place. An epoch belongs to its layout, so it
+    /// is dropped if the later settings name another.
+    ///
+    /// ```
+    /// use rimeid::{Config, Layout};
+    ///
+    /// let (mut file, mut flags) = (Config::default(), Config::default());
+    /// file.set("epoch", "2024-01-01")?.set("node", "7")?;
+    /// flags.set("layout", "twitter")?;
+    /// let config = file.merge(flags);
+    /// assert_eq!((config.layout()?, config.node()?), (Layout::TWITTER, Some(7)));
+    /// # Ok::<(), rimeid::Error>(())
+    /// ```
+    #[must_use]
+    pub fn merge(mut self, later: Self) -> Self {
+        if later.get("layout").is_some_and(|it| it != self.get("layout").unwrap_or("default")) {
+            self.0.remove("epoch");
+        }
+        self.0.extend(later.0);
+        self
+    }
+
     /// A setting's value as it was given, if it was.
     pub fn get(&self, name: &str) -> Option<&str> {
         self.given(&plain_name(name)).map(|given| given.value.as_str())

@@ -14,7 +14,7 @@ use std::{
         Arc,
         atomic::Ordering::{Acquire, Relaxed, Release},
     },
-    time::Duration,
+    thread::Thread,
 };
 
 use crossbeam_utils::CachePadded;
@@ -28,7 +28,6 @@ use crate::{
         source::{Source, Window},
     },
     error::{GenerateError, Refusal},
-    event::Event,
     id::Id,
     layout::{Layout, shape::Shape},
     observer::{Count, Observer},
@@ -42,9 +41,6 @@ pub(crate) type SharedState = Arc<CachePadded<State>>;
 pub(crate) fn share(state: State) -> SharedState {
     Arc::new(CachePadded::new(state))
 }
-
-/// Is given the first reading of each new millisecond, and whether the clock has gone back.
-pub(crate) type ClockWatcher = Box<dyn Fn(Time, bool) + Send + Sync>;
 
 /// One generator: a state, which it may share with others, and its own clock and rules.
 pub(crate) struct Engine<C = CpuCounter> {
@@ -67,7 +63,8 @@ pub(crate) struct Engine<C = CpuCounter> {
     /// The wall clock at the latest reading, to report each step back once.
     seen_ms: AtomicI64,
     closed: AtomicBool,
-    watcher: Option<ClockWatcher>,
+    /// On a fixed node, the thread that extends the grant. A call that finds it used up wakes that.
+    renewer: Option<Thread>,
 }
 
 impl<C: Counter> Engine<C> {
@@ -93,12 +90,12 @@ impl<C: Counter> Engine<C> {
             observer,
             seen_ms,
             closed,
-            watcher: None,
+            renewer: None,
         }
     }
 
-    pub(crate) fn with_watcher(self, watcher: Option<ClockWatcher>) -> Self {
-        Self { watcher, ..self }
+    pub(crate) fn renewed_by(self, thread: Thread) -> Self {
+        Self { renewer: Some(thread), ..self }
     }
 
     /// The fast path: one attempt at an ID, without reading the clock. If it fails, pass the
@@ -207,15 +204,9 @@ impl<C: Counter> Engine<C> {
         let now_ms = time.unix_ms();
         if now_ms != seen_ms
             && self.seen_ms.compare_exchange(seen_ms, now_ms, Release, Relaxed).is_ok()
+            && now_ms < seen_ms
         {
-            if let Some(watcher) = &self.watcher {
-                watcher(time, now_ms < seen_ms);
-            }
-            if now_ms < seen_ms {
-                let by = Duration::from_millis(seen_ms.abs_diff(now_ms));
-                self.observer.add(Count::Rollbacks);
-                self.observer.raise(&Event::Rollback { by });
-            }
+            self.observer.note_rollback(seen_ms.abs_diff(now_ms));
         }
         Ok(time)
     }
@@ -223,7 +214,12 @@ impl<C: Counter> Engine<C> {
     #[cold]
     fn refuse(&self, refusal: Refusal) -> GenerateError {
         // A step that raced with `close` may have been refused for a side effect of it.
-        let refusal = self.check_usable().err().unwrap_or(refusal);
+        let mut refusal = self.check_usable().err().unwrap_or(refusal);
+        if let (Refusal::NoGrant { node, .. }, Some(renewer)) = (refusal, &self.renewer) {
+            // This takes no lock, and cannot block.
+            renewer.unpark();
+            refusal = Refusal::NoMark { node };
+        }
         let is_full = matches!(refusal, Refusal::Full { .. });
         self.observer.add(if is_full { Count::FullTicks } else { Count::Refusals });
         GenerateError::new(refusal)

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::Engine;
 use crate::{
     clock::{counter::Counter, millis},
-    error::{GenerateError, Refusal},
+    error::{ErrorKind, GenerateError, Refusal},
     state::Rollback,
 };
 
@@ -97,7 +97,8 @@ impl WaitBudget {
         for (waited, limit) in [in_this_tick, in_all] {
             let limit = limit.saturating_add(catch_up);
             if waited.saturating_add(wanted.max(SHORTEST_SLEEP)) > limit {
-                return Err(GenerateError::new(Refusal::Stalled { limit_ms: millis(limit) }));
+                let stalled = GenerateError::new(Refusal::Stalled { limit_ms: millis(limit) });
+                return Err(if error.kind() == ErrorKind::LeaseExpired { error } else { stalled });
             }
         }
         let sleep = if is_manual { wanted } else { wanted.min(LONGEST_SLEEP) };

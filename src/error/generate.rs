@@ -36,6 +36,7 @@ pub(crate) enum Refusal {
     BeforeEpoch { unix_ms: i64, epoch_ms: u64 },
     PastEnd { unix_ms: u64, end_ms: u64 },
     NoGrant { node: u64, end_ms: u64 },
+    NoMark { node: u64 },
     Stalled { limit_ms: u64 },
     Closed,
     Forked,
@@ -61,8 +62,11 @@ impl GenerateError {
 
     /// How long a waiting call sleeps before it tries again, if it does.
     pub(crate) fn wait(&self) -> Option<Duration> {
-        self.retry_after()
-            .filter(|_| matches!(self.refusal, Refusal::Full { .. } | Refusal::CatchingUp { .. }))
+        let is_short = matches!(
+            self.refusal,
+            Refusal::Full { .. } | Refusal::CatchingUp { .. } | Refusal::NoMark { .. }
+        );
+        self.retry_after().filter(|_| is_short)
     }
 
     /// The kind of error.
@@ -71,7 +75,7 @@ impl GenerateError {
             Refusal::Full { .. } => ErrorKind::TickFull,
             Refusal::CatchingUp { .. } | Refusal::Behind { .. } => ErrorKind::ClockBehind,
             Refusal::BeforeEpoch { .. } | Refusal::PastEnd { .. } => ErrorKind::ClockOutOfRange,
-            Refusal::NoGrant { .. } => ErrorKind::LeaseExpired,
+            Refusal::NoGrant { .. } | Refusal::NoMark { .. } => ErrorKind::LeaseExpired,
             Refusal::Stalled { .. } | Refusal::SegmentLate { .. } => ErrorKind::TimedOut,
             Refusal::Closed => ErrorKind::Closed,
             Refusal::Forked => ErrorKind::Forked,
@@ -89,7 +93,7 @@ impl GenerateError {
             Refusal::Behind { behind_ms, allowed_ms } => {
                 Some(Duration::from_millis(behind_ms - allowed_ms))
             }
-            Refusal::SegmentEmpty => Some(Duration::from_millis(1)),
+            Refusal::SegmentEmpty | Refusal::NoMark { .. } => Some(Duration::from_millis(1)),
             Refusal::NoGrant { .. }
             | Refusal::SegmentLate { .. }
             | Refusal::FetchFailed { kind: ErrorKind::Store } => Some(STORE_RETRY),
@@ -130,6 +134,11 @@ impl fmt::Display for GenerateError {
             Refusal::NoGrant { node, end_ms } => write!(
                 f,
                 "the lease on node {node} ends at Unix ms {end_ms} and is not renewed yet; status() has the store's last error"
+            ),
+            Refusal::NoMark { node } => write!(
+                f,
+                "the host guard's files do not cover the present time on node {node} yet, as after a jump of \
+                 the clock; if that lasts, status() has the cause"
             ),
             Refusal::Stalled { limit_ms } => write!(
                 f,

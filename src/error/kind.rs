@@ -30,9 +30,11 @@ pub enum ErrorKind {
     Forked,
     /// An option is missing, out of bounds or at odds with another.
     InvalidConfig,
-    /// The operating system refused a thread or a fork handler, or the target has no clock.
+    /// The operating system refused a thread, a fork handler or the host guard's files, or the target
+    /// has no clock.
     System,
-    /// The lease does not cover the current tick. It is being renewed in the background.
+    /// The lease, or a fixed node's mark on its host, does not cover the current tick. It is being
+    /// renewed in the background.
     LeaseExpired,
     /// The fixed node, or every node that could be leased, is in use.
     NoFreeNode,

@@ -40,7 +40,14 @@ impl Era {
         host_ms: impl Fn() -> u64,
     ) -> Result<Option<(Self, Incarnation)>, Error> {
         for _ in 0..TRIES {
-            let Some(now) = store.incarnation()? else { return Ok(None) };
+            let now = match (store.incarnation()?, previous) {
+                (Some(now), _) => now,
+                (None, None) => return Ok(None),
+                (None, Some(_)) => {
+                    let message = "the store has stopped showing its incarnation, so a fail-over could not be noticed";
+                    return Err(Error::new(ErrorKind::Store, message));
+                }
+            };
             let stored = store.get(NAMESPACE, KEY)?;
             let found = stored.as_ref().and_then(Self::decode);
             let was_wiped = previous.is_some_and(|it| it.was_wiped(found.as_ref(), &now));

@@ -13,24 +13,33 @@ use crate::{
 const NAMESPACE: &str = "_store";
 const KEY: &str = "quiet";
 
-/// When the latest reported quiet period ends, or 0.
+/// When the latest reported quiet period ends, or 0. If its record is damaged, one may be on.
 pub(crate) fn quiet_until_ms(store: &Store) -> Result<u64, Error> {
-    if !store.is_fence_on() {
-        return Ok(0);
-    }
-    let read = store.get(NAMESPACE, KEY).and_then(|record| decode(record.as_ref()));
-    Ok(store.unless_damaged(read)?.unwrap_or(0))
+    if store.is_fence_on() { decode(store.get(NAMESPACE, KEY)?.as_ref()) } else { Ok(0) }
 }
 
-/// Moves the end of the quiet period. `false` means that another writer came first.
-pub(crate) fn change(store: &Store, new_end: impl FnOnce(u64) -> u64) -> Result<bool, Error> {
-    // One that cannot even be read is left for the operator.
-    let Some(old) = store.unless_damaged(store.get(NAMESPACE, KEY))? else { return Ok(true) };
-    let old_ms = decode(old.as_ref()).ok();
-    let until_ms = new_end(old_ms.unwrap_or(0));
+/// Makes the quiet period last until at least this time. `false` means that another writer came first.
+pub(crate) fn extend(store: &Store, until_ms: u64) -> Result<bool, Error> {
+    let read = store.get(NAMESPACE, KEY).and_then(|old| Ok((decode(old.as_ref())?, old)));
+    match store.unless_damaged(read)? {
+        Some((old_ms, old)) if old_ms < until_ms => put(store, old.as_ref(), until_ms),
+        // A damaged record stops every claim until it is repaired.
+        _ => Ok(true),
+    }
+}
+
+/// Makes the quiet period end by this time. In place of a damaged record, it lasts until then.
+pub(crate) fn cut(store: &Store, until_ms: u64) -> Result<bool, Error> {
+    let old = store.get(NAMESPACE, KEY)?;
+    match decode(old.as_ref()) {
+        Ok(old_ms) if old_ms <= until_ms => Ok(true),
+        _ => put(store, old.as_ref(), until_ms),
+    }
+}
+
+fn put(store: &Store, old: Option<&Record>, until_ms: u64) -> Result<bool, Error> {
     let value = envelope::wrap("quiet", format_args!("until={until_ms}"));
-    Ok(old_ms == Some(until_ms)
-        || store.compare_and_set(NAMESPACE, KEY, old.as_ref(), &value)?.is_some())
+    Ok(store.compare_and_set(NAMESPACE, KEY, old, &value)?.is_some())
 }
 
 fn decode(record: Option<&Record>) -> Result<u64, Error> {

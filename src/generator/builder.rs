@@ -9,7 +9,7 @@ use crate::{
     engine::{Engine, SharedState, Slot, share},
     error::{Error, ErrorKind, GenerateError},
     event::Event,
-    host::{FixedNode, Joined},
+    host::{FixedNode, isolated_word},
     layout::Layout,
     lease::{
         keeper::Keeper,
@@ -228,7 +228,8 @@ impl Builder {
     ///
     /// A generator on a fixed node starts above the current tick, and above the last ID that the node
     /// has made on this host. If ticks are 10 ms or shorter, this waits for the next one. If a lease
-    /// in this process has picked that node, this waits about a second for it to move to another.
+    /// in this process has picked that node, this waits about a second for it to move to another. If the
+    /// node's last process was killed just now, this waits for up to 5 s.
     ///
     /// # Errors
     ///
@@ -240,6 +241,7 @@ impl Builder {
     /// |---|---|
     /// | [`NoFreeNode`](crate::ErrorKind::NoFreeNode) | Another process on this host is using the node, or a lease in this one that cannot move |
     /// | [`ClockBehind`](crate::ErrorKind::ClockBehind) | The node's last ID on this host is further ahead of the clock than the rollback policy allows |
+    /// | [`System`](crate::ErrorKind::System) | The node cannot be guarded on this host, as when neither `/var/tmp` nor `/dev/shm` can be written |
     ///
     /// With a store:
     ///
@@ -281,26 +283,24 @@ impl Builder {
 
     fn fixed(mut self, node_bits: u64) -> Result<Generator, Error> {
         self.layout.check_epoch()?;
-        let (shape, (source, tick)) = (self.layout.shape, self.source()?);
-        let Joined { state, overflow_mask, node } = if source.is_real_time() {
-            FixedNode::join(&self.rules, node_bits, &source, self.isolated)?
-        } else {
+        let shape = self.layout.shape;
+        let (source, tick) = self.source()?;
+        if !source.is_real_time() {
             let word = match source.is_manual() {
                 true => Word(node_bits),
                 false => Word::used_up(&shape, node_bits, tick),
             };
             let state = share(State::new(&shape, word, Grant::UNLIMITED));
-            Joined { state, overflow_mask: 0, node: None }
-        };
-        self.rules.overflow_mask = overflow_mask;
-        let watcher = node.as_ref().map(|it| it.clock_watcher(shape, state.clone(), source.time()));
-        let engine = Arc::new(self.engine(state, source).with_watcher(watcher));
-        Ok(Generator {
-            state: engine.state().clone(),
-            engine,
-            keeper: None,
-            fixed: node.map(Arc::new),
-        })
+            return Ok(Generator::on(Arc::new(self.engine(state, source, false))));
+        }
+        self.rules.overflow_mask = shape.widest(node_bits).time_mask & !shape.time_mask;
+        if self.isolated || !sys::HAS_OS {
+            let state = isolated_word(&shape, node_bits, tick);
+            return Ok(Generator::on(Arc::new(self.engine(state, source, false))));
+        }
+        let make_engine = |state, source| self.engine(state, source, true);
+        let node = Arc::new(FixedNode::join(&self.rules, node_bits, source, make_engine)?);
+        Ok(Generator { fixed: Some(node.clone()), ..Generator::on(node.engine.clone()) })
     }
 
     fn leased(self, store: Store) -> Result<Generator, Error> {
@@ -310,19 +310,15 @@ impl Builder {
         }
         let (lease, state) = (self.lease.clone(), State::unclaimed(&self.layout.shape));
         let terms = lease.into_terms(store, self.layout, self.node, &self.rules, self.isolated)?;
-        let engine = Arc::new(self.engine(share(state), self.source()?.0));
+        let engine = Arc::new(self.engine(share(state), self.source()?.0, true));
         let keeper = Keeper::start(terms, engine.clone())?;
-        Ok(Generator {
-            state: engine.state().clone(),
-            engine,
-            keeper: Some(Arc::new(keeper)),
-            fixed: None,
-        })
+        Ok(Generator { keeper: Some(Arc::new(keeper)), ..Generator::on(engine) })
     }
 
-    fn engine(&self, state: SharedState, source: Source<CpuCounter>) -> Engine {
-        let (slot, observer) =
-            (self.per_thread.then(Slot::new), Observer::new(self.handler.clone()));
+    fn engine(&self, state: SharedState, source: Source<CpuCounter>, has_thread: bool) -> Engine {
+        let observer = Observer::new(self.handler.clone());
+        let observer = if has_thread { observer.in_background() } else { observer };
+        let slot = self.per_thread.then(Slot::new);
         Engine::new(self.layout, self.rules, state, source, slot, observer)
     }
 

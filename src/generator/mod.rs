@@ -23,8 +23,8 @@ use crate::{
 /// Makes unique, time-ordered IDs without a lock.
 ///
 /// Clones share their state. So do all generators in a process that have the same layout and
-/// fixed node and a [real-time](crate::Clock::is_real_time) clock, so building a second one repeats
-/// nothing. A call that starts after another has returned gets a greater ID; with
+/// fixed node and a [real-time](crate::Clock::is_real_time) clock, unless just one of two is
+/// [isolated](Builder::isolated). So building a second one repeats nothing. A call that starts after another has returned gets a greater ID; with
 /// [`per_thread`](Builder::per_thread), that holds for one thread's calls to one generator.
 ///
 /// ```
@@ -56,7 +56,13 @@ impl Generator {
         Self::builder(layout).node(node).build()
     }
 
-    /// The next ID. If the tick is full, or the policy is to wait for the clock, this sleeps.
+    /// A handle that holds no node yet.
+    fn on(engine: Arc<Engine>) -> Self {
+        Self { state: engine.state().clone(), engine, keeper: None, fixed: None }
+    }
+
+    /// The next ID. If the tick is full, or the policy is to wait for the clock, this sleeps. On a
+    /// fixed node it also sleeps for a moment after the clock has jumped seconds ahead.
     ///
     /// # Errors
     ///
@@ -79,9 +85,9 @@ impl Generator {
 
     /// The next ID. This never waits for another thread, sleeps, allocates or does I/O.
     ///
-    /// The one call that notices a rollback also runs your event handler and your `tracing`
-    /// subscriber, which may do any of those. A panic in them is caught. On a fixed node, a call that
-    /// notices a step of the clock, or the end of a rollback, notes it in the host guard's files.
+    /// The one call that notices a rollback also runs your event handler, which may do any of those. A
+    /// panic in it is caught. A call that is refused may wake a background thread, and so may the first
+    /// one after the [ticker](Builder::ticker) has been idle. That is one system call, which cannot block.
     ///
     /// # Errors
     ///
@@ -90,7 +96,7 @@ impl Generator {
     /// | [`TickFull`](crate::ErrorKind::TickFull) | The tick has no ID left |
     /// | [`ClockBehind`](crate::ErrorKind::ClockBehind) | The clock went back; see [`Rollback`](crate::Rollback) |
     /// | [`ClockOutOfRange`](crate::ErrorKind::ClockOutOfRange) | The layout has no such time |
-    /// | [`LeaseExpired`](crate::ErrorKind::LeaseExpired) | The lease could not be renewed in time |
+    /// | [`LeaseExpired`](crate::ErrorKind::LeaseExpired) | The lease could not be renewed in time. Or the node is fixed, and the clock has just jumped ahead |
     /// | [`Closed`](crate::ErrorKind::Closed), [`Forked`](crate::ErrorKind::Forked) | The generator is out of use |
     ///
     /// ```
@@ -174,7 +180,7 @@ impl Generator {
         self.engine.close();
         let released = self.keeper.as_ref().map_or(Ok(()), |keeper| keeper.close());
         self.engine.source().wait_for_windows_to_shut();
-        self.fixed.iter().for_each(|node| node.close());
+        self.fixed.iter().for_each(|node| node.leave());
         released
     }
 

@@ -30,7 +30,8 @@ pub struct Status {
     pub refusals: u64,
     /// How long IDs can still be made if the lease is never renewed. `None` without a store.
     pub lease_left: Option<Duration>,
-    /// Why the latest try at renewing the lease failed, if it did or is overdue.
+    /// Why the latest try at renewing the lease failed, if it did or is overdue. On a fixed node, why
+    /// the host guard's files cannot be used.
     pub store_error: Option<Error>,
 }
 
@@ -41,6 +42,7 @@ impl Generator {
         let is_usable = engine.check_usable().is_ok();
         let unless_closed = |duration| if is_usable { duration } else { Duration::ZERO };
         // A forked child must not touch the keeper's lock.
+        let fixed = self.fixed.as_ref().filter(|_| is_usable);
         let keeper = self.keeper.as_ref().filter(|_| is_usable);
         Status {
             node: engine.node(),
@@ -50,7 +52,7 @@ impl Generator {
             full_ticks: engine.count(Count::FullTicks),
             refusals: engine.count(Count::Refusals),
             lease_left: self.keeper.as_ref().map(|_| unless_closed(engine.grant_left())),
-            store_error: keeper.and_then(|keeper| keeper.error()),
+            store_error: keeper.and_then(|it| it.error()).or_else(|| fixed?.error()),
         }
     }
 }

@@ -1,266 +1,206 @@
-//! A fixed generator's hold on its node.
+//! How a fixed generator takes its node, and leaves it.
 
 use std::{
-    sync::{
-        PoisonError,
-        atomic::{AtomicBool, AtomicI64, Ordering::Relaxed},
-    },
-    thread,
-    time::{Duration, Instant},
+    sync::{Arc, MutexGuard, PoisonError},
+    time::Duration,
 };
 
 use super::{
-    guard::{Guard, in_use},
-    mark::{FIXED, Mark, Running},
-    registry::{FixedWord, Node, Registry},
+    file::Lock,
+    guard::{Guard, in_use_by},
+    held::{Held, Left},
+    mark::{FIXED, Mark},
+    marker,
+    registry::{Node, Registry, Table},
 };
 use crate::{
-    clock::{counter::CpuCounter, millis, source::Source},
-    engine::{ClockWatcher, SharedState, share},
-    error::{Error, ErrorKind, GenerateError, Refusal},
+    clock::{counter::CpuCounter, source::Source},
+    engine::{Engine, SharedState, share},
+    error::{Error, ErrorKind, Refusal},
     layout::shape::{NodeKey, Shape},
-    state::{Grant, Rules, State, Time, Word},
-    sys::{HAS_OS, fork::Process, thread::spawn},
+    state::{Grant, Rules, State, Word},
 };
 
 /// How long a fixed generator waits for a lease in this process to move off its node.
 const MOVE_TIMEOUT: Duration = Duration::from_secs(10);
 const MOVE_POLL: Duration = Duration::from_millis(50);
-/// If the wall clock gains this much on the monotonic one, it has been stepped.
-const STEP_US: i64 = 100_000;
-/// How often a running mark is written again, and how late that may be on a busy host.
-const REFRESH: Duration = Duration::from_secs(1);
-const SPAN_MS: u64 = 5000;
+/// How long it waits for the clock to pass the mark of a holder that was killed. That covers a fixed
+/// node's mark in any release, and a lease on a folder.
+const LONGEST_WAIT_MS: u64 = 5000;
 /// After a crash, the next generator starts as far ahead as the last one could borrow.
 const MAX_BORROW_MS: u64 = 86_400_000;
-
-/// A fixed generator's share in its node.
-pub(crate) struct Joined {
-    pub(crate) state: SharedState,
-    /// See `Rules::overflow_mask`.
-    pub(crate) overflow_mask: u64,
-    /// `None` if the generator is isolated.
-    pub(crate) node: Option<FixedNode>,
-}
 
 /// While one of these exists, no other process on the host, and no lease, can take the node.
 pub(crate) struct FixedNode {
     key: NodeKey,
-    process: Process,
-    has_left: AtomicBool,
+    pub(crate) engine: Arc<Engine>,
+}
+
+/// What came of a try at a node that nobody in this process holds.
+enum Taken {
+    Node(Box<Held>),
+    /// The last holder was killed, and the clock needs this long to pass its mark.
+    Wait(Duration),
 }
 
 impl FixedNode {
-    /// Gives the word of a fixed node. It starts above the current tick, and above the node's mark.
+    /// Builds an engine on the node's word, which starts above the current tick and the node's mark.
     pub(crate) fn join(
         rules: &Rules,
         node_bits: u64,
-        source: &Source<CpuCounter>,
-        is_isolated: bool,
-    ) -> Result<Joined, Error> {
-        let (shape, key, process) = (&rules.shape, rules.shape.key(node_bits), Process::current()?);
-        let (is_isolated, mut nodes) = (is_isolated || !HAS_OS, Registry::nodes());
-        if !is_isolated {
-            if rules.borrow_ms() > MAX_BORROW_MS {
-                return Err(Error::config(
-                    "a fixed node can borrow at most a day, since after a crash it starts that far ahead",
-                ));
+        source: Source<CpuCounter>,
+        make_engine: impl FnOnce(SharedState, Source<CpuCounter>) -> Engine,
+    ) -> Result<Self, Error> {
+        if rules.borrow_ms() > MAX_BORROW_MS {
+            return Err(Error::config(
+                "a fixed node can borrow at most a day, since after a crash it starts that far ahead",
+            ));
+        }
+        let key = rules.shape.key(node_bits);
+        let mut may_wait = true;
+        let (mut table, thread, mut held) = loop {
+            let mut table = lock_without_leases(&rules.shape, node_bits, &source)?;
+            let thread = marker::start(&mut table)?;
+            let node = table.node(key);
+            let taken = match node.held.take() {
+                Some(held) => Taken::Node(held),
+                None => take(node, rules, node_bits, &source, may_wait)?,
+            };
+            match taken {
+                Taken::Node(held) => break (table, thread, held),
+                Taken::Wait(wait) => {
+                    drop(table);
+                    source.sleep(wait);
+                    may_wait = false;
+                }
             }
-            nodes.entry(key).or_default().waiting += 1;
-            let (lease_left, start) = (&Registry::get().lease_left, source.monotonic());
-            while nodes[&key].leases.contains(&true)
-                && source.monotonic().saturating_sub(start) < MOVE_TIMEOUT
-            {
-                nodes = lease_left
-                    .wait_timeout(nodes, MOVE_POLL)
-                    .unwrap_or_else(PoisonError::into_inner)
-                    .0;
-            }
-            nodes.entry(key).or_default().waiting -= 1;
-        }
-        let (node, now_ms) = (nodes.entry(key).or_default(), source.unix_ms());
-        let word = node.word.get_or_insert_with(|| FixedWord::new(shape, node_bits, now_ms));
-        let overflow_mask = word.shape.time_mask & !shape.time_mask;
-        let state = word.state.clone();
-        if is_isolated {
-            return Ok(Joined { state, overflow_mask, node: None });
-        }
-
-        if !node.leases.is_empty() {
-            let holder =
-                "a lease in this process that cannot move; keep fixed nodes out of its .nodes(..)";
-            return Err(Error::new(ErrorKind::NoFreeNode, in_use(shape.node(node_bits), holder)));
-        }
-        if node.guard.is_none() {
-            keep_marks_fresh()?;
-            node.guard = Some(word.take_guard(rules, node_bits, source)?);
-        }
-        if let Some(tick) = node.leased_until.take() {
-            state.skip_to(&word.shape, node_bits, tick, tick);
-        }
-        word.borrow_ms = word.borrow_ms.max(rules.borrow_ms());
-        word.extend_ms = word.extend_ms.max(rules.rollback.max_lead_us().unsigned_abs() / 1000);
-        node.fixed += 1;
-        node.mark_as_running(source.unix_ms());
-        let node = Self { key, process, has_left: AtomicBool::new(false) };
-        Ok(Joined { state, overflow_mask, node: Some(node) })
+        };
+        let engine = Arc::new(make_engine(held.state.clone(), source).renewed_by(thread));
+        held.engines.push(engine.clone());
+        let renewed = held.renew();
+        table.node(key).held = Some(held);
+        drop(table);
+        // If the mark could not be written, dropping this leaves the node again.
+        let joined = Self { key, engine };
+        renewed.map(|()| joined)
     }
 
-    /// Rewrites the mark when the clock has been stepped, and when it has caught up after that.
-    ///
-    /// Its atomics only say whether a write is due, so they are `Relaxed`.
-    pub(crate) fn clock_watcher(&self, shape: Shape, state: SharedState, at: Time) -> ClockWatcher {
-        let offset_us = |time: Time| time.unix_us.saturating_sub(time.monotonic_us);
-        let is_behind = move |time: Time| shape.start_us(state.reached()) > time.unix_us;
-        let (key, last_offset_us) = (self.key, AtomicI64::new(offset_us(at)));
-        let was_behind = AtomicBool::new(is_behind(at));
-        Box::new(move |time, went_back| {
-            let gained_us = offset_us(time).saturating_sub(last_offset_us.load(Relaxed));
-            let has_caught_up = was_behind.load(Relaxed) && !is_behind(time);
-            if went_back || has_caught_up || gained_us.saturating_abs() > STEP_US {
-                last_offset_us.store(offset_us(time), Relaxed);
-                was_behind.store(is_behind(time), Relaxed);
-                let now_ms = time.unix_ms().max(0).unsigned_abs();
-                Registry::nodes().entry(key).or_default().mark_as_running(now_ms);
-            }
-        })
+    /// Why the mark could not be moved at the latest try.
+    pub(crate) fn error(&self) -> Option<Error> {
+        Registry::lock().node(self.key).held.as_ref()?.error.clone()
     }
 
-    /// Leaves the node of a generator that was closed. A call that was under way just then can
-    /// still start one tick more.
-    pub(crate) fn close(&self) {
-        self.leave(1);
-    }
-
-    fn leave(&self, ticks_to_come: u64) {
+    /// Leaves the node, unless that has been done. The engine must be closed or out of use.
+    pub(crate) fn leave(&self) {
         // In a forked child the node is still the parent's.
-        if !self.process.is_current() || self.has_left.swap(true, Relaxed) {
+        if self.engine.source().is_inherited() {
             return;
         }
-        let mut nodes = Registry::nodes();
-        let node = nodes.entry(self.key).or_default();
-        node.fixed -= 1;
-        if node.fixed == 0 {
-            // Without a lead, that tick is one that the clock has reached, which the next
-            // generator leaves out anyway.
-            node.mark_as_stopped(if node.may_lead() { ticks_to_come } else { 0 });
-            node.guard = None;
+        let mut table = Registry::lock();
+        let node = table.node(self.key);
+        if let Some(held) = &mut node.held {
+            held.engines.retain(|other| !Arc::ptr_eq(other, &self.engine));
         }
+        if let Some(held) = node.held.take_if(|held| held.engines.is_empty()) {
+            node.left = Some(held.leave(self.engine.shape()));
+        }
+        drop(table);
+        self.engine.observer().post_rollbacks();
+        self.engine.observer().flush();
     }
 }
 
 impl Drop for FixedNode {
     fn drop(&mut self) {
-        self.leave(0);
+        self.leave();
     }
 }
 
-impl FixedWord {
-    fn new(shape: &Shape, node_bits: u64, now_ms: u64) -> Self {
-        let word = Word::used_up(shape, node_bits, shape.nearest_tick(now_ms));
-        let state = share(State::new(shape, word, Grant::UNLIMITED));
-        Self { state, shape: shape.widest(node_bits), borrow_ms: 0, extend_ms: 0, mark: None }
-    }
-
-    /// Locks the node, and moves the word above whatever others have used of it.
-    fn take_guard(
-        &self,
-        rules: &Rules,
-        node_bits: u64,
-        source: &Source<CpuCounter>,
-    ) -> Result<Guard, Error> {
-        let (shape, node) = (&rules.shape, rules.shape.node(node_bits));
-        let guard = Guard::open(shape.key(node_bits))?;
-        let marks = guard.lock_alone(|| source.unix_ms());
-        let (marks, now_ms) = (
-            marks.ok_or_else(|| Error::new(ErrorKind::NoFreeNode, guard.refusal(node)))?,
-            source.unix_ms(),
-        );
-        let of_others = marks.into_iter().filter(|&mark| Some(mark) != self.mark);
-        let Some(last_ms) = of_others.map(|mark| mark.last_ms).max() else { return Ok(guard) };
-
-        // What this generator could have borrowed itself is no rollback, and one tick more is
-        // simply waited for.
-        let (now, floor) = (shape.nearest_tick(now_ms), shape.nearest_tick(last_ms.max(now_ms)));
-        let unborrowed = floor.saturating_sub(rules.borrow_ticks);
-        let reached = if unborrowed > now + 1 { unborrowed } else { now };
-        let behind_ms = shape.start_ms(reached).saturating_sub(now_ms);
-        if let Err(refusal @ Refusal::Behind { allowed_ms, .. }) = rules.rollback.check(behind_ms) {
-            let message = format_args!(
-                "node {node} may have been used on this host up to {behind_ms} ms ahead of the clock \
-                 (the rollback policy allows {allowed_ms} ms); {}",
-                guard.advice_on_mark()
-            );
-            let retry_after = GenerateError::new(refusal).retry_after();
-            return Err(Error::new(ErrorKind::ClockBehind, message).with_retry_after(retry_after));
-        }
-        self.state.skip_to(&self.shape, node_bits, floor, reached);
-        Ok(guard)
-    }
-
-    /// When the word's tick starts, or the tick that is this many later.
-    fn last_ms(&self, ticks_to_come: u64) -> u64 {
-        let tick = self.state.word().tick(&self.shape).saturating_add(ticks_to_come);
-        self.shape.start_us(tick).unsigned_abs() / 1000
-    }
+/// The word that this process's isolated generators on a node share. It needs no grant.
+pub(crate) fn isolated_word(shape: &Shape, node_bits: u64, tick: u64) -> SharedState {
+    let fresh =
+        || share(State::new(shape, Word::used_up(shape, node_bits, tick), Grant::UNLIMITED));
+    Registry::lock().node(shape.key(node_bits)).isolated.get_or_insert_with(fresh).clone()
 }
 
-impl Node {
-    fn mark_as_running(&mut self, now_ms: u64) {
-        self.reading = Some((now_ms, Instant::now()));
-        self.refresh_mark();
+/// Locks the registry at a moment when no lease of this process has the node.
+fn lock_without_leases(
+    shape: &Shape,
+    node_bits: u64,
+    source: &Source<CpuCounter>,
+) -> Result<MutexGuard<'static, Table>, Error> {
+    let key = shape.key(node_bits);
+    let start = source.monotonic();
+    let mut table = Registry::lock();
+    table.node(key).waiting += 1;
+    while table.node(key).leases.contains(&true)
+        && source.monotonic().saturating_sub(start) < MOVE_TIMEOUT
+    {
+        let waited = Registry::get().lease_left.wait_timeout(table, MOVE_POLL);
+        table = waited.unwrap_or_else(PoisonError::into_inner).0;
     }
-
-    fn refresh_mark(&mut self) {
-        let Some((read_ms, read_at)) = self.reading else { return };
-        let now_ms = read_ms.saturating_add(millis(read_at.elapsed()));
-        self.write_mark(|word| {
-            let reached = word.state.reached();
-            let start_ms = |tick| word.shape.start_us(tick).unsigned_abs() / 1000;
-            // Under a rollback, a burst can start two more ticks at once.
-            let ahead_ms =
-                if start_ms(reached) > now_ms { start_ms(reached + 2) - now_ms } else { 0 };
-            let lead_ms = ahead_ms.min(word.extend_ms).saturating_add(word.borrow_ms);
-            Mark::new(FIXED, word.last_ms(0), Some(Running::new(now_ms, SPAN_MS, lead_ms)))
-        });
+    table.node(key).waiting -= 1;
+    if table.node(key).leases.is_empty() {
+        return Ok(table);
     }
-
-    fn mark_as_stopped(&mut self, ticks_to_come: u64) {
-        self.write_mark(|word| Mark::new(FIXED, word.last_ms(ticks_to_come), None));
-    }
-
-    fn write_mark(&mut self, mark: impl FnOnce(&FixedWord) -> Mark) {
-        if let (Some(word), Some(guard)) = (&mut self.word, &self.guard) {
-            guard.write(word.mark.insert(mark(word)));
-        }
-    }
-
-    /// Whether the word may run ahead of the clock.
-    fn may_lead(&self) -> bool {
-        let running = self.word.as_ref().and_then(|word| word.mark?.running);
-        running.is_some_and(|running| running.lead_ms > 0)
-    }
+    let holder = "a lease in this process that cannot move; keep fixed nodes out of its .nodes(..)";
+    Err(in_use_by(shape.node(node_bits), holder))
 }
 
-/// Starts the thread that rewrites the marks, unless it is running. A reboot leaves no other trace of
-/// how long a killed holder ran, and a call for an ID must not wait for a disk.
-///
-/// Its flag changes only under the registry's lock, so it is `Relaxed`.
-fn keep_marks_fresh() -> Result<(), Error> {
-    let is_running = &Registry::get().is_refreshing;
-    let refresh = || {
-        loop {
-            thread::sleep(REFRESH);
-            let mut nodes = Registry::nodes();
-            if nodes.values().all(|node| node.guard.is_none()) {
-                return is_running.store(false, Relaxed);
-            }
-            nodes.values_mut().for_each(Node::refresh_mark);
-        }
+/// Locks the node, and makes a word that is above whatever has been used of it.
+fn take(
+    node: &Node,
+    rules: &Rules,
+    node_bits: u64,
+    source: &Source<CpuCounter>,
+    may_wait: bool,
+) -> Result<Taken, Error> {
+    let (shape, widest) = (&rules.shape, rules.shape.widest(node_bits));
+    let mut guard = Guard::open(shape.key(node_bits), shape.node(node_bits))?;
+    guard.lock(Lock::Alone)?;
+    guard.check_all_are_locked()?;
+    let reading = guard.read()?;
+    let now_ms = source.unix_ms();
+
+    let our_last_tick = node.left.map_or(0, |left| left.word.tick(&widest));
+    // If nobody has come after us, the rest of our last tick is still ours.
+    let ours = Mark::stopped(FIXED, widest.saturating_start_ms(our_last_tick));
+    if let Some(left) = node.left
+        && reading.marks.contains(&ours)
+        && reading.last_ms() == ours.last_ms
+        && node.leased_until < our_last_tick
+    {
+        return Ok(Taken::Node(Box::new(Held::new(widest, node_bits, guard, left))));
+    }
+    let now = shape.nearest_tick(now_ms);
+    let marked = shape.nearest_tick(reading.last_ms());
+    let floor = now.max(marked).max(our_last_tick).max(node.leased_until);
+    // What this generator could have borrowed itself is no rollback, and one tick more is simply
+    // waited for.
+    let unborrowed = floor.saturating_sub(rules.borrow_ticks).min(shape.max_tick());
+    let reached = if unborrowed > now + 1 { unborrowed } else { now };
+    let behind_ms = shape.start_ms(reached).saturating_sub(now_ms);
+    let allowed_ms = match rules.rollback.check(behind_ms) {
+        Err(Refusal::Behind { allowed_ms, .. }) => Some(allowed_ms),
+        _ => None,
     };
-    if !is_running.load(Relaxed) {
-        spawn("rimeid-marks", refresh)?;
-        is_running.store(true, Relaxed);
+    let excess_ms = allowed_ms.map_or(0, |allowed_ms| behind_ms - allowed_ms);
+
+    let was_killed = reading.marks.iter().any(|mark| !mark.is_final);
+    let wait_ms = if behind_ms <= LONGEST_WAIT_MS { behind_ms } else { excess_ms };
+    if was_killed && may_wait && (1..=LONGEST_WAIT_MS).contains(&wait_ms) {
+        return Ok(Taken::Wait(Duration::from_millis(wait_ms)));
     }
-    Ok(())
+    if let Some(allowed_ms) = allowed_ms {
+        let message = format_args!(
+            "node {} may have been used on this host up to {behind_ms} ms ahead of the clock (the \
+             rollback policy allows {allowed_ms} ms); {}",
+            shape.node(node_bits),
+            guard.advice_on_mark()
+        );
+        let error = Error::new(ErrorKind::ClockBehind, message);
+        return Err(error.with_retry_after(Some(Duration::from_millis(excess_ms))));
+    }
+    let left = Left { word: Word::used_up(&widest, node_bits, floor), reached };
+    Ok(Taken::Node(Box::new(Held::new(widest, node_bits, guard, left))))
 }

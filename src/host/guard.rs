@@ -1,35 +1,45 @@
 //! The host guard: a lock on a node's files, which ends with its process.
 //!
-//! A fixed node is locked by one process alone, and the leases of one store share their lock. Where no file can
-//! be opened, a guard has none, and every lock succeeds.
+//! This says what it could and could not do. The fixed node or the lease decides what follows.
 
-use std::{
-    env,
-    fs::{self, File, TryLockError},
-    io::{self, Read, Seek, Write},
-    path::{Path, PathBuf},
+use std::{env, fs::TryLockError, io, path::PathBuf};
+
+use super::{
+    file::{GuardFile, Lock, is_plain_file},
+    mark::{FIXED, Mark},
 };
-
-use super::mark::{FIXED, Mark};
 use crate::{
     error::{Error, ErrorKind},
     layout::shape::NodeKey,
-    sys::{self, private_file::PrivateFile},
+    sys,
 };
 
-/// Every mark is padded to this length, so that one write replaces the last.
-const MARK_LEN: usize = 255;
-/// A program with a generator for each of a thousand shards must not run out of descriptors.
-const MAX_FILES: usize = 128;
+pub(super) const IF_ISOLATED: &str =
+    "If these IDs need not be unique, as in tests, use .isolated() or set RIMEID_ISOLATED=true";
+
+pub(super) const FILES_WERE_REMOVED: &str = "the host guard's files were removed or changed while in use, so the last second's IDs may have repeated";
 
 pub(super) struct Guard {
-    files: Vec<GuardFile>,
+    key: NodeKey,
+    /// The node's number, for messages.
+    node: u64,
+    /// One for each of the [`folders`].
+    places: Vec<Place>,
 }
 
-struct GuardFile {
-    file: PrivateFile,
-    path: PathBuf,
-    is_writable: bool,
+struct Place {
+    folder: PathBuf,
+    file: io::Result<GuardFile>,
+    /// Whose mark the file had when we last read or wrote it.
+    holder: Option<(u64, u32)>,
+}
+
+/// What a node's files held.
+#[derive(Default)]
+pub(super) struct Reading {
+    pub(super) marks: Vec<Mark>,
+    /// Whether a mark is of another holder than the last one that we saw in its file.
+    pub(super) has_newcomer: bool,
 }
 
 /// Each folder covers what the other misses. The first outlasts a reboot. The second is shared with
@@ -42,155 +52,162 @@ fn folders() -> Vec<PathBuf> {
     }
 }
 
+impl Reading {
+    /// The latest time that any holder may have used, or 0.
+    pub(super) fn last_ms(&self) -> u64 {
+        self.marks.iter().map(|mark| mark.last_ms).max().unwrap_or(0)
+    }
+}
+
 impl Guard {
-    /// Opens the node's files, and locks nothing yet.
-    pub(super) fn open(key: NodeKey) -> Result<Self, Error> {
-        let mut files = Vec::new();
-        for folder in folders().into_iter().filter(|_| PrivateFile::count() < MAX_FILES) {
-            let path = folder.join(format!("rimeid-{key}"));
-            match PrivateFile::open(|| open(&path)) {
-                Ok(file) => {
-                    let is_writable = file.with(may_anyone_write);
-                    files.push(GuardFile { file, path, is_writable });
-                }
-                Err(error) if sys::is_out_of_descriptors(&error) => {
-                    let context = format!("cannot open {}", path.display());
-                    return Err(Error::caused_by(ErrorKind::System, error).in_context(context));
-                }
-                Err(_) => {}
+    /// Opens those of the node's files that it can, and locks nothing yet.
+    pub(super) fn open(key: NodeKey, node: u64) -> Result<Self, Error> {
+        let unopened =
+            |folder| Place { folder, file: Err(io::ErrorKind::NotFound.into()), holder: None };
+        let mut guard = Self { key, node, places: folders().into_iter().map(unopened).collect() };
+        guard.reopen().map(|()| guard)
+    }
+
+    /// Opens each file that is not open, or that has been removed since it was. Others would not
+    /// see a lock on such a file, so the caller must lock and read again.
+    pub(super) fn reopen(&mut self) -> Result<(), Error> {
+        for place in &mut self.places {
+            let path = place.path(self.key);
+            if !place.file.as_ref().is_ok_and(|file| file.is_at(&path)) {
+                place.file = GuardFile::open(&path);
+                place.holder = None;
+            }
+            if let Err(error) = &place.file
+                && sys::is_out_of_descriptors(error)
+            {
+                let message = format_args!(
+                    "cannot open {}: {error}; each node keeps two files open, so raise the limit, \
+                     as with `ulimit -n`",
+                    path.display()
+                );
+                return Err(Error::new(ErrorKind::System, message));
             }
         }
-        Ok(Self { files })
+        Ok(())
     }
 
-    /// Takes the lock if nobody else has any, and makes the marks of killed holders final. The clock
-    /// is read after that, since such a holder may have been running until just now.
-    pub(super) fn lock_alone(&self, now_ms: impl Fn() -> u64) -> Option<Vec<Mark>> {
-        if !self.lock(File::try_lock) {
-            return None;
+    /// Locks every open file. If another generator stands in the way, the error says which.
+    pub(super) fn lock(&mut self, wanted: Lock) -> Result<(), Error> {
+        for place in &mut self.places {
+            match place.file.as_mut().map(|file| file.lock(wanted)) {
+                Ok(Err(TryLockError::WouldBlock)) => return Err(self.in_use()),
+                Ok(Err(TryLockError::Error(error))) => place.file = Err(error),
+                Ok(Ok(())) | Err(_) => {}
+            }
         }
-        let read = |file: &GuardFile| {
-            let mark = file.read()?;
-            if mark.running.is_none() {
-                return Some(mark);
+        Ok(())
+    }
+
+    /// Fails if there is a file that we could not open or lock, since another generator may have it.
+    pub(super) fn check_all_are_locked(&self) -> Result<(), Error> {
+        for place in &self.places {
+            if let Err(error) = &place.file
+                && is_plain_file(&place.path(self.key))
+            {
+                return Err(self.unreadable(place, error));
             }
-            // The uptime is read first, so that a pause in between does not look like a step back.
-            let uptime_ms = sys::uptime_ms();
-            // The final mark is written back. Otherwise it would stay ahead of any clock.
-            Some(mark.stopped(now_ms(), uptime_ms)).inspect(|mark| file.write(mark))
-        };
-        Some(self.files.iter().filter_map(read).collect())
+        }
+        Ok(())
     }
 
-    /// The marks as they stand.
-    pub(super) fn marks(&self) -> Vec<Mark> {
-        self.files.iter().filter_map(GuardFile::read).collect()
+    /// Reads every open file.
+    pub(super) fn read(&mut self) -> Result<Reading, Error> {
+        let mut found = Vec::new();
+        for place in &self.places {
+            let read = place.file.as_ref().map_or(Ok(None), GuardFile::read);
+            found.push(read.map_err(|error| self.unreadable(place, &error))?);
+        }
+        let mut reading = Reading::default();
+        for (place, mark) in self.places.iter_mut().zip(found) {
+            let Some(mark) = mark else { continue };
+            reading.has_newcomer |= place.holder.replace(mark.holder()) != Some(mark.holder());
+            reading.marks.push(mark);
+        }
+        Ok(reading)
     }
 
-    /// Whether the marks say that the leases on the node are this store's.
-    pub(super) fn is_marked_for(&self, store: u64) -> bool {
-        let mut writable = self.files.iter().filter(|file| file.is_writable);
-        writable.all(|file| file.read().is_none_or(|mark| mark.store == store))
-    }
-
-    /// Takes a shared lock, in place of any that this guard has.
-    pub(super) fn lock_shared(&self) -> bool {
-        self.lock(|file| {
-            // Unix changes the kind of a lock in one step. Windows would add a second one.
-            if cfg!(windows) {
-                let _ = file.unlock();
+    /// Writes the mark to every file that takes it. It is an error if none does.
+    pub(super) fn write(&mut self, mark: Mark) -> Result<(), Error> {
+        let mut failures = Vec::new();
+        for place in &mut self.places {
+            let path = place.path(self.key);
+            match place.file.as_ref().map(|file| file.write(mark)) {
+                Ok(Ok(())) => place.holder = Some(mark.holder()),
+                Ok(Err(error)) => failures.push(format!("{}: {error}", path.display())),
+                Err(error) => failures.push(format!("{}: {error}", path.display())),
             }
-            file.try_lock_shared()
-        })
+        }
+        if failures.len() < self.places.len() {
+            return Ok(());
+        }
+        let message = format_args!(
+            "node {} cannot be guarded on this host, since none of its files can be written ({})",
+            self.node,
+            failures.join("; ")
+        );
+        Err(Error::new(ErrorKind::System, message))
     }
 
-    /// A file system that has no locks counts as having no file.
-    fn lock(&self, lock: impl Fn(&File) -> Result<(), TryLockError>) -> bool {
-        self.files.iter().all(|it| !matches!(it.file.with(&lock), Err(TryLockError::WouldBlock)))
-    }
-
-    pub(super) fn write(&self, mark: &Mark) {
-        self.files.iter().for_each(|file| file.write(mark));
+    /// Whether every open file has a mark of this one's holder, as far as we last saw.
+    pub(super) fn is_all_marked_by(&self, mark: Mark) -> bool {
+        let mut open = self.places.iter().filter(|place| place.file.is_ok());
+        open.all(|place| place.holder == Some(mark.holder()))
     }
 
     /// Says who has the lock that this guard could not get, and what to do.
-    pub(super) fn refusal(&self, node: u64) -> String {
-        let holder = match self.marks().into_iter().find(|mark| mark.running.is_some()) {
+    pub(super) fn in_use(&self) -> Error {
+        let mut marks = self.places.iter().filter_map(|it| it.file.as_ref().ok()?.read().ok()?);
+        let holder = match marks.find(|mark| !mark.is_final) {
             None => "another generator on this host".to_owned(),
-            Some(Mark { pid, store, .. }) => {
-                let is_fixed = store == FIXED;
+            Some(Mark { pid, claim, .. }) => {
+                let is_fixed = claim == FIXED;
                 let how = if is_fixed { "as a fixed node" } else { "by a lease" };
                 let is_copy = is_fixed && pid == std::process::id();
                 let hint = if is_copy { ", perhaps through another copy of rimeid" } else { "" };
                 format!("process {pid} on this host, {how}{hint}")
             }
         };
-        in_use(node, &holder)
+        in_use_by(self.node, &holder)
     }
 
     /// What to do about a mark that is too far ahead.
     pub(super) fn advice_on_mark(&self) -> String {
-        let paths: Vec<_> = self.files.iter().map(|it| it.path.display().to_string()).collect();
+        let open = self.places.iter().filter(|place| place.file.is_ok());
+        let paths: Vec<_> = open.map(|it| it.path(self.key).display().to_string()).collect();
         format!(
             "wait, correct the clock, or use another node; if the clock was wrong then, and those \
              IDs may be made again, remove {}",
             paths.join(" ")
         )
     }
-}
 
-impl GuardFile {
-    fn read(&self) -> Option<Mark> {
-        let mut text = String::new();
-        let read = self.file.with(|mut file| {
-            file.rewind()?;
-            file.take(MARK_LEN as u64).read_to_string(&mut text)
-        });
-        read.ok().and_then(|_| Mark::parse(&text))
-    }
-
-    /// A full disk must not stop the generator, so a failure is ignored.
-    fn write(&self, mark: &Mark) {
-        if self.is_writable {
-            let text = format!("{mark:MARK_LEN$}\n");
-            let _ = self.file.with(|mut file| file.rewind().and(file.write_all(text.as_bytes())));
-        }
+    fn unreadable(&self, place: &Place, error: &io::Error) -> Error {
+        let path = place.path(self.key);
+        let message = format_args!(
+            "cannot tell whether node {} is in use on this host, from {}: {error}. Use another node, \
+             or, if no generator is using this one and the clock is right, remove that file",
+            self.node,
+            path.display()
+        );
+        Error::new(ErrorKind::System, message)
     }
 }
 
-pub(super) fn in_use(node: u64, holder: &str) -> String {
-    format!(
+impl Place {
+    fn path(&self, key: NodeKey) -> PathBuf {
+        self.folder.join(format!("rimeid-{key}"))
+    }
+}
+
+pub(super) fn in_use_by(node: u64, holder: &str) -> Error {
+    let message = format_args!(
         "node {node} is in use by {holder}. Let both lease from one store, with .store(..) or --store, \
-         or use another node. If these IDs need not be unique, as in tests, use .isolated() or set \
-         RIMEID_ISOLATED=true"
-    )
-}
-
-/// Opens a file that all users of the host share, and creates it if need be.
-fn open(path: &Path) -> io::Result<File> {
-    let read_write = File::options().read(true).write(true).clone();
-    match read_write.clone().create_new(true).open(path) {
-        Ok(file) => {
-            #[cfg(unix)]
-            let _ = file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-            Ok(file)
-        }
-        // Another user may have put a link or a device here.
-        Err(_) if fs::symlink_metadata(path)?.is_file() => {
-            read_write.open(path).or_else(|_| File::open(path))
-        }
-        Err(error) => Err(error),
-    }
-}
-
-/// We write only to a file that anyone could write to. So a user who puts a link in the file's place,
-/// just as we open it, gains nothing.
-fn may_anyone_write(file: &File) -> bool {
-    file.metadata().is_ok_and(|metadata| {
-        #[cfg(unix)]
-        let is_open = std::os::unix::fs::MetadataExt::mode(&metadata) & 0o002 != 0;
-        #[cfg(not(unix))]
-        let is_open = true;
-        metadata.is_file() && is_open
-    })
+         or use another node. {IF_ISOLATED}"
+    );
+    Error::new(ErrorKind::NoFreeNode, message)
 }

@@ -1,15 +1,20 @@
 //! A lease's hold on its node. It keeps fixed generators away, and the leases of other stores.
+//!
+//! The lock is shared, so that a process which is stopped blocks no successor. But a lease joins a
+//! holder only if its own store has that holder's claim on record, since the store then decides
+//! between the two.
+//!
+//! A lease uses whichever of the node's files it can. If there is none, it has its store alone.
 
 use super::{
-    guard::Guard,
-    mark::{FIXED, Mark, Running},
+    file::Lock,
+    guard::{FILES_WERE_REMOVED, Guard},
+    mark::{FIXED, Mark},
     registry::Registry,
 };
 use crate::{
-    error::Error,
+    error::{Error, ErrorKind},
     layout::shape::{NodeKey, Shape},
-    state::Rules,
-    store::envelope::checksum,
 };
 
 /// Dropping this says that the lease has left the node.
@@ -18,10 +23,12 @@ pub(crate) struct LeasedNode {
     shape: Shape,
     /// `None` only while this is dropped.
     guard: Option<Guard>,
-    /// See `Mark::store`.
-    store: u64,
+    lock: Lock,
+    claim: u64,
     can_move: bool,
-    borrow_ms: u64,
+    /// Why the node is no longer ours, if it is not.
+    loss: Option<Error>,
+    has_warned: bool,
     /// The latest time in the marks that earlier holders have left.
     marked_ms: u64,
     /// The last tick that others on this host may have used, and that the store does not know of.
@@ -31,82 +38,140 @@ pub(crate) struct LeasedNode {
     pub(crate) is_busy: bool,
 }
 
+/// A claim that is about to be written.
+pub(crate) struct Claimant {
+    pub(crate) id: u64,
+    /// The ID of the claim that its store has on record for the node.
+    pub(crate) recorded: Option<u64>,
+    /// Whether it could give way to a fixed generator.
+    pub(crate) can_move: bool,
+}
+
 impl LeasedNode {
-    /// Takes the node on this host, for a lease from the store and namespace that have this name. If
-    /// another generator stands in the way, says how.
+    /// Takes the node on this host. If something there stands in the way, says what.
     pub(crate) fn take(
-        rules: &Rules,
+        shape: &Shape,
         node: u64,
-        store: &str,
-        can_move: bool,
+        claimant: &Claimant,
         clock: impl Fn() -> u64,
-    ) -> Result<Result<Self, String>, Error> {
-        let (shape, key) = (rules.shape, rules.shape.key(rules.shape.node_bits(node)));
-        let mut nodes = Registry::nodes();
-        let entry = nodes.entry(key).or_default();
-        if entry.fixed > 0 || entry.waiting > 0 {
-            return Ok(Err(format!("node {node} is in use in this process, as a fixed node")));
+    ) -> Result<Result<Self, Error>, Error> {
+        let key = shape.key(shape.node_bits(node));
+        let mut table = Registry::lock();
+        let entry = table.node(key);
+        if entry.held.is_some() || entry.waiting > 0 {
+            let message = format_args!("node {node} is in use in this process, as a fixed node");
+            return Ok(Err(Error::new(ErrorKind::NoFreeNode, message)));
         }
-        let guard = Guard::open(key)?;
-        let marks = guard.lock_alone(&clock);
-        let (is_shared, now_ms) = (marks.is_none(), clock());
-        let (marks, now) = (marks.unwrap_or_else(|| guard.marks()), shape.nearest_tick(now_ms));
-        // A mark of our own store's is left to that store, where a repair may have freed the node.
-        let store = checksum(store).max(FIXED + 1);
-        let is_ahead = |mark: &&Mark| mark.store != store && shape.nearest_tick(mark.last_ms) > now;
-        if let Some(mark) = marks.iter().find(is_ahead).filter(|_| !is_shared) {
-            return Ok(Err(format!(
+        let mut guard = Guard::open(key, node)?;
+        let is_shared = guard.lock(Lock::Alone).is_err();
+        let marked_ms = match read_marks(&mut guard, is_shared, claimant) {
+            Ok(marked_ms) => marked_ms,
+            Err(obstacle) => return Ok(Err(obstacle)),
+        };
+        let now_ms = clock();
+        if shape.nearest_tick(marked_ms) > shape.nearest_tick(now_ms) {
+            let message = format_args!(
                 "node {node} may have been used on this host up to {} ms ahead of the clock; {}",
-                mark.last_ms - now_ms,
+                marked_ms - now_ms,
                 guard.advice_on_mark()
-            )));
+            );
+            let ahead = Error::new(ErrorKind::NoFreeNode, message);
+            return Ok(Err(if is_shared { guard.in_use() } else { ahead }));
+        }
+        // The lock is shared only when no file names an earlier holder, whose store's leases would
+        // join us.
+        let ours = Mark::stopped(claimant.id, marked_ms);
+        let may_share = is_shared || guard.write(ours).is_ok() && guard.is_all_marked_by(ours);
+        let lock = if may_share { Lock::Shared } else { Lock::Alone };
+        if let Err(obstacle) = guard.lock(lock) {
+            return Ok(Err(obstacle));
         }
 
-        let marked_ms = marks.iter().map(|mark| mark.last_ms).max().unwrap_or(0);
-        if !is_shared {
-            guard.write(&Mark::new(store, marked_ms, None));
-        }
-        // Whoever locks first puts its store in the mark, and only leases of that store may join it.
-        if !guard.lock_shared() || !guard.is_marked_for(store) {
-            return Ok(Err(guard.refusal(node)));
-        }
-        let marked = shape.nearest_tick(marked_ms);
-        let fixed = entry.word.as_ref().map(|word| word.state.word().tick(&word.shape));
-        let is_busy = is_shared || marked > now || fixed.is_some() || !entry.leases.is_empty();
-        let floor = marked.min(now).max(fixed.unwrap_or(0).min(shape.max_tick()));
-        entry.leases.push(can_move);
-        let (guard, borrow_ms) = (Some(guard), rules.borrow_ms());
-        Ok(Ok(Self { key, shape, guard, store, can_move, borrow_ms, marked_ms, floor, is_busy }))
+        let fixed = entry.left.map(|left| left.word.tick(&shape.widest(shape.node_bits(node))));
+        let floor = shape.nearest_tick(marked_ms).max(fixed.unwrap_or(0).min(shape.max_tick()));
+        let is_busy = is_shared || fixed.is_some() || !entry.leases.is_empty();
+        entry.leases.push(claimant.can_move);
+        Ok(Ok(Self {
+            key,
+            shape: *shape,
+            guard: Some(guard),
+            lock,
+            claim: claimant.id,
+            can_move: claimant.can_move,
+            loss: None,
+            has_warned: false,
+            marked_ms,
+            floor,
+            is_busy,
+        }))
     }
 
-    /// Notes that the store has granted the node up to `until_ms`. In a rollback, the time that the
-    /// generator is using is ahead of the clock.
-    pub(crate) fn note_grant(&self, now_ms: u64, in_use_ms: u64, until_ms: u64) {
-        let lead_ms = self.borrow_ms.saturating_add(in_use_ms.saturating_sub(now_ms));
-        self.write(
-            self.marked_ms,
-            Some(Running::new(now_ms, until_ms.saturating_sub(now_ms), lead_ms)),
-        );
+    /// Fails unless the node is still ours on this host. It can pass to another generator if its
+    /// files are removed, or if we were stopped until the lease had ended. It never comes back.
+    pub(crate) fn check(&mut self) -> Result<(), Error> {
+        if let (Some(guard), None) = (&mut self.guard, &self.loss) {
+            // A file that cannot be opened just now is one that the lease does without.
+            let _ = guard.reopen();
+            self.loss = match guard.lock(self.lock).and_then(|()| guard.read()) {
+                Ok(reading) => reading.has_newcomer.then(|| guard.in_use()),
+                Err(error) => Some(error),
+            };
+        }
+        self.loss.clone().map_or(Ok(()), |loss| Err(loss.in_context(FILES_WERE_REMOVED)))
+    }
+
+    /// Writes the mark for the claim with this ID. The generator may use no later time than that.
+    /// Gives a warning the first time that no file takes it.
+    pub(crate) fn mark(&mut self, claim: u64, until_ms: u64) -> Option<String> {
+        self.claim = claim;
+        let mark = Mark::running(claim, until_ms.max(self.marked_ms));
+        let error = self.guard.as_mut()?.write(mark).err()?;
+        (!std::mem::replace(&mut self.has_warned, true)).then(|| {
+            format!("{error}; its lease keeps it apart only from the generators of the same store")
+        })
     }
 
     /// Whether a fixed generator in this process is waiting for the lease to move away.
     pub(crate) fn is_wanted(&self) -> bool {
-        self.can_move && Registry::nodes()[&self.key].waiting > 0
+        self.can_move && Registry::lock().node(self.key).waiting > 0
     }
 
     /// Leaves a node on which ticks up to `last_tick` were used.
-    pub(crate) fn leave(self, last_tick: u64) {
-        self.write(self.marked_ms.max(self.shape.start_ms(last_tick)), None);
-        let mut nodes = Registry::nodes();
-        let node = nodes.entry(self.key).or_default();
-        node.leased_until = node.leased_until.max(Some(last_tick));
-    }
-
-    fn write(&self, last_ms: u64, running: Option<Running>) {
-        if let Some(guard) = &self.guard {
-            guard.write(&Mark::new(self.store, last_ms, running));
+    pub(crate) fn leave(mut self, last_tick: u64) {
+        let ours = Mark::stopped(self.claim, self.marked_ms.max(self.shape.start_ms(last_tick)));
+        // Only our own mark may be lowered. If this fails, it stays ahead, which is safe.
+        if let Some(guard) = &mut self.guard
+            && let Ok(reading) = guard.read()
+            && reading
+                .marks
+                .iter()
+                .all(|it| it.holder() == ours.holder() || it.last_ms < ours.last_ms)
+        {
+            let _ = guard.write(ours);
         }
+        let mut table = Registry::lock();
+        let node = table.node(self.key);
+        node.leased_until = node.leased_until.max(last_tick);
     }
+}
+
+/// Gives the latest time in the marks that count for this claim. If another generator has the lock,
+/// this takes a share in it, or fails.
+fn read_marks(guard: &mut Guard, is_shared: bool, claimant: &Claimant) -> Result<u64, Error> {
+    if is_shared {
+        guard.lock(Lock::Shared)?;
+    }
+    let marks = guard.read()?.marks;
+    // An operator who takes a node away inverts its claim's ID.
+    let is_freed = |mark: &Mark| mark.claim != FIXED && claimant.recorded == Some(!mark.claim);
+    let is_known = |mark: &Mark| {
+        mark.claim != FIXED && claimant.recorded == Some(mark.claim) || is_freed(mark)
+    };
+    if is_shared && (marks.is_empty() || !marks.iter().all(is_known)) {
+        return Err(guard.in_use());
+    }
+    let heeded = marks.iter().filter(|mark| !is_freed(mark));
+    Ok(heeded.map(|mark| mark.last_ms).max().unwrap_or(0))
 }
 
 impl Drop for LeasedNode {
@@ -118,8 +183,8 @@ impl Drop for LeasedNode {
         }
         // The lock ends first, since a fixed generator that is woken below takes it at once.
         drop(guard);
-        let mut nodes = Registry::nodes();
-        let leases = &mut nodes.entry(self.key).or_default().leases;
+        let mut table = Registry::lock();
+        let leases = &mut table.node(self.key).leases;
         if let Some(at) = leases.iter().position(|&can_move| can_move == self.can_move) {
             leases.swap_remove(at);
         }

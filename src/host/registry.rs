@@ -2,55 +2,45 @@
 
 use std::{
     collections::HashMap,
-    sync::{Condvar, Mutex, MutexGuard, atomic::AtomicBool},
-    time::Instant,
+    sync::{Condvar, Mutex, MutexGuard},
+    thread::Thread,
 };
 
-use super::{guard::Guard, mark::Mark};
+use super::held::{Held, Left};
 use crate::{
     engine::SharedState,
-    layout::shape::{NodeKey, Shape},
+    layout::shape::NodeKey,
     sys::{fork::PerProcess, thread::lock},
 };
 
-pub(super) type Nodes = HashMap<NodeKey, Node>;
-
 #[derive(Default)]
 pub(super) struct Node {
-    /// The word of the fixed generators, once there has been one. It is kept for as long as the
-    /// process runs.
-    pub(super) word: Option<FixedWord>,
-    /// How many fixed generators hold the node. They share the guard, and the last one drops it.
-    pub(super) fixed: usize,
-    pub(super) guard: Option<Guard>,
-    /// What their clock read when the mark was last set by it, and when that was.
-    pub(super) reading: Option<(u64, Instant)>,
+    /// The node as fixed generators hold it, while there are any.
+    pub(super) held: Option<Box<Held>>,
+    /// Where the last of them stopped, once they have all gone.
+    pub(super) left: Option<Left>,
     /// How many fixed generators are waiting for the leases to move away.
     pub(super) waiting: usize,
     /// For each lease on the node, whether it can move to another.
     pub(super) leases: Vec<bool>,
     /// The last tick that may have been used by leases which have left the node.
-    pub(super) leased_until: Option<u64>,
+    pub(super) leased_until: u64,
+    /// The word of the isolated generators. It is kept for as long as the process runs.
+    pub(super) isolated: Option<SharedState>,
 }
 
-/// What the fixed generators on a node share.
-pub(super) struct FixedWord {
-    pub(super) state: SharedState,
-    /// The shape with the most time bits that can use this word.
-    pub(super) shape: Shape,
-    /// The most that any of the generators may borrow, and may extend through a rollback.
-    pub(super) borrow_ms: u64,
-    pub(super) extend_ms: u64,
-    /// The mark that this process wrote last. If the file still has it, nobody has come between.
-    pub(super) mark: Option<Mark>,
+#[derive(Default)]
+pub(super) struct Table {
+    nodes: HashMap<NodeKey, Node>,
+    /// The thread that moves the fixed nodes' marks, while it runs.
+    pub(super) marker: Option<Thread>,
+    pub(super) has_exit_handler: bool,
 }
 
 #[derive(Default)]
 pub(super) struct Registry {
-    nodes: Mutex<Nodes>,
+    pub(super) table: Mutex<Table>,
     pub(super) lease_left: Condvar,
-    /// Whether the thread that rewrites the marks is running.
-    pub(super) is_refreshing: AtomicBool,
 }
 
 impl Registry {
@@ -59,7 +49,17 @@ impl Registry {
         REGISTRY.get(Self::default)
     }
 
-    pub(super) fn nodes() -> MutexGuard<'static, Nodes> {
-        lock(&Self::get().nodes)
+    pub(super) fn lock() -> MutexGuard<'static, Table> {
+        lock(&Self::get().table)
+    }
+}
+
+impl Table {
+    pub(super) fn node(&mut self, key: NodeKey) -> &mut Node {
+        self.nodes.entry(key).or_default()
+    }
+
+    pub(super) fn all_held(&mut self) -> impl Iterator<Item = &mut Held> {
+        self.nodes.values_mut().filter_map(|node| node.held.as_deref_mut())
     }
 }

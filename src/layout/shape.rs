@@ -74,6 +74,12 @@ impl Shape {
         i64::try_from(start_ms.saturating_mul(1000)).unwrap_or(i64::MAX)
     }
 
+    /// When a tick starts, for a [widest](Self::widest) shape, whose end date may not fit.
+    #[cfg(feature = "std")]
+    pub(crate) fn saturating_start_ms(&self, tick: u64) -> u64 {
+        tick.saturating_mul(self.tick_ms).saturating_add(self.epoch_ms)
+    }
+
     pub(crate) const fn end_ms(&self) -> u64 {
         self.start_ms(self.max_tick() + 1)
     }

@@ -19,7 +19,7 @@ use crate::{
     engine::Engine,
     error::Error,
     fence::report,
-    host::LeasedNode,
+    host::{Claimant, LeasedNode},
     state::mix,
     store::{
         envelope,
@@ -29,6 +29,9 @@ use crate::{
 
 /// In a longer range of nodes, this many are tried.
 const MAX_TRIES: u64 = 1 << 16;
+
+/// No new node is taken while this many are released, or this many leases have run out.
+const MOST_SPARE: u64 = 32;
 
 pub(super) enum Choice {
     /// A claim on a node that is free, and belongs to our namespace. It has not been written yet.
@@ -58,6 +61,8 @@ pub(super) struct Round<'a, C> {
     pub(super) fence: Option<&'a View>,
     /// The nodes that the namespace's terms leave us.
     pub(super) nodes: &'a RangeInclusive<u64>,
+    /// The node that we have on this host already, and may claim again.
+    pub(super) held: Option<u64>,
     pub(super) now_ms: u64,
 }
 
@@ -102,9 +107,8 @@ impl Chooser {
         Ok(Choice::Blocked(Blocked::LostWrite(left)))
     }
 
-    /// Reuses a free node that has a record, which keeps the records few. Otherwise it takes a random
-    /// one, so that two stores seldom give out the same. `only` is the one node that will do. The
-    /// claim owns no tick up to `reported_ms`.
+    /// Picks the first node that is free on this host too, in the order of [`preference`]. `only` is
+    /// the one node that will do. The claim owns no tick up to `reported_ms`.
     fn choose_among<C: Counter>(
         &mut self,
         round: &Round<'_, C>,
@@ -135,16 +139,17 @@ impl Chooser {
         let ours =
             records.iter().filter(|(node, it)| is_ours(**node) && it.lease.reservation().is_none());
         let (free, held): (Vec<_>, Vec<_>) = ours.partition(|(_, stored)| wait_ms(stored) == 0);
-        let mut used_before: Vec<u64> = free.into_iter().map(|(node, _)| *node).collect();
-        used_before.sort_by_key(|node| mix(node ^ random));
-        let (last, first): (Vec<_>, Vec<_>) =
-            used_before.into_iter().partition(|node| self.tried.contains(node));
+        let mut used: Vec<&Lease> = free.into_iter().map(|(_, stored)| &stored.lease).collect();
+        used.sort_by_key(|lease| mix(lease.node ^ random));
+        let (tried, used): (Vec<_>, Vec<_>) =
+            used.into_iter().partition(|it| self.tried.contains(&it.node));
         let unused =
             shuffled(&nodes, random).filter(|node| !records.contains_key(node) && is_ours(*node));
+        let in_order = preference(round.nodes, &used, unused).chain(tried.iter().map(|it| it.node));
 
-        let (node, on_host) = match round
-            .first_on_host(first.into_iter().chain(unused).chain(last))?
-        {
+        let claim_id = self.random();
+        let recorded = |node| records.get(&node).map(|stored| stored.lease.claim_id());
+        let (node, on_host) = match round.first_on_host(in_order, claim_id, recorded)? {
             Ok(found) => found,
             Err(obstacle) => {
                 let wait = held.iter().map(|(_, stored)| wait_ms(stored)).min();
@@ -174,7 +179,7 @@ impl Chooser {
             released: false,
             host: lease::host(),
             pid: std::process::id(),
-            token: u128::from(self.random()) << 64,
+            token: u128::from(claim_id) << 64,
             is_isolated: terms.is_isolated,
         };
         Ok(Choice::Free(Box::new(Claim::new(lease, previous, on_host, round.fence))))
@@ -191,23 +196,29 @@ impl<C: Counter> Round<'_, C> {
 
     /// The first of these nodes that nothing else on this host has used, or else the first that
     /// nothing else is using now.
-    fn first_on_host(&self, mut nodes: impl Iterator<Item = u64>) -> Result<OnHost, Error> {
-        let (Terms { pinned, nodes: all, layout, is_isolated, .. }, source) =
-            (self.terms, self.engine.source());
+    fn first_on_host(
+        &self,
+        mut nodes: impl Iterator<Item = u64>,
+        claim_id: u64,
+        recorded: impl Fn(u64) -> Option<u64>,
+    ) -> Result<OnHost, Error> {
+        let Terms { pinned, nodes: all, layout, is_isolated, .. } = self.terms;
+        let source = self.engine.source();
         if *is_isolated || !source.is_real_time() {
             return Ok(nodes.next().map(|node| (node, None)).ok_or(None));
         }
         let can_move =
             pinned.is_none() && all.start() != all.end() && !layout.shape.has_node_above_time();
-        let store = format!("{} {}", self.terms.store.label(), self.terms.namespace);
         let mut best = Err(None);
         for node in nodes {
-            match LeasedNode::take(self.engine.rules(), node, &store, can_move, || {
-                source.unix_ms()
-            })? {
+            if self.held == Some(node) {
+                return Ok(Ok((node, None)));
+            }
+            let claimant = Claimant { id: claim_id, recorded: recorded(node), can_move };
+            match LeasedNode::take(&layout.shape, node, &claimant, || source.unix_ms())? {
                 Ok(taken) if !taken.is_busy => return Ok(Ok((node, Some(taken)))),
                 Ok(taken) => best = best.or(Ok((node, Some(taken)))),
-                Err(obstacle) => best = best.or(Err(Some(obstacle))),
+                Err(obstacle) => best = best.or(Err(Some(obstacle.to_string()))),
             }
         }
         Ok(best)
@@ -230,6 +241,31 @@ impl<C: Counter> Round<'_, C> {
             .map_or(0, |fence| until_ms.saturating_add(1).saturating_sub(fence.store_ms));
         free_ms.saturating_sub(self.now_ms).max(by_store)
     }
+}
+
+/// The order in which to try the free nodes: those that were `used` before, and the `unused` ones.
+///
+/// Two copies of a store have the same records, so a claim must draw from many nodes. But each new
+/// node is one more record, and one less for other namespaces. So used nodes come first only when
+/// there are enough to draw from. A lease that ran out comes last for as long as can be afforded,
+/// since its holder may only have been cut off.
+fn preference(
+    range: &RangeInclusive<u64>,
+    used: &[&Lease],
+    unused: impl Iterator<Item = u64>,
+) -> impl Iterator<Item = u64> {
+    let enough_released = match range.end() - range.start() + 1 {
+        ..4 => 1,
+        len => (len / 32).clamp(2, MOST_SPARE),
+    };
+    let mut first = Vec::new();
+    let mut last = Vec::new();
+    for (is_released, enough) in [(true, enough_released), (false, MOST_SPARE)] {
+        let kind: Vec<_> = used.iter().filter(|it| it.released == is_released).collect();
+        let place = if kind.len() as u64 >= enough { &mut first } else { &mut last };
+        place.extend(kind.iter().map(|lease| lease.node));
+    }
+    first.into_iter().chain(unused).chain(last)
 }
 
 /// The nodes, each once, in an order that `random` decides.

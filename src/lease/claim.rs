@@ -23,7 +23,8 @@ pub(super) struct Claim {
     pub(super) lease: Lease,
     /// Only the ticks after this time are ours.
     pub(super) floor_ms: u64,
-    /// Our hold on the node on this host, until the generator starts to use it.
+    /// Our hold on the node on this host, until the generator starts to use it. There is none if
+    /// the holder has the node there already, or is isolated.
     pub(super) on_host: Option<LeasedNode>,
     state: State,
     /// The record as we last read or wrote it, or `None` if there was none. Our next write

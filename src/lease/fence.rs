@@ -160,7 +160,7 @@ fn fences_of_rivals(terms: &Terms) -> Result<Vec<FenceRecord>, Error> {
     for (name, _, fence) in if *is_isolated { Vec::new() } else { FenceRecord::list(store)? } {
         // A namespace whose terms were lost may have any layout.
         if name != *namespace && TermsRecord::of_other(store, &name)?.is_none_or(is_rival) {
-            fences.extend(store.unless_damaged(fence)?);
+            fences.push(fence?);
         }
     }
     Ok(fences)

@@ -103,7 +103,10 @@ impl<C: Counter> Holder<C> {
 
     /// Whether a round is needed: there is no lease, a third of it has gone, it is far too long,
     /// it has to move, or there is a loss to report.
-    pub(crate) fn is_due(&self) -> bool {
+    pub(crate) fn is_due(&mut self) -> bool {
+        if self.node_in_use.as_mut().is_some_and(|node| node.check().is_err()) {
+            return true;
+        }
         let in_use_ms = self.engine.time_in_use_ms();
         let is_good = |claim: &Claim| {
             let has_enough = |granted: Granted| {
@@ -118,6 +121,9 @@ impl<C: Counter> Holder<C> {
 
     /// One round: renews the lease, or claims a node if there is none.
     pub(crate) fn advance(&mut self) -> Result<Outcome, Error> {
+        if self.leave_node_lost_on_host() {
+            return Ok(Outcome::Conflict);
+        }
         if self.claim.is_none() && self.has_started {
             self.agreement.renew(&self.terms)?;
         } else if self.claim.is_none() && !self.agreement.make(&self.terms)? {
@@ -223,6 +229,36 @@ impl<C: Counter> Holder<C> {
         Ok(Some((clocks, fence)))
     }
 
+    /// Gives up a node that another generator on this host has got, and says whether there was one.
+    fn leave_node_lost_on_host(&mut self) -> bool {
+        let chosen = self.claim.as_mut().and_then(|claim| claim.on_host.as_mut());
+        if chosen.is_some_and(|node| node.check().is_err()) {
+            self.claim = self.previous_claim.take();
+        }
+        let Some(Err(error)) = self.node_in_use.as_mut().map(LeasedNode::check) else {
+            return false;
+        };
+        let (shape, state) = (self.engine.shape(), self.engine.state());
+        // If the grant had ended, the other generator is an ordinary successor.
+        if !self.engine.grant_left().is_zero() {
+            self.events.push(Event::Warning { message: error.to_string() });
+        }
+        state.revoke(shape);
+        let used = state.shorten(shape, state.grant());
+        self.events.push(Event::Lost { node: self.engine.node() });
+        // A word that was closed meanwhile no longer shows its last tick, so the mark stays as it is.
+        if let Some(node) = self.node_in_use.take().filter(|_| used < shape.max_tick()) {
+            node.leave(used);
+        }
+        let in_use = self.claim.take_if(|claim| claim.on_host.is_none());
+        if let Some(mut claim) = self.previous_claim.take().or(in_use) {
+            let until_ms = shape.start_ms(used).min(claim.lease.until_unix_ms).max(claim.floor_ms);
+            // If this fails, the lease runs out by itself.
+            let _ = claim.release(&self.terms, until_ms, self.chooser.random());
+        }
+        true
+    }
+
     /// Starts a quiet period for the whole store, if we have found a write lost. Other holders may
     /// have lost their records too, and not know it yet. `false` means try again.
     fn report_loss(&mut self, clocks: Clocks) -> Result<bool, Error> {
@@ -230,7 +266,7 @@ impl<C: Counter> Holder<C> {
             let Terms { store, reach, horizon, max_skew, .. } = &self.terms;
             let length = reach.map_or(*horizon, |reach| reach + *max_skew);
             let until_ms = clocks.store_ms.saturating_add(millis(length));
-            self.has_loss_to_report = !report::change(store, |old_ms| old_ms.max(until_ms))?;
+            self.has_loss_to_report = !report::extend(store, until_ms)?;
         }
         Ok(!self.has_loss_to_report)
     }
@@ -285,7 +321,8 @@ impl<C: Counter> Holder<C> {
     /// Prepares a claim on a free node. If there is none, gives the round's outcome.
     fn choose_node(&mut self, now_ms: u64, fence: Option<&View>) -> Result<Option<Outcome>, Error> {
         let (terms, engine, nodes) = (&self.terms, &*self.engine, &self.agreement.nodes);
-        Ok(match self.chooser.choose(&Round { terms, engine, fence, nodes, now_ms })? {
+        let held = self.node_in_use.as_ref().filter(|it| !it.is_wanted()).map(|_| engine.node());
+        Ok(match self.chooser.choose(&Round { terms, engine, fence, nodes, held, now_ms })? {
             Choice::Free(claim) => {
                 self.previous_claim = self.claim.replace(*claim);
                 None
@@ -341,15 +378,20 @@ impl<C: Counter> Holder<C> {
         if claim.has_failed_over(&self.terms)? {
             return Ok(Outcome::Conflict);
         }
+        // The host's mark must cover a tick before it is used, just as the store's record must.
+        let claim_id = claim.lease.claim_id();
+        if let Some(on_host) = claim.on_host.as_mut().or(self.node_in_use.as_mut()) {
+            if on_host.check().is_err() {
+                return Ok(Outcome::Conflict);
+            }
+            let warning = on_host.mark(claim_id, until_ms);
+            self.events.extend(warning.map(|message| Event::Warning { message }));
+        }
         claim.confirm(written, Granted { until_ms, written_at_ms: now_ms, horizon_ms });
         if is_new {
             self.start_using(claim, shape.nearest_tick(until_ms));
         } else {
             self.engine.state().extend(grant(until_ms));
-        }
-        if let Some(node) = &self.node_in_use {
-            let now_ms = self.engine.source().unix_ms();
-            node.note_grant(now_ms, self.engine.time_in_use_at(now_ms), until_ms);
         }
         Ok(Outcome::Held(Duration::from_millis(horizon_ms)))
     }
@@ -373,7 +415,7 @@ impl<C: Counter> Holder<C> {
         self.chooser.note_success();
         // A word that was closed meanwhile no longer shows its last tick. `release` is told that.
         if used < shape.max_tick()
-            && let Some(old) = std::mem::replace(&mut self.node_in_use, claim.on_host.take())
+            && let Some(old) = claim.on_host.take().and_then(|new| self.node_in_use.replace(new))
         {
             old.leave(used);
         }

@@ -18,6 +18,7 @@ use crate::{
     engine::Engine,
     error::{Error, ErrorKind},
     event::Event,
+    store::Told,
     sys::{
         random,
         thread::{lock, spawn},
@@ -127,7 +128,8 @@ impl Keeper {
     fn close_word(&self) {
         self.engine.close();
         self.shared.update(|state| {
-            state.closed_at.get_or_insert_with(|| self.engine.state().close(self.engine.shape()));
+            let shape = self.engine.shape();
+            state.closed_at.get_or_insert_with(|| self.engine.state().close(shape).tick(shape));
         });
     }
 }
@@ -164,26 +166,26 @@ fn run(mut holder: Holder, engine: &Engine, shared: &Shared, progress: &Sender<P
     };
     let claimed = first_claim::run(&mut holder, engine, go_on);
     let is_held = claimed.is_ok();
+    let mut told = Told::default();
     if let Ok(&horizon) = claimed.as_ref()
         && go_on()
     {
         shared.update(|state| state.horizon = horizon);
-        for message in holder.terms().store.warnings() {
-            engine.observer().post(Event::Warning { message });
-        }
+        told.post_news(&holder.terms().store, engine.observer());
     }
     let _ = progress.send(Progress::Done(claimed.map(drop)));
     if is_held {
-        renew(&mut holder, engine, shared);
+        renew(&mut holder, engine, shared, &mut told);
     }
     let released = shared.wait_for_close(Duration::MAX).map_or(Ok(()), |tick| holder.release(tick));
     holder.take_events().into_iter().for_each(|event| engine.observer().post(event));
+    engine.observer().post_rollbacks();
     drop(holder);
     shared.update(|state| state.released = Some(released));
 }
 
 /// Keeps the lease, or gets another, until the word is closed.
-fn renew(holder: &mut Holder, engine: &Engine, shared: &Shared) {
+fn renew(holder: &mut Holder, engine: &Engine, shared: &Shared, told: &mut Told) {
     // The clock is looked at this often, because it may jump towards the end of the lease.
     let interval = (holder.terms().horizon / 10).min(Duration::from_secs(1));
     let (mut pause, mut failed_rounds, mut conflicts_in_a_row) = (interval, 0_u32, 0_u32);
@@ -191,6 +193,8 @@ fn renew(holder: &mut Holder, engine: &Engine, shared: &Shared) {
     let mut is_troubled = false;
     while shared.wait_for_close(pause).is_none() {
         pause = interval;
+        engine.observer().post_rollbacks();
+        told.post_news(&holder.terms().store, engine.observer());
         if failed_rounds == 0 && !holder.is_due() {
             continue;
         }

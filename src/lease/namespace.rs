@@ -98,7 +98,10 @@ impl Agreement {
 
     /// For a later claim: checks that the recorded terms still leave us a node.
     pub(super) fn renew(&mut self, terms: &Terms) -> Result<(), Error> {
-        self.reread(terms)?;
+        // Damaged terms may have left any of our nodes out.
+        if let Some(record) = terms.store.get(&terms.namespace, KEY)? {
+            self.adopt(terms, TermsRecord::decode(&terms.namespace, &record.value)?, record);
+        }
         let has_node = terms.pinned.map_or(!self.nodes.is_empty(), |it| self.nodes.contains(&it));
         match self.record.as_ref().filter(|_| !has_node) {
             Some(record) => {
@@ -108,21 +111,25 @@ impl Agreement {
         }
     }
 
-    /// Says whether the terms have changed. If they are lost or damaged, the last ones still hold.
+    /// Says whether the terms have changed. If they are lost or damaged, a node that is held stays so.
     /// They are never written back, since an operator may have changed them just before.
     pub(super) fn reread(&mut self, terms: &Terms) -> Result<bool, Error> {
-        let Terms { store, namespace, nodes: ours, .. } = terms;
+        let Terms { store, namespace, .. } = terms;
         let found = store.unless_damaged(store.get(namespace, KEY))?.flatten();
         let Some(record) = found.filter(|it| Some(it) != self.record.as_ref()) else {
             return Ok(false);
         };
         let Ok(theirs) = TermsRecord::decode(namespace, &record.value) else { return Ok(false) };
-        let (first, last) =
-            (*ours.start().max(theirs.nodes.start()), *ours.end().min(theirs.nodes.end()));
+        self.adopt(terms, theirs, record);
+        Ok(true)
+    }
+
+    fn adopt(&mut self, terms: &Terms, theirs: TermsRecord, record: Record) {
+        let first = *terms.nodes.start().max(theirs.nodes.start());
+        let last = *terms.nodes.end().min(theirs.nodes.end());
         let none = RangeInclusive::new(1, 0);
         let nodes = if theirs.layout == terms.layout.canonical() { first..=last } else { none };
         *self = Self { nodes, record: Some(record) };
-        Ok(true)
     }
 }
 

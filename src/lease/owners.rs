@@ -68,6 +68,7 @@ impl Owners {
                 others.insert(name.clone(), TermsRecord::decode(&name, &record.value).ok());
             }
         }
+        let mut owned = BTreeSet::new();
         for (key, record) in records {
             let owner = store.unless_damaged(OwnerRecord::decode(&key, &record.value))?;
             let Some(OwnerRecord { layout, node, namespace }) = owner else {
@@ -75,6 +76,7 @@ impl Owners {
                 continue;
             };
             owners.records.insert(key, (record, namespace == *ours));
+            owned.insert((namespace.clone(), node));
             if namespace == *ours || shape.bits_that_separate(&layout.shape).is_none() {
                 continue;
             }
@@ -88,9 +90,10 @@ impl Owners {
             }
         }
         for (name, theirs) in others {
-            let is_rival = |it: &TermsRecord| shape.bits_that_separate(&it.layout.shape).is_some();
-            if let Some(theirs) = theirs.filter(is_rival) {
-                owners.add_leases(&name, &theirs, store.list(&name)?);
+            match theirs {
+                Some(theirs) if shape.bits_that_separate(&theirs.layout.shape).is_none() => {}
+                Some(theirs) => owners.add_leases(&name, &theirs, store.list(&name)?),
+                None => check_all_are_owned(store, &name, &owned)?,
             }
         }
         Ok(owners)
@@ -169,6 +172,27 @@ impl Owners {
         // Each side writes first and reads afterwards, and so at least one sees the other.
         Ok(Self::read(terms)?.rival(node).is_none())
     }
+}
+
+/// Without a namespace's terms, only a node's owner record shows which IDs a lease there makes. So
+/// this fails if a node that may be in use has none.
+fn check_all_are_owned(
+    store: &Store,
+    name: &str,
+    owned: &BTreeSet<(String, u64)>,
+) -> Result<(), Error> {
+    for (key, record) in store.list(name)? {
+        let Ok(node) = key.parse() else { continue };
+        let is_unused =
+            Lease::decode(name, &key, &record).is_ok_and(|it| it.is_isolated || it.released);
+        if !is_unused && !owned.contains(&(name.to_owned(), node)) {
+            return Err(envelope::damaged(format_args!(
+                "the record {:?} of namespace {name:?}, which says which IDs its node {node} makes,",
+                namespace::KEY
+            )));
+        }
+    }
+    Ok(())
 }
 
 /// Tells the nodes on which the store's own database makes IDs. A migration may have installed the

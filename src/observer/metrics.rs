@@ -19,7 +19,7 @@ pub(super) fn register() -> [Counter; 5] {
 }
 
 pub(super) fn raise(event: &Event) {
-    // A rollback is reported inside `try_next_id`, and has a counter that needs no look-up.
+    // A rollback is counted inside `try_next_id`, by a counter that needs no look-up.
     if !matches!(event, Event::Rollback { .. }) {
         counter!("rimeid_events_total", "kind" => event.name()).increment(1);
     }

@@ -14,6 +14,7 @@ use std::{
         Arc,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
+    time::Duration,
 };
 
 use self::outbox::Outbox;
@@ -33,7 +34,11 @@ pub(crate) enum Count {
 /// The counts are statistics that order nothing, so they are `Relaxed`.
 pub(crate) struct Observer {
     outbox: Arc<Outbox>,
+    handler: Option<Handler>,
     counts: [AtomicU64; 5],
+    /// How far the clock has gone back since that was last logged. `None` if there is no background
+    /// thread to log it.
+    unlogged_ms: Option<AtomicU64>,
     #[cfg(feature = "metrics-0_25")]
     metrics: [::metrics::Counter; 5],
 }
@@ -41,10 +46,38 @@ pub(crate) struct Observer {
 impl Observer {
     pub(crate) fn new(handler: Option<Handler>) -> Self {
         Self {
+            handler: handler.clone(),
             outbox: Outbox::new(move |event| deliver(handler.as_ref(), event)),
             counts: Default::default(),
+            unlogged_ms: None,
             #[cfg(feature = "metrics-0_25")]
             metrics: metrics::register(),
+        }
+    }
+
+    /// For a generator with a background thread, which calls [`post_rollbacks`](Self::post_rollbacks).
+    pub(crate) fn in_background(self) -> Self {
+        Self { unlogged_ms: Some(AtomicU64::new(0)), ..self }
+    }
+
+    /// Reports a rollback inside the call that has noticed it. If there is a background thread, only
+    /// the user's own handler runs here.
+    pub(crate) fn note_rollback(&self, by_ms: u64) {
+        let event = Event::Rollback { by: Duration::from_millis(by_ms) };
+        self.add(Count::Rollbacks);
+        match &self.unlogged_ms {
+            Some(unlogged_ms) => _ = unlogged_ms.fetch_add(by_ms, Relaxed),
+            None => self.raise(&event),
+        }
+        if let Some(handler) = &self.handler {
+            contain(|| handler(&event));
+        }
+    }
+
+    /// Logs the rollbacks since the last call, as one.
+    pub(crate) fn post_rollbacks(&self) {
+        if let Some(by_ms @ 1..) = self.unlogged_ms.as_ref().map(|it| it.swap(0, Relaxed)) {
+            self.post(Event::Rollback { by: Duration::from_millis(by_ms) });
         }
     }
 
@@ -80,6 +113,8 @@ fn deliver(handler: Option<&Handler>, event: &Event) {
     #[cfg(feature = "tracing")]
     contain(|| tracing::raise(event));
     match handler {
+        // It has been called already, by the call that noticed.
+        Some(_) if matches!(event, Event::Rollback { .. }) => {}
         Some(handler) => contain(|| handler(event)),
         #[cfg(feature = "tracing")]
         None if tracing::has_subscriber() => {}

@@ -24,7 +24,7 @@ struct Printer {
 
 pub(super) fn raise(event: &Event) {
     static PRINTER: PerProcess<Printer> = PerProcess::new();
-    // A rollback is raised inside a call for an ID, and the other two are good news.
+    // A rollback that the policy allows does no harm, and the other two are good news.
     if !matches!(event, Event::Rollback { .. } | Event::Claimed { .. } | Event::Recovered) {
         PRINTER.get(Printer::default).print(event);
     }

@@ -107,8 +107,8 @@ fn take(
     let now_ms = read_clocks(terms)?;
     refuse_in_quiet_period(store, namespace, era, now_ms)?;
     // A fail-over may have lost the record that gave a node to another namespace, too.
-    for (other, _, fence) in FenceRecord::list(store)? {
-        if other != *namespace && fence.is_ok() && !terms.is_isolated {
+    for (other, ..) in FenceRecord::list(store)? {
+        if other != *namespace && !terms.is_isolated {
             refuse_in_quiet_period(store, &other, era, now_ms)?;
         }
     }

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     error::{Error, ErrorKind},
     event::Event,
-    store::{Counter, MAX_COUNTER, Reservation},
+    store::{Counter, MAX_COUNTER, Reservation, Told},
 };
 
 pub(crate) struct Fetcher {
@@ -34,6 +34,7 @@ pub(crate) struct Fetcher {
     has_given_up: bool,
     /// Whether a lost write has been reported, and no range has come since.
     has_lost_write: bool,
+    told: Told,
 }
 
 impl Fetcher {
@@ -54,6 +55,7 @@ impl Fetcher {
             retry_at: None,
             has_given_up: false,
             has_lost_write: false,
+            told: Told::default(),
         }
     }
 
@@ -97,10 +99,8 @@ impl Fetcher {
         let range = checked.inspect_err(|error| self.fail(shared, error, &reserved, now()))?;
         if self.last.is_none() {
             self.first = range.start;
-            for message in shared.store.warnings() {
-                shared.observer.post(Event::Warning { message });
-            }
         }
+        self.told.post_news(&shared.store, &shared.observer);
         self.min_step.get_or_insert(range.end - range.start);
         // The counter is created once only. If it vanishes later, it must not start again.
         (self.last, self.create) = (Some((range.clone(), now())), None);

@@ -58,7 +58,12 @@ pub(crate) enum Attempt {
 
 impl State {
     pub(crate) const fn new(shape: &Shape, word: Word, grant: Grant) -> Self {
-        let pace = Pace::new(word.tick(shape));
+        Self::resume(word, word.tick(shape), grant)
+    }
+
+    /// The same for a word whose ticks after `reached` were borrowed.
+    pub(crate) const fn resume(word: Word, reached: u64, grant: Grant) -> Self {
+        let pace = Pace::new(reached);
         Self { word: AtomicU64::new(word.0), grant: AtomicU64::new(grant.0), pace }
     }
 
@@ -101,7 +106,7 @@ impl State {
             // Our reading may be older than this tick, and then says nothing about it.
             return Attempt::NeedsClock;
         }
-        let run = match step(rules, word, self.grant(), now, count) {
+        let run = match step(rules, word, self.grant_under(rules), now, count) {
             Ok(run) => run,
             Err(refusal) => return Attempt::Refused(refusal),
         };
@@ -121,7 +126,7 @@ impl State {
         id: u64,
         read_clock: impl FnOnce() -> Result<Time, Refusal>,
     ) -> bool {
-        let (shape, id, grant) = (&rules.shape, Word(id), self.grant());
+        let (shape, id, grant) = (&rules.shape, Word(id), self.grant_under(rules));
         self.pace.now(rules, read_clock).is_ok_and(|now| {
             rules.rollback.check(now.behind_ms).is_ok() && now.wall_tick <= id.tick(shape)
         }) && grant.covers(shape, self.word().tick(shape))
@@ -134,7 +139,7 @@ impl State {
         rules: &Rules,
         read_clock: impl FnOnce() -> Result<Time, Refusal>,
     ) -> Result<(), Refusal> {
-        let (word, grant) = (self.word(), self.grant());
+        let (word, grant) = (self.word(), self.grant_under(rules));
         step(rules, word, grant, self.pace.now(rules, read_clock)?, 1).map(drop)
     }
 
@@ -162,6 +167,12 @@ impl State {
     /// has changed the word, so a step from a word of the old claim fails its compare-and-swap.
     pub(crate) fn grant(&self) -> Grant {
         Grant(self.grant.load(Acquire))
+    }
+
+    /// The grant as one generator reads it. One that reaches past its layout's end covers every tick.
+    fn grant_under(&self, rules: &Rules) -> Grant {
+        let grant = self.grant();
+        if grant.0 & rules.overflow_mask == 0 { grant } else { Grant::UNLIMITED }
     }
 
     /// The latest tick that was used without borrowing it.
@@ -193,7 +204,7 @@ impl State {
         word.tick(shape)
     }
 
-    /// Publishes a grant. Only the lease's thread calls this.
+    /// Publishes a grant. Only one thread at a time may call this.
     pub(crate) fn extend(&self, grant: Grant) {
         self.grant.store(grant.0, Release);
     }
@@ -223,11 +234,11 @@ impl State {
         }
     }
 
-    /// Sets the word to its greatest value, so that every later step fails. Gives the last tick
+    /// Sets the word to its greatest value, so that every later step fails. Gives the last ID
     /// that was used.
-    pub(crate) fn close(&self, shape: &Shape) -> u64 {
+    pub(crate) fn close(&self, shape: &Shape) -> Word {
         // Release: a caller that finds this value also finds that its generator is closed.
-        Word(self.word.fetch_or(shape.time_mask | shape.seq_mask, Release)).tick(shape)
+        Word(self.word.fetch_or(shape.time_mask | shape.seq_mask, Release))
     }
 }
 

@@ -41,7 +41,7 @@ impl Word {
 pub(crate) struct Grant(pub(crate) u64);
 
 impl Grant {
-    /// The grant of a fixed node. No lease's grant equals it, since those have no seq bits set.
+    /// The grant of an unguarded node. No other grant equals it, since those have no seq bits set.
     pub(crate) const UNLIMITED: Self = Self(u64::MAX);
 
     pub(crate) const fn new(shape: &Shape, node_bits: u64, last_tick: u64) -> Self {

@@ -25,6 +25,7 @@ mod options;
 mod redis;
 #[cfg(any(feature = "postgres-own-tls", feature = "mysql-own-tls"))]
 mod sql;
+mod told;
 mod uninherited;
 mod url;
 mod warnings;
@@ -40,7 +41,6 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-pub(crate) use self::counter::MAX_COUNTER;
 use self::{backend::ListedCounter, uninherited::Uninherited, warnings::Warnings};
 pub use self::{
     backend::{Backend, Record},
@@ -49,6 +49,7 @@ pub use self::{
     incarnation::Incarnation,
     options::StoreOptions,
 };
+pub(crate) use self::{counter::MAX_COUNTER, told::Told};
 use crate::{
     error::{Error, ErrorKind},
     layout::Layout,
@@ -110,8 +111,7 @@ impl Store {
     /// What the store has noticed so far, in its URL or on its server, that may be a mistake. That
     /// includes each damaged record that a claim or a listing has passed over.
     ///
-    /// A generator or a segment raises each as an [`Event::Warning`](crate::Event::Warning) when
-    /// it is built.
+    /// A generator or a segment raises each once, as an [`Event::Warning`](crate::Event::Warning).
     pub fn warnings(&self) -> Vec<String> {
         let all = |live: &Live| [live.warnings.all(), live.damage.all()].concat();
         self.0.live.get().map(all).unwrap_or_default()
@@ -165,10 +165,6 @@ impl Store {
     /// The time-out that [`StoreOptions::timeout`] has set, or its default.
     pub fn timeout(&self) -> Duration {
         self.0.timeout
-    }
-
-    pub(crate) fn label(&self) -> &str {
-        &self.0.label
     }
 
     pub(crate) fn default_horizon(&self) -> Duration {

@@ -29,14 +29,6 @@ pub(crate) fn has_thread(pid: u32, name: &str) -> bool {
     cfg!(target_os = "linux") && names.any(|found| found.trim_end() == name)
 }
 
-/// How long the host has been up, to within 10 ms. It is 0 where that cannot be seen, which is
-/// everywhere but on Linux.
-pub(crate) fn uptime_ms() -> u64 {
-    let text = fs::read_to_string("/proc/uptime").unwrap_or_default();
-    let hundredths = text.split(' ').next().unwrap_or_default().replace('.', "");
-    hundredths.parse::<u64>().map_or(0, |hundredths| hundredths.saturating_mul(10))
-}
-
 /// Whether the error is `ENFILE` or `EMFILE`, which have these numbers on every Unix.
 pub(crate) fn is_out_of_descriptors(error: &io::Error) -> bool {
     cfg!(unix) && matches!(error.raw_os_error(), Some(23 | 24))

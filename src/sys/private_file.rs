@@ -41,11 +41,6 @@ impl PrivateFile {
         })
     }
 
-    /// How many are open in this process.
-    pub(crate) fn count() -> usize {
-        with_table(|table| table.iter().flatten().count())
-    }
-
     pub(crate) fn with<T>(&self, work: impl FnOnce(&File) -> T) -> T {
         with_table(|table| work(table[self.0].as_ref().expect("only `drop` empties the place")))
     }

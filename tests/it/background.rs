@@ -32,9 +32,11 @@ fn one_thread_keeps_the_marks_while_they_are_needed_and_one_ticker_parks_when_id
     let layout = OwnEpoch::new("time:41,node:10,seq:12");
     let guarded = [1, 2].map(|node| Generator::new(*layout, node).unwrap());
     assert_eq!(threads(), before + 1);
-    let marks = || Vec::from_iter(layout.guard_files().into_iter().flat_map(fs::read));
-    let first = marks();
-    eventually("new marks", || marks().iter().all(|mark| !first.contains(mark)).then_some(()));
+    let first = layout.marks();
+    assert!(!first.is_empty());
+    eventually("new marks", || {
+        layout.marks().iter().all(|mark| !first.contains(mark)).then_some(())
+    });
     drop(guarded);
     eventually("the thread to end", || (threads() == before).then_some(()));
 

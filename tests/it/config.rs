@@ -175,3 +175,17 @@ fn the_environment_overrides_and_is_checked() {
     }
     assert!(read(&[("RIMEID_COLOUR", "red")]).starts_with("unknown setting RIMEID_COLOUR; the"));
 }
+
+#[test]
+fn an_epoch_is_dropped_when_a_variable_names_another_layout() {
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    command.env("RIMEID_LAYOUT", "twitter");
+    if crate::support::is_alone_in(command) {
+        let epoch_after = |layout| {
+            let file = config(&[("layout", layout), ("epoch", "2024-01-01")]).unwrap();
+            file.with_env().unwrap().layout().unwrap().epoch_unix_ms()
+        };
+        assert_eq!(epoch_after("js"), Layout::TWITTER.epoch_unix_ms());
+        assert_eq!(epoch_after("twitter"), 1_704_067_200_000);
+    }
+}

@@ -18,11 +18,10 @@ fn leased(store: &Store, clock: &ManualClock) -> Builder {
     Generator::builder(Layout::JS).store(store).clock(clock.clone()).horizon(ms(HORIZON))
 }
 
-/// A store in which the next lease gets node 0.
-fn site_for_node_0() -> Site {
-    let site = Site::file();
-    prefer(&leased(&site.open(), &ManualClock::new(T0)), [0]);
-    site
+/// A lease that gets node 0, and could move to another.
+fn on_node_0(site: &Site, store: &Store, clock: &ManualClock) -> Builder {
+    prefer(&leased(&site.open(), &ManualClock::new(T0)).nodes(0..=2), [0]);
+    leased(store, clock).nodes(0..=2)
 }
 
 fn until(site: &Site, node: usize) -> u64 {
@@ -31,12 +30,15 @@ fn until(site: &Site, node: usize) -> u64 {
 
 #[test]
 fn a_lease_is_renewed_when_a_third_has_gone_and_ids_do_no_io() {
-    let (site, clock) = (site_for_node_0(), ManualClock::new(T0));
+    let (site, clock) = (Site::file(), ManualClock::new(T0));
     let (store, switches) = switched(&site, ms(5000));
     let events = Events::default();
     let watched = Watched::new(&clock);
-    let ids =
-        leased(&store, &clock).clock(watched.clone()).on_event(events.handler()).build().unwrap();
+    let ids = on_node_0(&site, &store, &clock)
+        .clock(watched.clone())
+        .on_event(events.handler())
+        .build()
+        .unwrap();
     let calls = switches.calls.load(SeqCst);
     batch(&ids, 34 * 128);
     watched.wait_for_lease_thread();
@@ -63,9 +65,9 @@ fn a_lease_keeps_ahead_of_ids_that_are_ahead_of_the_clock() {
 
 #[test]
 fn with_the_store_down_readiness_fails_first_then_ids_and_both_recover() {
-    let (site, clock, events) = (site_for_node_0(), ManualClock::new(T0), Events::default());
+    let (site, clock, events) = (Site::file(), ManualClock::new(T0), Events::default());
     let (store, switches) = switched(&site, ms(5000));
-    let ids = leased(&store, &clock).on_event(events.handler()).build().unwrap();
+    let ids = on_node_0(&site, &store, &clock).on_event(events.handler()).build().unwrap();
     switches.down.store(true, SeqCst);
     clock.set(T0 + 67);
     let error = eventually("a failure", || ids.status().store_error);
@@ -95,10 +97,10 @@ fn with_the_store_down_readiness_fails_first_then_ids_and_both_recover() {
 
 #[test]
 fn a_holder_that_was_stopped_past_its_lease_moves_to_another_node() {
-    let (site, events) = (site_for_node_0(), Events::default());
+    let (site, events) = (Site::file(), Events::default());
     let (slow, fast) = (ManualClock::new(T0), ManualClock::new(T0 + HORIZON + 1));
-    let first = leased(&site.open(), &slow).on_event(events.handler()).build().unwrap();
-    let second = leased(&site.open(), &fast).build().unwrap();
+    let first = on_node_0(&site, &site.open(), &slow).on_event(events.handler()).build().unwrap();
+    let second = leased(&site.open(), &fast).nodes(0..=2).node(0).build().unwrap();
     assert_eq!([first.status().node, second.status().node], [0, 0]);
 
     let mut ids = batch(&first, 128);
@@ -150,21 +152,17 @@ fn a_pinned_holder_that_lost_its_node_waits_for_it() {
 #[test]
 fn a_clustered_layout_leases_any_free_node_and_then_keeps_it() {
     let (site, slow, fast) = (Site::file(), ManualClock::new(T0), ManualClock::new(T0 + 200));
-    let build = |clock: &ManualClock| {
-        let builder = Generator::builder(Layout::CLUSTERED).store(&site.url).horizon(ms(HORIZON));
-        builder.clock(clock.clone()).build().unwrap()
-    };
-    let [other, ids] = [build(&slow), build(&slow)];
+    let builder = Generator::builder(Layout::CLUSTERED).store(&site.url).horizon(ms(HORIZON));
+    let [other, ids] = [(); 2].map(|()| builder.clone().clock(slow.clone()).build().unwrap());
     let (first, node) = (ids.next_id().unwrap(), ids.status().node);
-    let others = [build(&fast), build(&fast)];
+    let successor = builder.clock(fast).node(node).build().unwrap();
     assert_ne!(other.status().node, node);
-    assert!(others.iter().any(|other| other.status().node == node));
 
     // Every other node is free, but it waits for its own.
     slow.set(T0 + 201);
     let error = eventually("a failure", || ids.status().store_error);
     assert!(error.to_string().starts_with(&format!("node {node} is held")), "{error}");
-    drop(others);
+    drop(successor);
     assert!(eventually("an ID", || ids.next_id().ok()) > first);
     assert_eq!(ids.status().node, node);
 }
@@ -255,8 +253,8 @@ fn a_lease_works_up_to_the_end_date() {
 
 #[test]
 fn a_renewal_that_meets_a_lock_is_reported() {
-    let (site, clock) = (site_for_node_0(), ManualClock::new(T0));
-    let ids = leased(&site.open(), &clock).build().unwrap();
+    let (site, clock) = (Site::file(), ManualClock::new(T0));
+    let ids = leased(&site.open(), &clock).node(0).build().unwrap();
     let lock = std::fs::File::open(site.folder.path().join("store/ns-default/lock-0")).unwrap();
     lock.lock().unwrap();
     clock.advance(ms(50));

@@ -27,12 +27,13 @@ fn after_the_store_was_emptied_a_holder_stops_raises_the_alarm_and_overwrites_no
     // The file store compares the value itself, and a back end of the user's own is read first.
     for store in [site.open(), switched(&site, ms(5000)).0] {
         let (clock, events) = (ManualClock::new(T0), Events::default());
-        prefer(&leased(&store, &clock), [0]);
-        let first = leased(&store, &clock).on_event(events.handler()).build().unwrap();
+        let builder = leased(&store, &clock).nodes(0..=2);
+        prefer(&builder, [0]);
+        let first = builder.clone().on_event(events.handler()).build().unwrap();
         let mut local = first.local();
         assert!(local.next_id().is_ok() && local.next_id().is_ok());
         empty(&site);
-        let second = leased(&store, &ManualClock::new(T0)).node(0).horizon(ms(60_000));
+        let second = builder.clock(ManualClock::new(T0)).node(0).horizon(ms(60_000));
         let second = second.build().unwrap();
         let record = store.get("default", "0").unwrap().unwrap();
 
@@ -157,14 +158,13 @@ fn a_holder_that_slept_through_a_fail_over_and_the_fail_back_does_not_renew() {
     let (site, slow) = (Site::file(), ManualClock::new(T0));
     let (store, switches) = switched(&site, ms(5000));
     switches.incarnation.store(1, SeqCst);
-    prefer(&leased(&store, &slow), [0]);
-    let sleeper = leased(&store, &slow).build().unwrap();
+    let sleeper = leased(&store, &slow).node(0).build().unwrap();
     let path = site.folder.path().join("store/ns-default/key-0");
     let before = fs::read(&path).unwrap();
 
     switches.incarnation.store(2, SeqCst);
     let fast = ManualClock::new(T0);
-    let successor = leased(&store, &fast).build().unwrap();
+    let successor = leased(&store, &fast).node(0).build().unwrap();
     let taken = Layout::DEFAULT.decode(successor.next_id().unwrap()).unwrap();
     fs::write(&path, before).unwrap();
     switches.incarnation.store(1, SeqCst);
@@ -176,21 +176,28 @@ fn a_holder_that_slept_through_a_fail_over_and_the_fail_back_does_not_renew() {
 }
 
 #[test]
-fn a_holder_goes_on_if_the_store_stops_showing_its_incarnation() {
+fn a_holder_does_not_renew_while_the_store_stops_showing_its_incarnation() {
     let (site, clock) = (Site::file(), ManualClock::new(T0));
     let (store, switches) = switched(&site, ms(5000));
     switches.incarnation.store(1, SeqCst);
     let ids = leased(&store, &clock).build().unwrap();
     switches.incarnation.store(0, SeqCst);
     clock.set(T0 + 2 * HORIZON);
+    let error = eventually("a failure", || ids.status().store_error);
+    assert!(error.to_string().contains("stopped showing its incarnation"), "{error}");
+    assert_eq!(ids.next_id().unwrap_err().kind(), ErrorKind::LeaseExpired);
+    switches.incarnation.store(1, SeqCst);
     eventually("a renewal", || ids.next_id().ok());
 }
 
 #[test]
 fn a_successor_whose_clock_is_a_little_ahead_raises_no_alarm() {
     let (site, clock, events) = (Site::file(), ManualClock::new(T0), Events::default());
-    let _first = leased(&site.open(), &clock).on_event(events.handler()).build().unwrap();
-    let _second = leased(&site.open(), &ManualClock::new(T0 + HORIZON + 1)).build().unwrap();
+    let first = leased(&site.open(), &clock).on_event(events.handler()).build().unwrap();
+    let _second = leased(&site.open(), &ManualClock::new(T0 + HORIZON + 1))
+        .node(first.status().node)
+        .build()
+        .unwrap();
     clock.set(T0 + HORIZON - 30);
     eventually("recovery", || (events.texts().last()? == "recovered").then_some(()));
     assert!(!events.texts().concat().contains("lost a write"), "{:?}", events.texts());

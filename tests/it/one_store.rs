@@ -2,7 +2,7 @@
 //!
 //! The clocks are manual, so that the host's guard plays no part, as between two machines.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, process::Command};
 
 use crate::support::{
     stores::{Site, load, switched},
@@ -109,15 +109,48 @@ fn a_stored_owner_and_an_isolated_lease_open() {
     assert!(site.open().get("_owners", "1577836800000-1-22-fff-8000").unwrap().is_some());
 }
 
+/// The nodes of this many generators, each of which ends before the next is built.
+fn nodes_in_turn(builder: &Builder, count: usize) -> HashSet<u64> {
+    (0..count).map(|_| builder.clone().build().unwrap().status().node).collect()
+}
+
 #[test]
-fn a_store_s_first_node_is_random_and_is_then_reused() {
-    let nodes_of_a_new_store = |_| {
-        let site = Site::file();
-        let node = || leased(&site, Layout::DEFAULT, "default").build().unwrap().status().node;
-        let first = node();
-        assert_eq!([node(), node()], [first; 2]);
-        first
+fn copies_of_a_store_take_different_nodes() {
+    for (layout, runs_before) in [(Layout::DEFAULT, 1), (Layout::DEFAULT, 40), (Layout::JS, 3)] {
+        let original = Site::file();
+        nodes_in_turn(&leased(&original, layout, "default"), runs_before);
+        let node_of_a_copy = |_| {
+            let copy = Site::file();
+            let mut command = Command::new("cp");
+            command.arg("-r").arg(original.folder.path().join("store")).arg(copy.folder.path());
+            assert!(command.status().unwrap().success());
+            leased(&copy, layout, "default").build().unwrap().status().node
+        };
+        // Even with two nodes to draw from, 30 copies agree once in 500 million runs.
+        assert!((0..30).map(node_of_a_copy).collect::<HashSet<_>>().len() > 1, "{layout}");
+    }
+}
+
+#[test]
+fn a_32nd_of_the_nodes_is_used_in_turn_and_no_more() {
+    for (layout, used) in [(Layout::SONYFLAKE, 32), (Layout::DEFAULT, 32), (Layout::JS, 2)] {
+        assert_eq!(nodes_in_turn(&leased(&Site::file(), layout, "default"), 50).len(), used);
+    }
+}
+
+#[test]
+fn a_lease_that_ran_out_is_taken_last_until_32_have() {
+    let crash = |builder: &Builder, number: u64| {
+        let builder = builder.clone().clock(ManualClock::new(T0 + number * 10_000));
+        let ids = builder.build().unwrap();
+        let node = ids.status().node;
+        std::mem::forget(ids);
+        node
     };
-    // The chance that 20 stores share 10 of the 1,024 nodes is below 1 in 10^16.
-    assert!((0..20).map(nodes_of_a_new_store).collect::<HashSet<_>>().len() > 10);
+    for (last_node, crashes, used) in [(3, 4, 4), (1023, 40, 32)] {
+        let site = Site::file();
+        let builder = leased(&site, Layout::DEFAULT, "default").nodes(0..=last_node);
+        let nodes: HashSet<_> = (0..crashes).map(|number| crash(&builder, number)).collect();
+        assert_eq!(nodes.len(), used);
+    }
 }

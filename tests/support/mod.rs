@@ -50,6 +50,11 @@ impl OwnEpoch {
             entries.flatten().filter(|it| it.file_name().to_string_lossy().starts_with(&prefix));
         ours.map(|entry| entry.path()).collect()
     }
+
+    /// What the guard's files hold.
+    pub fn marks(&self) -> Vec<String> {
+        self.guard_files().into_iter().map(|file| fs::read_to_string(file).unwrap()).collect()
+    }
 }
 
 impl Deref for OwnEpoch {

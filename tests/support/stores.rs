@@ -303,8 +303,8 @@ impl Backend for Switched {
     }
 }
 
-/// Leases these nodes and gives them back unused. A free node that has a record is taken before any
-/// other, so the test knows which ones its generators get.
+/// Leases these nodes and gives them back unused. In a range of up to three nodes, one that was released
+/// is taken before any other, so the test knows which ones its generators get.
 pub fn prefer(builder: &Builder, nodes: impl IntoIterator<Item = u64>) {
     nodes.into_iter().for_each(|node| drop(builder.clone().node(node).build().unwrap()));
 }

@@ -14,14 +14,22 @@ use crate::{
     args::{Admin, AdminCommand},
     output::{Out, Result, say},
     reserve::reserve,
-    settings::LayoutArgs,
     store, time,
 };
 
 pub fn run(args: &Admin, out: &mut Out) -> Result {
     let config = args.store.config_with(args.namespace.as_ref())?;
-    let (store, zone) = (&store::open(config.clone())?, &args.zone.tz);
-    let namespace = |layout: &LayoutArgs| store::namespace(config.clone(), &layout.get()?);
+    match &args.command {
+        None | Some(AdminCommand::Check | AdminCommand::Reserve { .. }) => {}
+        Some(AdminCommand::SetNodes { layout, .. } | AdminCommand::FreeNode { layout, .. }) => {
+            store::require(&config, Some(&store::state_folder_namespace(&layout.get()?)))?;
+        }
+        Some(AdminCommand::RaiseCounter { .. } | AdminCommand::ResetFence { .. }) => {
+            store::require(&config, None)?;
+        }
+    }
+    let store = &store::open(config.clone())?;
+    let name = config.get("namespace").unwrap_or("default");
     // The result, as text and as JSON.
     let (text, json) = match &args.command {
         None => return contents::show(store, args, out).inspect(|()| store::say_warnings(store)),
@@ -63,15 +71,15 @@ pub fn run(args: &Admin, out: &mut Out) -> Result {
                 json!({ "reset": true }),
             )
         }
-        Some(AdminCommand::SetNodes { nodes, layout }) => {
-            let (name, first, last) = (namespace(layout)?, nodes.start(), nodes.end());
-            store.set_nodes(&name, nodes.clone())?;
+        Some(AdminCommand::SetNodes { nodes, .. }) => {
+            let (first, last) = (nodes.start(), nodes.end());
+            store.set_nodes(name, nodes.clone())?;
             let text = format!(
                 "{name:?} now leases the nodes {first}-{last}; give every generator that range"
             );
             (text, json!({ "namespace": name, "first_node": first, "last_node": last }))
         }
-        Some(AdminCommand::FreeNode { node, holder_stopped, layout }) => {
+        Some(AdminCommand::FreeNode { node, holder_stopped, .. }) => {
             if !holder_stopped {
                 return Err(
                     "a holder that is still running would repeat the next one's IDs; find it \
@@ -79,9 +87,8 @@ pub fn run(args: &Admin, out: &mut Out) -> Result {
                         .into(),
                 );
             }
-            let name = namespace(layout)?;
-            let until_ms = store.free_node(&name, *node)?.until_unix_ms;
-            let until = time::show_always(until_ms, zone);
+            let until_ms = store.free_node(name, *node)?.until_unix_ms;
+            let until = time::show_always(until_ms, &args.zone.tz);
             say(
                 "warning",
                 format_args!(

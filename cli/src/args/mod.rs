@@ -77,7 +77,7 @@ pub enum Command {
     /// Show what a store holds, check how it is set up, reserve a node in it, or repair it
     ///
     /// With no subcommand, lists the namespaces with their holders, and the counters. That and
-    /// `check` create nothing.
+    /// `check` create nothing, and look at your state folder by default. The others need a --store.
     Store(Admin),
     /// Print the SQL that installs rimeid.next_id() in PostgreSQL, for a column's default
     ///
@@ -89,8 +89,7 @@ pub enum Command {
     /// Serve IDs and segment values over HTTP
     ///
     /// GET /v1/ids?count=N gives IDs, /v1/segments/KEY values of a counter, / a status page and
-    /// /openapi.json the rest. With no --store, the node is leased from your state folder, which
-    /// covers one machine, so it then listens on loopback only. Give all instances one --store.
+    /// /openapi.json the rest. Give all instances one --store.
     ///
     /// The generator's flags can also be variables, such as RIMEID_MAX_SKEW for --max-skew.
     #[cfg(feature = "serve")]
@@ -217,7 +216,7 @@ pub struct Admin {
     pub command: Option<AdminCommand>,
     #[command(flatten)]
     pub store: StoreArgs,
-    /// Show or repair this namespace [default: show all; repair "default", or the layout's own in the state folder]
+    /// Show or repair this namespace [default: show all; repair "default"]
     #[arg(long, global = true)]
     pub namespace: Option<String>,
     #[command(flatten)]

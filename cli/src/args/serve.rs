@@ -10,7 +10,7 @@ const SHORTEST_TIMEOUT: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The address and port. Any address but loopback needs a --store, and a token or --no-auth
+    /// The address and port. Any address but loopback needs a token or --no-auth
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080", value_parser = address)]
     pub listen: SocketAddr,
     /// Ask callers for the bearer token in this file [env: RIMEID_SERVE_TOKEN, the token itself]

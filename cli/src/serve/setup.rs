@@ -24,21 +24,14 @@ pub fn service(args: &Args, metrics: Arc<Metrics>) -> Result<(Service, Config)> 
     // Without Leaf's file, both modes are on.
     let modes = modes.unwrap_or_default();
     if has_leaf_routes {
-        keep_apart_from_leaf(&mut config, &modes, args)?;
+        keep_apart_from_leaf(&mut config, &modes)?;
     }
 
     let layout = config.layout()?;
-    if !args.generator.no_store
-        && store::default_to_state_folder(&mut config, Some(&layout))?
-        && !args.listen.ip().to_canonical().is_loopback()
-    {
-        return Err(format!(
-            "{} is beyond loopback, and no store is given, so an instance on another machine \
-             could make the same IDs; give them all one --store or RIMEID_STORE, which can be \
-             file:/PATH if there will only ever be this machine",
-            args.listen
-        )
-        .into());
+    if !args.generator.no_store {
+        let of_layout = store::state_folder_namespace(&layout);
+        // The layout's own namespace is `rimeid new`'s, which has all the nodes.
+        store::require(&config, Some(if has_leaf_routes { "leaf" } else { &of_layout }))?;
     }
     let store = (!args.generator.no_store).then(|| config.store()).transpose()?;
     let store = store.filter(|store| modes.segment && !store.loses_writes());
@@ -80,7 +73,7 @@ fn use_leaf_database(config: &mut Config, properties: &Properties, args: &Args) 
     }
 }
 
-fn keep_apart_from_leaf(config: &mut Config, modes: &Properties, args: &Args) -> Result {
+fn keep_apart_from_leaf(config: &mut Config, modes: &Properties) -> Result {
     if modes.snowflake && config.get("nodes").or(config.get("node")).is_none() {
         return Err("Leaf numbers its workers from 0 upwards, and one of them may still run; give \
                     --nodes above the highest, such as 512-1023, or 0-1023 if no Leaf worker ever will"
@@ -88,10 +81,6 @@ fn keep_apart_from_leaf(config: &mut Config, modes: &Properties, args: &Args) ->
     }
     if config.get("layout").is_none() {
         config.set("layout", "twitter")?;
-    }
-    // In the state folder, the layout's own namespace is `rimeid new`'s, which has all the nodes.
-    if !args.generator.no_store && config.get("store").or(config.get("namespace")).is_none() {
-        config.set("namespace", "leaf")?;
     }
     Ok(())
 }

@@ -56,6 +56,11 @@ impl User {
         command
     }
 
+    /// The flag that names the state folder as the store.
+    fn store(&self) -> String {
+        format!("--store file:{}/rimeid", self.0.path().display())
+    }
+
     fn run(&self, args: &str) -> Ran {
         feed(&mut self.command(args), b"")
     }

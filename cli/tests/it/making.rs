@@ -109,7 +109,9 @@ fn bad_input_names_the_value_and_the_limit() {
 #[test]
 fn a_closed_pipe_ends_it_quietly_and_releases_the_node() {
     let user = User::new();
-    for args in ["new -n 99999999999", "segment k --create -n 99999999999"] {
+    for args in
+        ["new -n 99999999999", &format!("segment k --create -n 99999999999 {}", user.store())]
+    {
         let mut child = user.command(args).spawn().unwrap();
         child.stdout.take().unwrap().read_exact(&mut [0; 100]).unwrap();
         let output = child.wait_with_output().unwrap();
@@ -121,17 +123,18 @@ fn a_closed_pipe_ends_it_quietly_and_releases_the_node() {
 #[test]
 fn segment_counts_on_without_gaps_and_a_typo_is_an_error() {
     let user = User::new();
-    user.fails("segment orders", "no segment key \"orders\"");
-    assert_eq!(user.out("segment orders --create --start 41 -n 2"), "41\n42\n");
-    assert!(numbers(&user.out("segment orders --create -n 100001")).into_iter().eq(43..=100_043));
-    user.fails("segment orders --create --start 500000", "should be at least 500000");
-    assert_distinct(on_threads(8, |_| numbers(&user.out("segment orders -n 100"))).concat());
+    let take = |flags| format!("segment orders {} {flags}", user.store());
+    user.fails(&take(""), "no segment key \"orders\"");
+    assert_eq!(user.out(&take("--create --start 41 -n 2")), "41\n42\n");
+    assert!(numbers(&user.out(&take("--create -n 100001"))).into_iter().eq(43..=100_043));
+    user.fails(&take("--create --start 500000"), "should be at least 500000");
+    assert_distinct(on_threads(8, |_| numbers(&user.out(&take("-n 100")))).concat());
 }
 
 #[test]
 fn a_thread_that_cannot_start_is_an_error() {
     let user = User::new();
-    for args in ["new", "nodes", "segment k --create"] {
+    for args in ["new", "nodes", &format!("segment k --create {}", user.store())] {
         // No system has room for such a stack.
         let ran = feed(user.command(args).env("RUST_MIN_STACK", (1_u64 << 60).to_string()), b"");
         assert!(ran.status == 1 && ran.err.starts_with("error: cannot start "), "{args}: {ran:?}");

@@ -19,7 +19,10 @@ fn reading_creates_nothing_and_a_missing_namespace_is_named() {
     assert_eq!(user.out("store"), "the store has no namespace and no counter, or does not exist\n");
     assert!(user.run("store check").out.contains("does not exist yet"));
     user.fails("store --namespace typo", "the store has no namespace \"typo\"");
-    user.fails("store set-nodes 0-3 --namespace typo", "the store has no namespace \"typo\"");
+    user.fails(
+        &format!("store set-nodes 0-3 --namespace typo {}", user.store()),
+        "the store has no namespace \"typo\"",
+    );
     let ran = user.run("nodes --namespace typo");
     assert!(ran.status == 0 && ran.err.starts_with("warning: the store has no namespace \"typo\""));
     assert_eq!(user.0.path().read_dir().unwrap().count(), 0);

@@ -34,19 +34,23 @@ on_stores! {
     kubernetes_is_shared_with_the_release: Site::server("k8s");
 }
 
-/// Runs the released command if `turn` is even, and today's if it is odd.
 fn command(turn: usize, site: &Site, args: &str) -> std::process::Output {
+    prepared(turn, site, args).output().unwrap()
+}
+
+/// The released command if `turn` is even, and today's if it is odd.
+fn prepared(turn: usize, site: &Site, args: &str) -> Command {
     let released = std::env::var("RIMEID_TEST_RELEASED").expect("the released command's path");
     let program = [&released, env!("CARGO_BIN_EXE_rimeid")][turn % 2];
-    Command::new(program)
+    let mut command = Command::new(program);
+    command
         .args(args.split_whitespace())
         .env_clear()
         .env("RIMEID_STORE", &site.url)
         // On Redis, every new namespace would begin with a quiet period.
         .env("RIMEID_NO_FENCE", (site.kind == "redis").to_string())
-        .env("XDG_STATE_HOME", site.folder.path())
-        .output()
-        .unwrap()
+        .env("XDG_STATE_HOME", site.folder.path());
+    command
 }
 
 /// The output of a run that must succeed.
@@ -119,8 +123,7 @@ fn segments_are_shared(site: &Site) {
     }
 }
 
-/// Each event makes today's build start a quiet period. On PostgreSQL and MariaDB the release itself
-/// sees no sign of it.
+/// Each event makes today's build start a quiet period.
 #[test]
 #[cfg(target_os = "linux")]
 #[ignore = "needs the released command and servers: .ci/compatibility"]
@@ -151,5 +154,37 @@ fn quiet_periods_are_shared_with_the_release() {
         let after = on_threads(4, |turn| numbers(turn, &site, &new)).concat();
         assert_eq!(fence(), first, "{kind}");
         assert_distinct([before, after].concat());
+    }
+}
+
+/// Each build in turn holds a fixed node, with a lead over the clock, and is killed.
+#[test]
+#[ignore = "needs the released command and servers: .ci/compatibility"]
+fn a_host_is_shared_with_the_release() {
+    use std::{
+        io::{BufRead, BufReader},
+        process::Stdio,
+    };
+
+    for store in ["--no-store", "--horizon 4s"] {
+        let (layout, sites) = (OwnEpoch::new(FIELDS), [Site::file(), Site::file()]);
+        let new = format!("new --layout {} --node 1 {store}", *layout);
+        let mut all: Vec<u64> = Vec::new();
+        for turn in 0..3 {
+            let args = format!("{new} --borrow 1s -n 100000000");
+            let mut holder = prepared(turn, &sites[turn % 2], &args);
+            let mut holder = holder.stdout(Stdio::piped()).spawn().unwrap();
+            let mut lines = BufReader::new(holder.stdout.take().unwrap()).lines();
+            all.extend(
+                lines.by_ref().take(10_000).map(|line| line.unwrap().parse::<u64>().unwrap()),
+            );
+
+            let rival = format!("new --layout {} --node 1 --no-store", *layout);
+            let refusal = command(turn + 1, &sites[0], &rival).stderr;
+            holder.kill().and(holder.wait()).unwrap();
+            assert!(String::from_utf8_lossy(&refusal).contains("node 1 is in use by process"));
+        }
+        assert_eq!(all.len(), 30_000);
+        assert_increasing(&all);
     }
 }

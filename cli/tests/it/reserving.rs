@@ -24,15 +24,6 @@ fn a_name_gives_one_node_in_the_namespace_s_own_layout_and_range() {
 }
 
 #[test]
-fn with_no_store_a_node_is_reserved_in_the_state_folder() {
-    let user = User::new();
-    user.out("new --layout js");
-    let ran = user.run("store reserve billing --node 7");
-    assert!(ran.out == "7\n" && ran.err.contains("in your state folder only"), "{ran:?}");
-    user.fails("new --node 7", "held for good");
-}
-
-#[test]
 fn a_set_up_that_could_repeat_ids_is_refused_and_reserves_nothing() {
     let (user, site) = (User::new(), Site::file());
     let store = format!("--store {}", site.url);

@@ -2,7 +2,7 @@
 
 use rimeid::{Id, Layout};
 
-use crate::{Ran, User, feed, numbers};
+use crate::{Ran, User, feed, numbers, support::stores::Site};
 
 const KEY: (&str, &str) = ("RIMEID_OPAQUE_KEY", "1b1a1918131211100b0a090803020100");
 
@@ -175,16 +175,45 @@ fn a_flag_that_would_do_nothing_is_refused() {
 }
 
 #[test]
-fn a_repair_in_the_state_folder_finds_the_namespace_by_its_layout() {
+fn a_command_that_changes_a_store_needs_one_and_names_the_state_folder() {
     let user = User::new();
     user.out("new --layout js");
-    user.fails("store set-nodes 0-3", "has no namespace");
-    assert!(user.out("store set-nodes 0-3 --layout js").contains("now leases the nodes 0-3"));
+    let listing = user.out("store");
+    let commands = [
+        ("segment k --create", "1\n"),
+        ("store raise-counter k 70", "starts at 70"),
+        ("store reserve billing --layout js", "\n"),
+        ("store set-nodes 0-31 --layout js", "now leases the nodes 0-31"),
+        ("store reset-fence --holders-stopped", "no quiet period"),
+    ];
+    let flags_for = |args: &str| {
+        let ran = user.run(args);
+        assert!(ran.status == 1 && ran.out.is_empty(), "{args}: {ran:?}");
+        ran.err.split_once("add: ").unwrap().1.to_owned()
+    };
+    let freeing = flags_for("store free-node 1 --holder-stopped --layout js");
+    assert!(freeing.contains("--namespace time-41_"), "{freeing}");
+    #[cfg(feature = "serve")]
+    assert_eq!(flags_for("serve --listen 127.0.0.1:0 --layout js"), freeing);
+    let all_flags = Vec::from_iter(commands.iter().map(|(args, _)| flags_for(args)));
+    assert_eq!(user.out("store"), listing);
+    for ((args, expected), flags) in commands.into_iter().zip(all_flags) {
+        assert!(user.out(&format!("{args} {flags}")).contains(expected), "{args}");
+    }
+    // All of that has gone to the state folder.
+    assert!(user.out("store").contains("reserved:billing"));
+}
+
+#[test]
+fn a_state_folder_with_a_space_is_named_as_one_word() {
+    let ran = run(&User::new(), "segment k", &[("XDG_STATE_HOME", "/it's my state")], "");
+    assert!(ran.err.ends_with("--store 'file:/it'\\''s my state/rimeid'\n"), "{ran:?}");
 }
 
 #[test]
 fn a_segment_takes_any_time_out_that_the_library_reads() {
-    let ran = run(&User::new(), "segment k --create", &[("RIMEID_STORE_TIMEOUT", "1d")], "");
-    assert_eq!(ran.quiet(), "1\n");
-    assert_eq!(User::new().out("segment k --create --store-timeout 1d"), "1\n");
+    let (user, site) = (User::new(), Site::file());
+    let take = format!("segment k --create --store {}", site.url);
+    assert_eq!(run(&user, &take, &[("RIMEID_STORE_TIMEOUT", "1d")], "").quiet(), "1\n");
+    assert_eq!(user.out(&format!("{take} --store-timeout 1d")), "2\n");
 }

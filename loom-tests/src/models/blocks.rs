@@ -59,7 +59,7 @@ fn a_block_is_not_confirmed_after_close() {
     let (rig, block) = half_used_block();
     let closer = rig.spawn(|rig| {
         rig.engine.close();
-        rig.engine.state().close(rig.engine.shape())
+        rig.engine.state().close(rig.engine.shape()).tick(rig.engine.shape())
     });
     let raced = rig.next_local(&block).map(|id| rig.engine.shape().tick(id));
     let last_tick = closer.join().unwrap();

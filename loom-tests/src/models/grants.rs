@@ -131,7 +131,7 @@ fn closing() {
         [rig.next(), rig.next_local(&block)]
     });
     rig.engine.close();
-    let last_tick = rig.engine.state().close(&SHAPE);
+    let last_tick = rig.engine.state().close(&SHAPE).tick(&SHAPE);
     // A claim that was under way when the word was closed does not reopen it.
     rig.claim(1, 11, 20);
     for result in caller.join().unwrap() {

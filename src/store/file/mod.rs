@@ -10,7 +10,10 @@ use std::{
     fs::{self, File, TryLockError},
     io::{
         self,
-        ErrorKind::{AlreadyExists, NotFound, PermissionDenied},
+        ErrorKind::{
+            AlreadyExists, InvalidInput, NotFound, PermissionDenied, ReadOnlyFilesystem,
+            Unsupported,
+        },
         Read, Write,
     },
     path::{Path, PathBuf},
@@ -34,6 +37,10 @@ const LOCK_WAIT: Duration = Duration::from_millis(100);
 /// Most file systems allow 255 bytes, and the longest prefix takes 5.
 const MAX_NAME_BYTES: usize = 250;
 const MAX_FILE_BYTES: u64 = 4096;
+
+/// How a sync fails on a folder that we may not open, or on a file system that has no syncs.
+const NOT_OURS: [io::ErrorKind; 4] =
+    [PermissionDenied, InvalidInput, ReadOnlyFilesystem, Unsupported];
 
 pub(super) struct Files {
     pub(super) root: PathBuf,
@@ -128,7 +135,12 @@ impl Files {
         // not open, or that cannot be synced, are not of rimeid's making.
         if cfg!(unix) {
             sync_entry(folder)?;
-            self.root.ancestors().for_each(|above| drop(sync_entry(above)));
+            for above in self.root.ancestors().filter(|above| above.parent().is_some()) {
+                match sync_entry(above) {
+                    Err(error) if NOT_OURS.contains(&error.kind()) => {}
+                    synced => synced?,
+                }
+            }
         }
         Ok(())
     }

@@ -114,6 +114,11 @@ pub(super) fn refused(message: impl Display) -> sqlx::Error {
     sqlx::Error::InvalidArgument(message.to_string())
 }
 
+/// Whether the error is one that [`refused`] has made.
+pub(super) fn is_refusal(error: &sqlx::Error) -> bool {
+    matches!(error, sqlx::Error::InvalidArgument(_))
+}
+
 /// Only the connection decides where the tables are, so a parameter that says otherwise is refused.
 pub(super) fn check_schema(settings: &Settings, actual: &str, advice: &str) -> sqlx::Result<()> {
     match &settings.schema {

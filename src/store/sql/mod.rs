@@ -37,7 +37,10 @@ use super::{
     names,
     warnings::Warnings,
 };
-use crate::{error::Error, layout::Layout};
+use crate::{
+    error::{Error, ErrorKind},
+    layout::Layout,
+};
 
 /// A store that connects with whatever `connect` gives at the time.
 fn store<D: Check>(
@@ -106,9 +109,17 @@ impl<D: Check> Backend for Sql<D> {
 
     fn own_nodes(&self) -> Result<Vec<(Layout, u64)>, Error> {
         let found = self.pool.run(async |session| session.function_nodes().await)?;
-        let parse =
-            |(layout, node): (String, String)| Some((layout.parse().ok()?, node.parse().ok()?));
-        Ok(found.into_iter().filter_map(parse).collect())
+        let parse = |(layout, node): (String, String)| {
+            layout.parse().ok().zip(node.parse().ok()).ok_or_else(|| {
+                let message = format_args!(
+                    "the schema rimeid has a function on node {node:?} with the layout {layout:?}, which \
+                     this rimeid cannot read, so it cannot keep off that node; upgrade rimeid, or run the \
+                     file from `rimeid sql` again"
+                );
+                Error::new(ErrorKind::BadRecord, message)
+            })
+        };
+        found.into_iter().map(parse).collect()
     }
 
     fn reserve(&self, key: &str, reservation: &Reservation) -> Result<Range<u64>, Error> {

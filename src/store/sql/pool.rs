@@ -11,7 +11,7 @@ use std::{
 use sqlx::Connection;
 use tokio::{runtime::Builder, sync::Semaphore, time::timeout};
 
-use super::dialect::{Dialect, Settings, refused};
+use super::dialect::{Dialect, Settings, is_refusal, refused};
 use crate::{
     error::Error,
     store::{
@@ -108,8 +108,14 @@ impl<D: Dialect> Pool<D> {
     async fn connect(&self) -> sqlx::Result<Open<D>> {
         let began = Instant::now();
         let mut session = D::connect((self.options)(), &self.settings).await?;
-        // A standby has no incarnation, and can still be read.
-        let now = if self.settings.is_fenced { session.incarnation().await.ok() } else { None };
+        let now = match self.settings.is_fenced {
+            true => match session.incarnation().await {
+                // A standby has no incarnation, and can still be read.
+                Err(error) if is_refusal(&error) => None,
+                now => Some(now?),
+            },
+            false => None,
+        };
         let (mut server, made) = (lock(&self.server), Instant::now());
         let is_same = match (&server.incarnation, &now) {
             (Some(before), Some(now)) => now.continues(&before.name, &before.signs),

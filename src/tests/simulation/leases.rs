@@ -163,7 +163,9 @@ impl Fleet {
         {
             // The closed word alone must stop the callers, so the generator is not marked closed.
             let state = callers.process.engine.state();
-            callers.closed_at.get_or_insert_with(|| state.close(&self.layout.shape));
+            callers
+                .closed_at
+                .get_or_insert_with(|| state.close(&self.layout.shape).tick(&self.layout.shape));
         }
     }
 

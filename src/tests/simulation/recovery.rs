@@ -131,7 +131,7 @@ impl Scene {
         }
         let ids = rival.batch(1000).unwrap();
         self.record(ids);
-        holder.release(rival.engine.state().close(&shape)).unwrap();
+        holder.release(rival.engine.state().close(&shape).tick(&shape)).unwrap();
         self.jump_to(ahead_ms + self.tick_ms());
         assert!(self.keep_lease(), "seed {}: the node was not claimed back", self.seed);
         self.jump_to(before_ms);

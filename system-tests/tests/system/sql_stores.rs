@@ -390,3 +390,29 @@ fn a_write_that_keeps_being_rolled_back_gives_the_server_s_reason(site: &Site) {
     // That took eleven tries, so the last try of the next call is the one that gets through.
     assert_eq!(store.reserve("first", &ten()), Ok(10..20));
 }
+
+#[test]
+#[ignore = "needs a server: scripts/servers run cargo test --workspace --all-features -- --ignored"]
+fn two_schemas_of_one_postgres_database_are_two_stores_on_a_host() {
+    let mut database = Database::new(&Site::server("postgres"));
+    database.run("CREATE SCHEMA one; CREATE SCHEMA other");
+    let layout = OwnEpoch::new("time:41,node:1,seq:4");
+    let [one, other] = ["one", "other"].map(|schema| {
+        let url = format!("{}?options=-csearch_path%3D{schema}", database.url);
+        Generator::builder(*layout).store(url).node(0).claim_timeout(ms(0)).build()
+    });
+    let error = other.unwrap_err().to_string();
+    assert!(one.is_ok() && error.contains("on this host, by a lease"), "{error}");
+}
+
+#[test]
+#[ignore = "needs a server: scripts/servers run cargo test --workspace --all-features -- --ignored"]
+fn a_postgres_function_whose_layout_cannot_be_read_stops_claims() {
+    let mut database = Database::new(&Site::server("postgres"));
+    database.run(
+        "CREATE SCHEMA rimeid; CREATE SEQUENCE rimeid.counter_7; \
+         CREATE FUNCTION rimeid.layout() RETURNS text LANGUAGE sql RETURN 'of a later kind'",
+    );
+    let error = Generator::builder(Layout::DEFAULT).store(&database.url).build().unwrap_err();
+    assert!(error.to_string().contains("cannot keep off that node"), "{error}");
+}

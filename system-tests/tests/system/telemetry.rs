@@ -56,6 +56,7 @@ fn events_and_counts_reach_tracing_and_metrics() {
     clock.set(T0);
     assert!(ids.next_id().is_err() && ids.next_id().is_err());
     Segment::builder(site.open(), "key").create(1).build().unwrap();
+    ids.close().unwrap();
 
     let counts: Vec<_> = COUNTERS
         .lock()

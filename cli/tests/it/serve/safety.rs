@@ -27,12 +27,7 @@ fn beyond_loopback_it_refuses_to_start_without_a_token() {
 }
 
 #[test]
-fn beyond_loopback_it_refuses_to_start_without_a_store() {
-    // No machine has this address, which is kept for documentation.
-    for (args, token) in [("--no-auth", None), ("", Some(("RIMEID_SERVE_TOKEN", "s3cret")))] {
-        let log = Server::try_start(&format!("--listen 192.0.2.1:0 {args}"), token.as_slice());
-        assert!(log.as_ref().err().unwrap().contains("no store is given"), "{:?}", log.err());
-    }
+fn it_refuses_to_start_with_an_empty_store() {
     let log = Server::try_start("", &[("RIMEID_STORE", "")]).err().unwrap();
     assert!(log.contains("RIMEID_STORE"), "{log}");
 }

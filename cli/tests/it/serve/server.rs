@@ -70,6 +70,12 @@ impl Server {
             .env("RIMEID_ISOLATED", "true")
             .env("XDG_STATE_HOME", folder.path())
             .envs(variables.to_vec());
+        let has_store = ["--store", "--no-store", "--leaf-properties"]
+            .iter()
+            .any(|it| args.split(' ').any(|arg| arg == *it));
+        if !has_store && variables.iter().all(|(name, _)| *name != "RIMEID_STORE") {
+            command.arg("--store").arg(format!("file:{}/rimeid", folder.path().display()));
+        }
         let log = File::create(folder.path().join("log")).unwrap();
         command.stdout(Stdio::piped()).stderr(if is_log_read {
             log.into()

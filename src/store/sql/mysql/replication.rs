@@ -1,6 +1,8 @@
 //! What MySQL and MariaDB show of their replicas, and of the writes that they may have lost.
 
-use super::session::Session;
+use std::str::FromStr;
+
+use super::session::{Session, Variables};
 use crate::store::{
     Incarnation,
     sql::dialect::{Dialect, refused},
@@ -33,7 +35,7 @@ pub(super) async fn incarnation(session: &mut Session) -> sqlx::Result<Incarnati
         // The number of the membership changes when a member that was cut off is made the primary.
         let names = ["wsrep_cluster_state_uuid", "wsrep_cluster_conf_id"];
         let status = session.show("STATUS", &names).await?;
-        (format!("galera-{}", status.get(names[0])), status.get(names[1]).to_owned())
+        (format!("galera-{}", required::<String>(&status, names[0])?), required(&status, names[1])?)
     } else if !group.is_empty() {
         (format!("group-{group}"), String::new())
     } else if !aurora.is_empty() {
@@ -49,7 +51,7 @@ pub(super) async fn incarnation(session: &mut Session) -> sqlx::Result<Incarnati
     // A cluster keeps its name when it is started from a stale member, so every start counts. The
     // clock is read before the uptime, so that the result is never later than the true start.
     let now_s = session.now_ms().await?.unsigned_abs() / 1000;
-    let uptime_s = session.show("STATUS", &["Uptime"]).await?.get("Uptime").parse().unwrap_or(0);
+    let uptime_s = required(&session.show("STATUS", &["Uptime"]).await?, "Uptime")?;
     let started_ms = now_s.saturating_sub(uptime_s) * 1000;
     Ok(Incarnation { signs: sign + ",", started_ms, ..Incarnation::new(name) })
 }
@@ -71,6 +73,17 @@ async fn identity(session: &mut Session) -> sqlx::Result<[String; 8]> {
     let columns = IDENTITY.map(column).join(", ");
     let row = session.prepared_row(format!("(SELECT {columns}, CAST({CREATED} AS CHAR))")).await?;
     row.try_into().map_err(|_| sqlx::Error::RowNotFound)
+}
+
+/// A status value without which a loss of writes would go unseen.
+fn required<T: FromStr>(status: &Variables, name: &str) -> sqlx::Result<T> {
+    let value = Some(status.get(name)).filter(|value| !value.is_empty());
+    value.and_then(|value| value.parse().ok()).ok_or_else(|| {
+        refused(format_args!(
+            "the server does not show {name}, so a fail-over could not be noticed; if it never loses a \
+             write, use --no-fence, RIMEID_NO_FENCE=true or StoreOptions::fence(false)"
+        ))
+    })
 }
 
 fn is_on(value: &str) -> bool {

@@ -242,7 +242,8 @@ impl Dialect for Session {
         self.rows(
             "SELECT split_part(pg_get_functiondef(pg_proc.oid), chr(39), 2), substr(relname, 9) \
              FROM pg_proc JOIN pg_class ON relnamespace = pronamespace \
-             WHERE pronamespace = to_regnamespace('rimeid') AND proname = 'layout' AND relname LIKE 'counter%'",
+             WHERE pronamespace = to_regnamespace('rimeid') AND proname = 'layout' \
+                 AND relkind = 'S' AND relname ~ '^counter_[0-9]+$'",
         )
         .await
     }
