@@ -26,7 +26,8 @@ fn main() {
     let program = command::build(Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap());
     // The input is in memory, so that no disk is measured.
     let folder = tempfile::tempdir_in("/dev/shm").unwrap();
-    let (program, file) = (program.display(), folder.path().join("input"));
+    let program = program.display();
+    let file = folder.path().join("input");
     let mut ids = sample_ids();
 
     let log = [
@@ -48,13 +49,11 @@ fn main() {
         let bytes = write(&file, &ids[..2_000_000], texts);
         let runs = [(); ROUNDS].map(|()| measure(&inspect, &file));
         let seconds = median(runs.iter().map(|run| run.0));
-        let (name, memory) = (
-            format!(
-                "{name} {}",
-                if flags.is_empty() { String::new() } else { format!("`{flags}`") }
-            ),
-            format!("{small_kb} kB, {} kB", runs[0].1),
+        let name = format!(
+            "{name} {}",
+            if flags.is_empty() { String::new() } else { format!("`{flags}`") }
         );
+        let memory = format!("{small_kb} kB, {} kB", runs[0].1);
         vec![
             name.trim().to_owned(),
             format!("{:.1} million", 2.0 / seconds),
@@ -115,7 +114,8 @@ fn write(path: &Path, ids: &[u64], [first, before, after, last]: [&str; 4]) -> f
 
 /// The seconds that a shell command takes, and the peak memory in kB of its largest process.
 fn measure(command: &str, input: &Path) -> (f64, u64) {
-    let (mut time, start) = (Command::new("/usr/bin/time"), Instant::now());
+    let mut time = Command::new("/usr/bin/time");
+    let start = Instant::now();
     time.args(["-f", "%M", "sh", "-c", command])
         .stdin(File::open(input).unwrap())
         .stdout(Stdio::null());

@@ -52,8 +52,8 @@ fn keys(host: impl Fn(u64) -> Host, count: usize, with_delays: bool) -> Vec<Stri
     let mut ahead_us = || if with_delays { random.u64(..CLOCK_SPREAD_US) } else { 0 };
     let mut hosts: Vec<_> = (0..count as u64).map(|n| (host(n), ahead_us())).collect();
     let row = |n| {
-        let (made_us, (host, ahead_us)) =
-            (n * 1000 / ROWS_PER_MS, &mut hosts[random.usize(..count)]);
+        let made_us = n * 1000 / ROWS_PER_MS;
+        let (host, ahead_us) = &mut hosts[random.usize(..count)];
         let delay_us = if with_delays { -MEAN_DELAY_US * (1.0 - random.f64()).ln() } else { 0.0 };
         let key = host(Duration::from_micros(START_MS * 1000 + made_us + *ahead_us));
         (made_us + delay_us as u64, key)
@@ -72,7 +72,8 @@ async fn run(server: &mut MySqlConnection, sql: &str) -> f64 {
 
 /// Thousands of rows a second in each stage. Only the server's time counts.
 async fn load(server: &mut MySqlConnection, keys: &[String]) -> Vec<f64> {
-    let (mut random, mut rates) = (fastrand::Rng::with_seed(2), Vec::new());
+    let mut random = fastrand::Rng::with_seed(2);
+    let mut rates = Vec::new();
     for stage in 0..STAGES {
         let mut spent = Duration::ZERO;
         for first in
@@ -101,7 +102,8 @@ async fn main() {
     run(server, "SET GLOBAL innodb_monitor_enable = 'index_page_splits'").await;
     let pool_mib = run(server, "SELECT @@innodb_buffer_pool_size / 1048576").await;
 
-    let (default, clustered) = (&rimeid(Layout::DEFAULT), &rimeid(Layout::CLUSTERED));
+    let default = &rimeid(Layout::DEFAULT);
+    let clustered = &rimeid(Layout::CLUSTERED);
     let uuid_v4 = (0..ROWS).map(|_| format!("x'{}'", Uuid::new_v4().simple())).collect();
     // The first is the one that the others are compared with.
     let contenders = [
@@ -116,7 +118,9 @@ async fn main() {
         ("clustered, 16 nodes, delayed", "BIGINT", keys(clustered, HOSTS, true)),
         ("UUIDv7, 16 hosts, delayed", "BINARY(16)", keys(uuid_v7, HOSTS, true)),
     ];
-    let (mut rows, mut series, mut first_table) = (Vec::new(), Vec::new(), None);
+    let mut rows = Vec::new();
+    let mut series = Vec::new();
+    let mut first_table = None;
     for (name, column, keys) in contenders {
         let columns = format!(
             "id {column} PRIMARY KEY, user_id INT NOT NULL, note VARCHAR(100) NOT NULL, KEY (user_id)"

@@ -78,7 +78,8 @@ fn times(figures: &[f64]) -> Vec<String> {
 }
 
 fn tails() {
-    let (mut rows, mut series) = (Vec::new(), CONTENDERS.map(|name| (name, Vec::new())));
+    let mut rows = Vec::new();
+    let mut series = CONTENDERS.map(|name| (name, Vec::new()));
     for threads in THREADS {
         let all = measure_all(&CONTENDERS, "latency", threads, 5);
         for ((name, points), figures) in series.iter_mut().zip(all) {
@@ -178,7 +179,8 @@ fn child(contender: &str, kind: &str, amount: u64) {
 fn run(mut next: impl Contender, kind: &str, amount: u64) {
     let clock = quanta::Clock::new();
     next();
-    let (start, cpu) = (Instant::now(), ProcessTime::now());
+    let start = Instant::now();
+    let cpu = ProcessTime::now();
     let load = || 100.0 * cpu.elapsed().as_secs_f64() / start.elapsed().as_secs_f64();
     let figures = match kind {
         "latency" => latency(&next, amount, Duration::ZERO, &clock),
@@ -213,7 +215,8 @@ fn latency(
     let counts =
         |time: Duration| (1 << 30) * time.as_nanos() as u64 / clock.delta_as_nanos(0, 1 << 30);
     // The threads sleep until one moment, so that none is late for want of a core to start on.
-    let (delay, start) = (Duration::from_millis(30), Instant::now());
+    let delay = Duration::from_millis(30);
+    let start = Instant::now();
     let end = clock.raw() + counts(delay + if threads > 8 { 4 * SPAN } else { SPAN });
     let other_work = counts(other_work);
     let each = on_threads(contender, threads, |next| {

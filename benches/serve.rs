@@ -143,9 +143,11 @@ fn flood(server: &Server, path: &str) -> Vec<String> {
     let _deaf = [(); 100].map(|()| send(&format!("GET {path} HTTP/1.1\r\n\r\n").repeat(20)));
     let mut wrk = Command::new("wrk");
     wrk.args(["-t1", "-c700", "-d8s", "--timeout=8s", &format!("http://{}{path}", server.address)]);
-    let (load, mut times) = (std::thread::spawn(move || output(&mut wrk)), Vec::new());
+    let load = std::thread::spawn(move || output(&mut wrk));
+    let mut times = Vec::new();
     while !load.is_finished() {
-        let (began, mut reply) = (Instant::now(), String::new());
+        let began = Instant::now();
+        let mut reply = String::new();
         send("GET /readyz HTTP/1.0\r\n\r\n").read_to_string(&mut reply).unwrap();
         assert!(reply.ends_with("ok\n"), "{reply}");
         times.push(began.elapsed().as_secs_f64() * 1000.0);
@@ -204,7 +206,8 @@ impl Server {
         let child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn();
         let child =
             child.unwrap_or_else(|error| panic!("{command:?}: {error}; see docs/benchmarks.md"));
-        let (server, start) = (Self { child, address }, Instant::now());
+        let server = Self { child, address };
+        let start = Instant::now();
         while TcpStream::connect(&server.address).is_err() {
             assert!(start.elapsed() < Duration::from_secs(10), "{command:?} did not start");
             sleep(Duration::from_micros(200));
@@ -225,7 +228,9 @@ fn port(address: &str) -> &str {
 
 /// In milliseconds.
 fn time_to_first_id(start: impl Fn() -> Server) -> f64 {
-    let (began, server, mut reply) = (Instant::now(), start(), String::new());
+    let began = Instant::now();
+    let server = start();
+    let mut reply = String::new();
     let mut stream = TcpStream::connect(&server.address).unwrap();
     stream.write_all(b"GET /v1/ids HTTP/1.0\r\n\r\n").unwrap();
     stream.read_to_string(&mut reply).unwrap();
@@ -250,7 +255,8 @@ fn wrk(server: &Server, path: &str) -> Figures {
 /// `count` is a protobuf varint.
 fn grpc(server: &Server, count: &[u8], file: &Path) -> Figures {
     fs::write(file, [&[0, 0, 0, 0, count.len() as u8 + 1, 8], count].concat()).unwrap();
-    let (log, url) = (file.with_extension("log"), "http://localhost/ferroid.IdGenerator/StreamIds");
+    let log = file.with_extension("log");
+    let url = "http://localhost/ferroid.IdGenerator/StreamIds";
     let mut h2load = Command::new("h2load");
     h2load.args(["-t1", "-c32", "-D1", "-Hcontent-type: application/grpc", "-Hte: trailers", url]);
     h2load.arg(format!("--base-uri=unix:{}", server.address));

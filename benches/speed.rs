@@ -27,7 +27,8 @@ const BURSTS: &str = "1 thread, in bursts";
 const ALONE: &str = "1 thread";
 
 fn main() {
-    let (one, many) = (one_thread(), contended());
+    let one = one_thread();
+    let many = contended();
     let mut rows = Vec::from(
         [DIRECT, "snowid", "snowflake_me", "snowflaked", "textbook", COUNTER_FLOOR]
             .map(|peer| one.versus("default, 1 thread", BURSTS, "fixed node", peer)),
@@ -83,7 +84,8 @@ fn main() {
 }
 
 fn one_thread() -> Results {
-    let (folder, mut race) = (tempfile::tempdir().unwrap(), Race::default());
+    let folder = tempfile::tempdir().unwrap();
+    let mut race = Race::default();
     let store = format!("file:{}", folder.path().display());
     race.bursts(BURSTS, "leased", rimeid(builder(Layout::DEFAULT).node(1).store(store)));
     race.bursts(BURSTS, "fixed node", rimeid(builder(Layout::DEFAULT)));
@@ -137,7 +139,8 @@ fn fill() -> Results {
     // Even 22 bits of seq would cap `fill`, so this layout has 30, and began yesterday.
     let now_ms = std::time::UNIX_EPOCH.elapsed().unwrap().as_millis() as u64;
     let layout = rimeid::layout!("time:33,seq:30,epoch=0").with_epoch(now_ms - 86_400_000).unwrap();
-    let (ids, buffer) = (builder(layout).build().unwrap(), RefCell::new(vec![Id::new(0); 2048]));
+    let ids = builder(layout).build().unwrap();
+    let buffer = RefCell::new(vec![Id::new(0); 2048]);
     let batch = |_| {
         ids.fill(&mut buffer.borrow_mut()).unwrap();
         buffer.borrow().iter().map(|id| id.get()).collect::<Vec<_>>()

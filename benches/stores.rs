@@ -57,7 +57,8 @@ fn segments(stores: &[(&str, Store)]) {
             race.threads(group, name, threads, move || segment.next_id().unwrap());
         }
     }
-    let (results, mut rows) = (race.run(), Vec::new());
+    let results = race.run();
+    let mut rows = Vec::new();
     for (_, group) in groups {
         rows.extend(stores.iter().map(|(name, _)| {
             results.versus(&format!("{group}, {name}"), group, name, "`fetch_add`")

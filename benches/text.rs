@@ -29,8 +29,8 @@ fn main() {
     let generator = Generator::new(Layout::TWITTER, 378).unwrap();
     let ids = &[(); 256].map(|()| generator.next_id().unwrap());
     let ferroid = |id: &Id| SnowflakeTwitterId::from_raw(id.get());
-    let (base32, base62) =
-        (&ids.map(|id| id.to_base32().to_string()), &ids.map(|id| id.to_base62().to_string()));
+    let base32 = &ids.map(|id| id.to_base32().to_string());
+    let base62 = &ids.map(|id| id.to_base62().to_string());
     for (at, id) in ids.iter().enumerate() {
         assert_eq!(ferroid(id).encode().as_str(), base32[at]);
         assert_eq!(snowid::base62::encode(id.get()), base62[at]);
@@ -63,7 +63,8 @@ fn main() {
     time(&mut race, "from base62", "rimeid", base62, |text| Id::from_base62(text).unwrap());
     time(&mut race, "from base62", "snowid", base62, |text| snowid::base62::decode(text).unwrap());
 
-    let (results, mut rows) = (race.run(), Vec::new());
+    let results = race.run();
+    let mut rows = Vec::new();
     for (form, peer) in [("base32", "ferroid"), ("base62", "snowid")] {
         let groups =
             [format!("{form} to bytes"), format!("{form} to `&str`"), format!("from {form}")];

@@ -46,67 +46,51 @@
 // With this, docs.rs shows on each item which features it needs.
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
-// A module that needs `std` says so at its top.
-mod admin;
-mod backoff;
-mod bare;
-mod batch;
-mod clock;
-mod config;
-mod date;
-mod engine;
-mod error;
-mod event;
+// Each folder uses only those before it in docs/design.md. A module that needs `std` says so at its top.
 mod external;
-mod fence;
 mod generator;
-pub mod global;
-mod host;
-mod id;
-mod layout;
-mod lease;
-mod name;
-mod observer;
-mod opaque;
-mod periodic;
-mod reserved;
+mod node;
 mod segment;
-mod state;
+mod setup;
 pub mod store;
-mod sync;
 mod sys;
 #[cfg(test)]
+#[path = "../tests/internal/mod.rs"]
 mod tests;
-mod text;
-mod typed;
+mod value;
 
 #[doc(hidden)]
 pub use crate::external::private as __private;
 #[cfg(feature = "serde")]
 pub use crate::external::serde::with::{as_number, as_string};
-#[cfg(feature = "opaque")]
-pub use crate::opaque::OpaqueKey;
 #[cfg(all(feature = "std", feature = "jiff"))]
-pub use crate::periodic::{Period, PeriodicNumber, PeriodicSegment, PeriodicSegmentBuilder};
-#[cfg(feature = "jiff")]
-pub use crate::text::Dated;
-#[cfg(feature = "std")]
-pub use crate::{
-    admin::Namespace,
-    clock::{Clock, ManualClock, SystemClock},
-    config::Config,
-    error::Error,
-    event::Event,
-    generator::{Builder, Generator, Local, Status},
-    reserved::{Backfill, ReservedNode},
-    segment::{Segment, SegmentBuilder, SegmentStatus},
-    store::{Store, lease::Lease},
+pub use crate::segment::periodic::{
+    Period, PeriodicNumber, PeriodicSegment, PeriodicSegmentBuilder,
 };
-#[cfg(any(feature = "std", target_has_atomic = "64"))]
-pub use crate::{bare::BareGenerator, error::GenerateError, state::Rollback};
-pub use crate::{
+#[cfg(feature = "opaque")]
+pub use crate::value::opaque::OpaqueKey;
+#[cfg(feature = "jiff")]
+pub use crate::value::text::Dated;
+pub use crate::value::{
     error::{ErrorKind, ValueError},
     id::Id,
     layout::{Field, Layout, Parts, Role, Tags},
     text::Text,
+};
+#[cfg(any(feature = "std", target_has_atomic = "64"))]
+pub use crate::{
+    generator::bare::BareGenerator,
+    value::{error::GenerateError, rollback::Rollback},
+};
+#[cfg(feature = "std")]
+pub use crate::{
+    generator::{
+        Generator, Local, Status,
+        clock::{Clock, ManualClock, SystemClock},
+    },
+    node::reserved::{Backfill, ReservedNode},
+    segment::{Segment, SegmentBuilder, SegmentStatus},
+    setup::{Builder, admin::Namespace, config::Config, global},
+    store::{Store, records::Lease},
+    value::{error::Error, event::Event},
 };

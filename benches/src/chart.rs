@@ -26,7 +26,8 @@ fn draw(name: &str, height: u32, paint: impl FnOnce(&DrawingArea<SVGBackend<'_>,
 }
 
 pub fn bars(name: &str, title: &str, unit: &str, bars: &[(&str, f64)]) {
-    let (rows, max) = (bars.len() as f64, bars.iter().map(|bar| bar.1).fold(0.0, f64::max));
+    let rows = bars.len() as f64;
+    let max = bars.iter().map(|bar| bar.1).fold(0.0, f64::max);
     draw(name, 100 + 30 * bars.len() as u32, |area| {
         let mut builder = ChartBuilder::on(area);
         builder

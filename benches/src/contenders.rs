@@ -140,7 +140,8 @@ pub fn bare_cas() -> impl Contender {
 }
 
 pub fn counter_and_cas() -> impl Contender {
-    let (word, clock) = (leak(AtomicU64::new(0)), quanta::Clock::new());
+    let word = leak(AtomicU64::new(0));
+    let clock = quanta::Clock::new();
     move || {
         std::hint::black_box(clock.raw());
         increment(word)

@@ -22,7 +22,8 @@ pub fn table(name: &str, head: &[impl AsRef<str>], rows: &[Vec<String>]) {
     if let Some(path) = docs().map(|docs| docs.join("benchmarks.md")) {
         assert!(!table.contains("NaN"), "only a whole run can be published");
         let page = fs::read_to_string(&path).unwrap();
-        let (open, close) = (format!("<!-- {name} -->\n"), format!("<!-- /{name} -->"));
+        let open = format!("<!-- {name} -->\n");
+        let close = format!("<!-- /{name} -->");
         let (before, rest) = page.split_once(&open).expect("the table's opening mark");
         let (_, after) = rest.split_once(&close).expect("the table's closing mark");
         fs::write(path, format!("{before}{open}{table}{close}{after}")).unwrap();

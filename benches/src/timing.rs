@@ -41,7 +41,8 @@ pub fn on_threads<C: Contender, T: Send>(
     threads: u64,
     work: impl Fn(&mut C) -> T + Sync,
 ) -> Vec<T> {
-    let (barrier, work) = (&Barrier::new(threads as usize), &work);
+    let barrier = &Barrier::new(threads as usize);
+    let work = &work;
     thread::scope(|scope| {
         let spawn = |_| {
             let contender = contender.clone();

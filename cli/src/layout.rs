@@ -22,7 +22,8 @@ pub fn run(args: Describe, out: &mut Out) -> Result {
     writeln!(out, "{}\n", title(&layout))?;
     draw(&layout, out)?;
 
-    let (bits, tick_ms) = (layout.bits(), layout.tick().as_millis());
+    let bits = layout.bits();
+    let tick_ms = layout.tick().as_millis();
     let fits = match bits {
         ..=53 => "exact as a JavaScript number",
         54..=63 => "fits a signed BIGINT",

@@ -27,7 +27,9 @@ pub fn run(args: &New, out: &mut Out) -> Result {
     // Batches read the clock rarely, so calibrating the CPU's counter would not pay.
     let ids = config.builder()?.clock(SystemClock).on_event(report).build()?;
 
-    let (mut left, mut waited, mut batch) = (args.count, Duration::ZERO, Vec::new());
+    let mut left = args.count;
+    let mut waited = Duration::ZERO;
+    let mut batch = Vec::new();
     while left > 0 {
         batch.resize(usize::try_from(left.min(BATCH))?, Id::default());
         let error = ids.fill(&mut batch).err();

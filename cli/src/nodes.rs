@@ -45,7 +45,8 @@ pub fn write_table(leases: &[Lease], zone: &TimeZone, out: &mut Out) -> Result {
     let width = time::show_always(0, zone).len();
     writeln!(out, "{:>6}  {:8}  {:width$}  {:>7}  host", "node", "state", "until", "pid")?;
     for lease @ Lease { node, until_unix_ms, host, pid, .. } in leases {
-        let (state, until) = (state(lease), time::show_always(*until_unix_ms, zone));
+        let state = state(lease);
+        let until = time::show_always(*until_unix_ms, zone);
         writeln!(out, "{node:>6}  {state:8}  {until:width$}  {pid:>7}  {host}")?;
     }
     Ok(())
@@ -55,7 +56,7 @@ pub fn state(lease: &Lease) -> &'static str {
     match lease.released {
         true => "released",
         false if lease.reservation().is_some() => "reserved",
-        false if lease.until_unix_ms >= time::now_ms() => "held",
+        false if lease.is_held_at(time::now_ms()) => "held",
         false => "expired",
     }
 }

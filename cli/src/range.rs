@@ -13,7 +13,8 @@ use crate::{
 };
 
 pub fn run(args: &Range, out: &mut Out) -> Result {
-    let (layout, zone) = (args.layout.get()?, &args.text.zone.tz);
+    let layout = args.layout.get()?;
+    let zone = &args.text.zone.tz;
     if let Some(top) = layout.fields().first().filter(|field| field.role() != Role::Time) {
         return Err(format!(
             "{} stands above time in this layout, so a time span is not one range of IDs",
@@ -34,7 +35,8 @@ pub fn run(args: &Range, out: &mut Out) -> Result {
         _ => to.unwrap_or(from.clone()).end().saturating_add(1),
     };
     if *from.start() >= end_ms {
-        let (from, to) = (&args.from, args.to.as_ref().unwrap_or(&args.from));
+        let from = &args.from;
+        let to = args.to.as_ref().unwrap_or(&args.from);
         return Err(format!("the span ends at {to}, before it starts at {from}").into());
     }
     if end_ms - u64::from(!args.half_open) >= layout.end_unix_ms() {
@@ -51,8 +53,8 @@ pub fn run(args: &Range, out: &mut Out) -> Result {
     };
 
     let codec = Codec::new(args.text.format, layout, zone)?;
-    let (first, last) =
-        (codec.with_text(first, str::to_owned)?, codec.with_text(last, str::to_owned)?);
+    let first = codec.with_text(first, str::to_owned)?;
+    let last = codec.with_text(last, str::to_owned)?;
     if args.json {
         return json::write_line(out, &InOrder([("first", first), (last_name, last)]));
     }

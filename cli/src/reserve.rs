@@ -13,7 +13,8 @@ pub fn reserve(
 ) -> Result<(Layout, ReservedNode)> {
     let mut layout = config.layout()?;
     store::require(&config, Some(&store::state_folder_namespace(&layout)))?;
-    let (store, namespace) = (config.store()?, config.get("namespace").unwrap_or("default"));
+    let store = config.store()?;
+    let namespace = config.get("namespace").unwrap_or("default");
     if config.get("layout").or(config.get("epoch")).is_none() {
         if let Some(found) = store.namespace(namespace)? {
             layout = found.layout;

@@ -21,7 +21,8 @@ pub fn run(args: &Segment, out: &mut Out) -> Result {
     store::require(&config, None)?;
     let store = config.store()?;
     let mut create = args.create.then_some(Counter { next: args.start, step: STEP });
-    let (mut left, mut least) = (args.count, create.map_or(0, |counter| counter.next));
+    let mut left = args.count;
+    let mut least = create.map_or(0, |counter| counter.next);
     while left > 0 {
         let len = left.min(MAX_RANGE);
         let range = store.take_range(&args.key, &Reservation::new(len..=len, create.take()))?;
@@ -32,7 +33,8 @@ pub fn run(args: &Segment, out: &mut Out) -> Result {
             )
             .into());
         }
-        (left, least) = (left - len, range.end);
+        left -= len;
+        least = range.end;
         range.into_iter().try_for_each(|value| writeln!(out, "{value}"))?;
     }
     store::say_warnings(&store);

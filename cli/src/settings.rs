@@ -26,7 +26,7 @@ const FLAGS: [(u8, &str, &str, &str); 18] = [
     (STORE, "no-setup", "", "Fail if the store's tables, folder or path are missing, instead of creating them"),
     (STORE, "no-fence", "", "Do not wait after the store has failed over. Only for replication that loses no write"),
     (STORE, "segment-table", "NAME", "The table of the segments' counters on a SQL store [default: leaf_alloc]"),
-    (LEASE, "namespace", "NAME", "Lease in this namespace [default: \"default\", or one for each layout in the state folder]"),
+    (LEASE, "namespace", "NAME", "Lease in this namespace [default: \"default\", or one for each layout if `new` is given no store]"),
     (LEASE | RESERVE, "nodes", "FIRST-LAST", "The namespace's leasable nodes, if not all"),
     (LEASE, "claim-timeout", "DURATION", "How long to wait for a free node or for the store, such as 10s [default: long enough to outwait a crash or a fail-over]"),
     (LEASE, "horizon", "DURATION", "How far ahead the lease reaches [default: 60s, or 5s on a file]"),

@@ -34,8 +34,9 @@ enum Input<'a> {
 
 /// Each row's line, and its ID's cell if it has one.
 fn read(bytes: &[u8], column: Column) -> std::io::Result<Vec<(u64, Option<String>)>> {
-    let (mut rows, mut row, mut found) =
-        (Rows::new(Lines::new(bytes, None)?, column)?, csv::ByteRecord::new(), Vec::new());
+    let mut rows = Rows::new(Lines::new(bytes, None)?, column)?;
+    let mut row = csv::ByteRecord::new();
+    let mut found = Vec::new();
     while let Some((line, column)) = rows.next(&mut row)? {
         found.push((
             line,
@@ -52,7 +53,8 @@ libfuzzer_sys::fuzz_target!(|input: Input| match input {
     // However a table is saved, its IDs come back in order.
     Input::Table { style, rows } => {
         let [delimiter, ending, encoding] = style.map(|choice| usize::from(choice % 3));
-        let (delimiter, ending) = ([",", ";", "\t"][delimiter], ["\n", "\r\n", "\r"][ending]);
+        let delimiter = [",", ";", "\t"][delimiter];
+        let ending = ["\n", "\r\n", "\r"][ending];
         let mut text = format!("\u{feff}A title{ending}note{delimiter}ID{ending}");
         for (id, note) in &rows {
             text += &format!("\"{}\"{delimiter}'{id}{ending}", note.replace('"', "\"\""));

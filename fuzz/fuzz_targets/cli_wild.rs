@@ -55,8 +55,8 @@ fn at_path(bytes: &[u8], path: &str) -> Result<Vec<String>> {
 }
 
 fn in_text(bytes: &[u8], piece: usize) -> Vec<(u64, u64, Option<links::Service>)> {
-    let (mut finder, mut found) =
-        (find::Finder::new(&Layout::DISCORD, 1 << 44, u64::MAX), Vec::new());
+    let mut finder = find::Finder::new(&Layout::DISCORD, 1 << 44, u64::MAX);
+    let mut found = Vec::new();
     let mut input = BufReader::with_capacity(piece, bytes);
     let mut keep = |line, id: rimeid::Id, service| {
         found.push((line, id.get(), service));

@@ -14,7 +14,8 @@ libfuzzer_sys::fuzz_target!(|input: (Spec, u64, u8)| {
     assert_eq!(decoded.is_err(), has_stray_bits);
     let Ok(parts) = decoded else { return };
 
-    let (mut node, mut tags) = (0, Vec::new());
+    let mut node = 0;
+    let mut tags = Vec::new();
     for (name, width, tag) in &fields {
         let mut value = 0;
         for bit in bits.by_ref().take(*width as usize) {

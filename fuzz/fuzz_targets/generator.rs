@@ -34,8 +34,8 @@ struct Input {
 
 libfuzzer_sys::fuzz_target!(|input: Input| {
     let Spec { layout, epoch_ms, tick_ms, .. } = input.spec;
-    let (node, bound) =
-        (input.node & layout.max_node(), Duration::from_millis(input.policy.1.into()));
+    let node = input.node & layout.max_node();
+    let bound = Duration::from_millis(input.policy.1.into());
     let rollback = [Rollback::Extend(bound), Rollback::Wait(bound), Rollback::Reject]
         [usize::from(input.policy.0 % 3)];
     let clock = ManualClock::new(epoch_ms);
@@ -51,9 +51,12 @@ libfuzzer_sys::fuzz_target!(|input: Input| {
     let max_lead_ms = u64::from(input.borrow_ms)
         + if rollback == Rollback::Extend(bound) { u64::from(input.policy.1) + tick_ms } else { 0 };
 
-    let (mut local, mut seen, mut last) = (ids.local(), HashSet::new(), [None; 2]);
+    let mut local = ids.local();
+    let mut seen = HashSet::new();
+    let mut last = [None; 2];
     for action in &input.actions {
-        let (before_ms, mut batch) = (now_ms(), Vec::new());
+        let before_ms = now_ms();
+        let mut batch = Vec::new();
         match *action {
             Action::Step(ms) => clock.set(before_ms.saturating_add_signed(ms.into())),
             Action::Jump(unix_ms) => clock.set(unix_ms),

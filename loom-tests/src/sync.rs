@@ -2,6 +2,7 @@
 
 use std::{
     cell::Cell,
+    mem::ManuallyDrop,
     panic::Location,
     sync::{
         LazyLock, OnceLock,
@@ -47,8 +48,8 @@ fn weaken(order: Ordering) -> Ordering {
 macro_rules! atomics {
     ($($name:ident $value:ty;)*) => {$(
         /// loom's atomics cannot be made in a `const fn`, so this one is made at its first use. That
-        /// must come before other threads start, or loom reports a race.
-        pub(crate) struct $name($value, OnceLock<loom::sync::atomic::$name>);
+        /// must come before other threads start, or loom reports a race. Like a real one, it has no destructor.
+        pub(crate) struct $name($value, ManuallyDrop<OnceLock<loom::sync::atomic::$name>>);
 
         impl Default for $name {
             fn default() -> Self {
@@ -60,7 +61,7 @@ macro_rules! atomics {
 
         impl $name {
             pub(crate) const fn new(value: $value) -> Self {
-                Self(value, OnceLock::new())
+                Self(value, ManuallyDrop::new(OnceLock::new()))
             }
 
             fn get(&self) -> &loom::sync::atomic::$name {

@@ -1,15 +1,17 @@
-//! The real `sys`, except that the ticker's beat is one of loom's atomics.
+//! The real `sys`, except that `sync` and the ticker's beat have loom's atomics.
 
 #[path = "../../src/sys/mod.rs"]
 mod real;
 
 pub(crate) use real::{HAS_OS, cpu, thread};
 
+pub(crate) use crate::sync;
+
 pub(crate) mod fork {
     pub(crate) use super::real::fork::{PerProcess, Process};
     use std::{cell::RefCell, rc::Rc, sync::atomic::Ordering};
 
-    use crate::sync::AtomicU64;
+    use crate::sys::sync::AtomicU64;
 
     thread_local! {
         static RUNNING: RefCell<Option<Rc<AtomicU64>>> = const { RefCell::new(None) };

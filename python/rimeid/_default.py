@@ -5,7 +5,8 @@ from ._generator import Generator
 from ._waiting import run
 
 _generator = Generator()
-_core.set_hooks(_generator, _errors.from_kind, _errors.log)
+_core.set_hooks(_errors.from_kind, _errors.log)
+_core.set_default(_generator)
 _core.release_at_exit()
 
 

@@ -4,7 +4,7 @@
 use std::{
     ptr,
     sync::{
-        Arc, Mutex, PoisonError,
+        Arc, Mutex, OnceLock, PoisonError,
         atomic::{
             AtomicPtr,
             Ordering::{Acquire, Release},
@@ -81,10 +81,18 @@ fn next_id_slowly(this: &Bound<'_, Fast>) -> PyResult<u64> {
     hooks::call(&this.getattr(intern!(this.py(), "_next_id_slowly"))?, &[])?.extract()
 }
 
+/// The generator of `rimeid.next_id`.
+static DEFAULT: OnceLock<Py<Fast>> = OnceLock::new();
+
+#[pyfunction]
+pub fn set_default(generator: Py<Fast>) {
+    DEFAULT.get_or_init(|| generator);
+}
+
 /// The next ID of the process's own generator.
 ///
 /// It follows `configure` and the RIMEID_* variables, which must give a store or a fixed node.
 #[pyfunction]
 pub fn next_id(py: Python<'_>) -> PyResult<u64> {
-    Fast::next_id(hooks::get().default.bind(py))
+    Fast::next_id(DEFAULT.get().expect("importing rimeid sets it").bind(py))
 }

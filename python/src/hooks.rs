@@ -6,11 +6,7 @@ use std::{mem, ptr, sync::OnceLock, thread};
 use pyo3::{exceptions::PyImportError, ffi::PyObject, prelude::*, types::PyTuple};
 use rimeid::{Error, Event};
 
-use crate::fast::Fast;
-
-pub struct Hooks {
-    /// The generator of `rimeid.next_id`.
-    pub default: Py<Fast>,
+struct Hooks {
     make_error: Py<PyAny>,
     log: Py<PyAny>,
 }
@@ -18,10 +14,10 @@ pub struct Hooks {
 static HOOKS: OnceLock<Hooks> = OnceLock::new();
 
 /// `next_id` has one generator for the whole process. A second copy of the package would seem to take
-/// settings of its own, and yet make its IDs with the first one's.
+/// settings of its own, and yet make its IDs with the first one's. So it is refused here, before that.
 #[pyfunction]
-pub fn set_hooks(default: Py<Fast>, make_error: Py<PyAny>, log: Py<PyAny>) -> PyResult<()> {
-    HOOKS.set(Hooks { default, make_error, log }).map_err(|_| {
+pub fn set_hooks(make_error: Py<PyAny>, log: Py<PyAny>) -> PyResult<()> {
+    HOOKS.set(Hooks { make_error, log }).map_err(|_| {
         PyImportError::new_err(
             "rimeid can be imported only once in a process, and so by one interpreter only; under \
              mod_wsgi, give each application a WSGIDaemonProcess of its own, with \
@@ -30,8 +26,7 @@ pub fn set_hooks(default: Py<Fast>, make_error: Py<PyAny>, log: Py<PyAny>) -> Py
     })
 }
 
-#[inline]
-pub fn get() -> &'static Hooks {
+fn get() -> &'static Hooks {
     HOOKS.get().expect("importing rimeid sets them")
 }
 
@@ -70,7 +65,8 @@ pub fn call<'py>(function: &Bound<'py, PyAny>, args: &[&str]) -> PyResult<Bound<
         }
     }
 
-    let (args, guard) = (PyTuple::new(function.py(), args)?, StopOnUnwind);
+    let args = PyTuple::new(function.py(), args)?;
+    let guard = StopOnUnwind;
     // SAFETY: the two types differ only in whether the call may unwind, and the compiler must not see
     // through to the one that may not. The thread is attached, and the result is a new reference.
     unsafe {

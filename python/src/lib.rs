@@ -16,7 +16,7 @@ mod _core {
     #[pymodule_export]
     use crate::{
         exit::{release_all, release_at_exit, release_on_sigterm},
-        fast::{Fast, next_id},
+        fast::{Fast, next_id, set_default},
         hooks::set_hooks,
         layout::Layout,
         settings::{Settings, Store, environment, merge},

@@ -8,8 +8,8 @@ use rimeid::{Config, Error, ErrorKind, Segment};
 use crate::{
     exit,
     hooks::{log, raise},
-    source::Source,
-    task::{Output, Task},
+    source::{Handle, Source},
+    task::Task,
 };
 
 /// The settings that the variables give, once the library has checked them.
@@ -64,7 +64,7 @@ impl Settings {
         Ok(Task::new(move |_| {
             let source = Arc::new(Source::Ids(config.builder()?.on_event(log).build()?));
             exit::remember(&source);
-            Ok(Output::Source(source))
+            Ok(Arc::new(Handle(source)))
         }))
     }
 
@@ -110,6 +110,6 @@ impl Store {
         builder = create.into_iter().fold(builder, |builder, start| builder.create(start));
         builder = min_step.into_iter().fold(builder, |builder, step| builder.min_step(step));
         builder = max_step.into_iter().fold(builder, |builder, step| builder.max_step(step));
-        Task::new(|_| Ok(Output::Source(Arc::new(Source::Values(builder.build()?)))))
+        Task::new(|_| Ok(Arc::new(Handle(Arc::new(Source::Values(builder.build()?))))))
     }
 }

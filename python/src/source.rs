@@ -6,10 +6,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use pyo3::prelude::*;
+use pyo3::{IntoPyObjectExt, prelude::*};
 use rimeid::{Error, ErrorKind, GenerateError, Generator, Id, Segment};
 
-use crate::task::{Output, Task};
+use crate::task::{Task, ToPython};
 
 /// A large batch that nobody waits for any more stops after this many values.
 const CHUNK: usize = 4096;
@@ -87,6 +87,12 @@ impl Drop for Source {
 #[pyclass(frozen, name = "Source", module = "rimeid._core")]
 pub struct Handle(pub Arc<Source>);
 
+impl ToPython for Handle {
+    fn to_python<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        Self(self.0.clone()).into_bound_py_any(py)
+    }
+}
+
 #[pymethods]
 impl Handle {
     fn take(&self, count: usize) -> Task {
@@ -96,13 +102,13 @@ impl Handle {
             for chunk in values.chunks_mut(CHUNK).take_while(|_| is_wanted()) {
                 source.fill(chunk)?;
             }
-            Ok(Output::Values(values.into()))
+            Ok(Arc::new(values))
         })
     }
 
     fn close(&self) -> Task {
         let source = self.0.clone();
-        Task::new(move |_| source.close().map(|()| Output::Nothing))
+        Task::new(move |_| Ok(Arc::new(source.close()?)))
     }
 
     /// The node and whether it is ready, for a generator.

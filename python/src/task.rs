@@ -9,16 +9,25 @@ use std::{
 use pyo3::{IntoPyObjectExt, prelude::*};
 use rimeid::{Error, ErrorKind};
 
-use crate::{
-    hooks::raise,
-    source::{Handle, Source},
-};
+use crate::hooks::raise;
 
-#[derive(Clone)]
-pub enum Output {
-    Nothing,
-    Values(Arc<Vec<u64>>),
-    Source(Arc<Source>),
+/// What a task gives. Each of its callers gets a Python object for it.
+pub trait ToPython: Send + Sync {
+    fn to_python<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>>;
+}
+
+pub type Output = Arc<dyn ToPython>;
+
+impl ToPython for () {
+    fn to_python<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        Ok(py.None().into_bound(py))
+    }
+}
+
+impl ToPython for Vec<u64> {
+    fn to_python<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        self.as_slice().into_bound_py_any(py)
+    }
 }
 
 /// It is given a function that says whether anyone still wants its output.
@@ -76,8 +85,8 @@ impl Task {
         }
         self.start();
         Ok(py.detach(|| {
-            let (Shared { outcome, ended }, limit) =
-                (&*self.shared, Duration::from_millis(milliseconds));
+            let Shared { outcome, ended } = &*self.shared;
+            let limit = Duration::from_millis(milliseconds);
             let waited = ended.wait_timeout_while(lock(outcome), limit, |it| it.is_none());
             waited.unwrap_or_else(PoisonError::into_inner).0.is_some()
         }))
@@ -85,10 +94,6 @@ impl Task {
 
     fn result<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         let outcome = lock(&self.shared.outcome).clone();
-        match outcome.transpose().map_err(raise)? {
-            None | Some(Output::Nothing) => Ok(py.None().into_bound(py)),
-            Some(Output::Values(values)) => values.as_slice().into_bound_py_any(py),
-            Some(Output::Source(source)) => Handle(source).into_bound_py_any(py),
-        }
+        outcome.transpose().map_err(raise)?.unwrap_or(Arc::new(())).to_python(py)
     }
 }

@@ -10,7 +10,7 @@ use diesel::{
     sql_types::BigInt,
 };
 
-use crate::id::Id;
+use crate::value::id::Id;
 
 impl<DB: Backend> ToSql<BigInt, DB> for Id
 where

@@ -103,7 +103,7 @@ pub mod private {
     #[cfg(feature = "jiff")]
     pub use {crate::__everything as if_jiff, ::jiff::Timestamp};
 
-    pub use crate::typed::form::{Digits, Form, NotOpaque, TEXT_LEN};
+    pub use crate::value::typed::form::{Digits, Form, NotOpaque, TEXT_LEN};
 
     /// The calling crate may be `no_std`.
     #[cfg(feature = "std")]

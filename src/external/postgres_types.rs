@@ -1,6 +1,6 @@
 //! tokio-postgres and postgres: an ID is a `BIGINT`, checked both ways. Arrays follow from that.
 
-use crate::id::Id;
+use crate::value::id::Id;
 
 #[doc(hidden)]
 #[macro_export]

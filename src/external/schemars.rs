@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 
-use crate::{id::Id, layout::Layout, typed::form::Form};
+use crate::value::{id::Id, layout::Layout, typed::form::Form};
 
 #[doc(hidden)]
 #[macro_export]

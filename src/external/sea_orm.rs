@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use sea_orm::{DbErr, TryGetError, Value};
 
-use crate::id::Id;
+use crate::value::id::Id;
 
 /// This conversion cannot fail, and SeaORM panics at a `u64` above `i64::MAX`. Such an ID, which
 /// anyone can put in a URL, goes as its digits instead, for the database to refuse.

@@ -1,6 +1,6 @@
 //! sqlx: an ID is a `BIGINT` in every database, checked both ways.
 
-use crate::id::Id;
+use crate::value::id::Id;
 
 #[doc(hidden)]
 #[macro_export]

@@ -5,12 +5,13 @@ use std::time::{Duration, Instant};
 use tokio::{sync::oneshot, task::yield_now, time::sleep};
 
 use crate::{
-    config::Config,
-    engine::wait::WaitBudget,
-    error::{Error, ErrorKind, GenerateError},
-    generator::{Builder, Generator, Local},
-    id::Id,
+    generator::{Generator, Local, engine::wait::WaitBudget},
     segment::{Segment, SegmentBuilder, write},
+    setup::{Builder, config::Config},
+    value::{
+        error::{Error, ErrorKind, GenerateError},
+        id::Id,
+    },
 };
 
 /// How often a task looks whether a segment's range has come.
@@ -49,7 +50,8 @@ impl Generator {
     ///
     /// As for `fill`.
     pub async fn fill_async<T: From<Id>>(&self, buffer: &mut [T]) -> Result<(), GenerateError> {
-        let (mut written, mut budget) = (0, WaitBudget::default());
+        let mut written = 0;
+        let mut budget = WaitBudget::default();
         while written < buffer.len() {
             match self.try_fill(&mut buffer[written..]) {
                 Ok(len) => (written, budget) = (written + len, WaitBudget::default()),
@@ -155,7 +157,8 @@ impl Segment {
     ///
     /// As for `fill`.
     pub async fn fill_async(&self, buffer: &mut [u64]) -> Result<(), GenerateError> {
-        let (mut written, mut since) = (0, None);
+        let mut written = 0;
+        let mut since = None;
         while written < buffer.len() {
             let rest = &mut buffer[written..];
             match self.take_for_waiter(rest.len() as u64) {

@@ -1,6 +1,6 @@
 //! OpenAPI: an ID is a string.
 
-use crate::{id::Id, typed::form::Form};
+use crate::value::{id::Id, typed::form::Form};
 
 #[doc(hidden)]
 #[macro_export]

@@ -1,7 +1,13 @@
+//! A handle for one thread.
+#![cfg(feature = "std")]
+
 use std::{cell::Cell, fmt};
 
 use super::Generator;
-use crate::{engine::Block, error::GenerateError, id::Id};
+use crate::{
+    generator::engine::Block,
+    value::{error::GenerateError, id::Id},
+};
 
 /// A handle for one thread, which takes IDs from its [`Generator`] a block at a time.
 ///
@@ -48,7 +54,8 @@ impl Local {
 
     #[cold]
     fn next_id_slowly(&mut self) -> Result<Id, GenerateError> {
-        let (block, engine) = (Cell::from_mut(&mut self.block), &*self.generator.engine);
+        let block = Cell::from_mut(&mut self.block);
+        let engine = &*self.generator.engine;
         engine.wait_for(|| engine.take_from_block(block, Block::NO_OWNER))
     }
 

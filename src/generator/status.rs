@@ -1,7 +1,10 @@
+//! What a generator says about itself.
+#![cfg(feature = "std")]
+
 use std::time::Duration;
 
 use super::Generator;
-use crate::{error::Error, observer::Count};
+use crate::{generator::observer::Count, value::error::Error};
 
 /// A generator's state at one moment, from [`Generator::status`].
 ///
@@ -41,18 +44,17 @@ impl Generator {
         let engine = &self.engine;
         let is_usable = engine.check_usable().is_ok();
         let unless_closed = |duration| if is_usable { duration } else { Duration::ZERO };
-        // A forked child must not touch the keeper's lock.
-        let fixed = self.fixed.as_ref().filter(|_| is_usable);
-        let keeper = self.keeper.as_ref().filter(|_| is_usable);
+        // A forked child must not touch the hold's lock.
+        let hold = self.hold.as_ref().filter(|_| is_usable);
         Status {
             node: engine.node(),
-            ready: engine.is_ready(keeper.map(|keeper| keeper.horizon())),
+            ready: engine.is_ready(hold.and_then(|hold| hold.horizon())),
             lead: unless_closed(engine.lead()),
             rollbacks: engine.count(Count::Rollbacks),
             full_ticks: engine.count(Count::FullTicks),
             refusals: engine.count(Count::Refusals),
-            lease_left: self.keeper.as_ref().map(|_| unless_closed(engine.grant_left())),
-            store_error: keeper.and_then(|it| it.error()).or_else(|| fixed?.error()),
+            lease_left: self.is_leased().then(|| unless_closed(engine.grant_left())),
+            store_error: hold.and_then(|hold| hold.error()),
         }
     }
 }

@@ -2,10 +2,9 @@ use std::{fmt, sync::Arc, time::Duration};
 
 use super::{Segment, fetcher::Fetcher, job::FetchJob, shared::Shared};
 use crate::{
-    error::Error,
-    event::Event,
-    observer::{Handler, Observer},
+    generator::observer::{Handler, Observer},
     store::{Counter, MAX_COUNTER, Store, names},
+    value::{error::Error, event::Event},
 };
 
 /// The step that a new counter is stored with, unless `min_step` is given.
@@ -41,6 +40,18 @@ pub struct SegmentBuilder {
 }
 
 impl Segment {
+    /// A segment for a key that exists, with the default options.
+    ///
+    /// # Errors
+    ///
+    /// As for [`SegmentBuilder::build`].
+    pub fn new(
+        store: impl TryInto<Store, Error: Into<Error>>,
+        key: impl Into<String>,
+    ) -> Result<Self, Error> {
+        Self::builder(store, key).build()
+    }
+
     /// Starts on a segment in this [`Store`], or in the one at this URL. Segments of one `Store` share
     /// its connections. A key is 1 to 128 characters.
     pub fn builder(
@@ -131,7 +142,8 @@ impl SegmentBuilder {
         names::check("key", &self.key)?;
         let key = format!("{}:{period}", self.key);
         let min_step = self.min_step.unwrap_or(self.max_step.unwrap_or(u64::MAX).min(PERIOD_STEP));
-        let (start, min_step) = (Some(self.start.unwrap_or(1)), Some(min_step));
+        let start = Some(self.start.unwrap_or(1));
+        let min_step = Some(min_step);
         Self { key, start, min_step, first_step, ..self.clone() }.start()
     }
 

@@ -1,19 +1,22 @@
 //! A key's ceiling, which keeps its values unique when a fail-over loses its counter's last writes.
 //!
 //! No value is given out above a ceiling that the replicas have had time to receive, and in a new
-//! era the counter is raised to the ceiling first. docs/design.md has the rules with their reasons.
+//! era the counter is raised to the ceiling first. docs/design-segments.md has the rules with their reasons.
 
 use std::{
     ops::Range,
-    time::{Duration, Instant},
+    time::{Duration, Instant, SystemTime},
 };
 
-use super::ceiling_record::{CeilingRecord, allowance};
 use crate::{
-    clock::{Clock, SystemClock, unix_ms},
-    error::{Error, ErrorKind},
-    fence::{Era, LAG_MS},
-    store::{Backend, Counter, Reservation, Store},
+    store::{
+        Backend, Counter, Reservation, Store, Tried,
+        records::{CeilingRecord, Era, LAG_MS, Stored, ceiling::allowance},
+    },
+    value::{
+        error::{Error, ErrorKind},
+        time::unix_ms,
+    },
 };
 
 /// For this long after a loss, a key that the store does not have may be one that it lost.
@@ -79,8 +82,12 @@ impl Ceiling {
                 let Some((era, _)) = entered else {
                     return store.reserve(&self.key, reservation).map(Taken::Range);
                 };
-                self.record = self.enter(store, &era)?;
-                (self.era, self.reserved) = (Some(era), None);
+                self.record = match self.enter(store, &era)? {
+                    Tried::Done(record) => Some(record),
+                    Tried::Again => None,
+                };
+                self.era = Some(era);
+                self.reserved = None;
                 continue;
             };
             let range = match self
@@ -129,7 +136,8 @@ impl Ceiling {
 
     /// What to tell the user, if the counter has skipped ahead since this was last asked.
     pub(crate) fn take_warning(&mut self) -> Option<String> {
-        let (key, next) = (&self.key, self.skipped_to.take()?);
+        let key = &self.key;
+        let next = self.skipped_to.take()?;
         Some(format!(
             "the store has failed over, crashed or been restored, so {key:?} skips to {next}, past \
              the last few seconds' values; after a restore from an older backup, follow \"Restoring a store\" \
@@ -148,21 +156,22 @@ impl Ceiling {
         era.is_present(store)
     }
 
-    /// Gives the key's record for this era, and writes it if need be. `None` means try again.
-    fn enter(&mut self, store: &Store, era: &Era) -> Result<Option<CeilingRecord>, Error> {
-        let (found, stored) = CeilingRecord::get(store, &self.key)?.unzip();
+    /// Gives the key's record for this era, and writes it if need be.
+    fn enter(&mut self, store: &Store, era: &Era) -> Result<Tried<CeilingRecord>, Error> {
+        let at = CeilingRecord::at(store.segment_table(), &self.key);
+        let (found, stored) = store.read(&at)?.map(|it| (it.value, it.record)).unzip();
         let (used_to, room) = match found {
-            Some(record) if record.era == era.id => return Ok(Some(record)),
+            Some(record) if record.era == era.id => return Ok(Tried::Done(record)),
             Some(record) => (record.ceiling, record.room),
             None => {
                 let (next, may_be_lost) = self.unrecorded_counter(store, era)?;
                 // The record comes before the counter, so another process's may be there by now.
-                if CeilingRecord::get(store, &self.key)?.is_some() {
-                    return Ok(None);
+                if store.read(&at)?.is_some() {
+                    return Ok(Tried::Again);
                 }
                 let first = CeilingRecord::first(era, &self.key, next, now_ms(store)?);
                 if !may_be_lost {
-                    return Ok(first.put(store, &self.key, None)?.then_some(first));
+                    return Ok(store.write(&at, None, &first)?.map(|_| first));
                 }
                 (first.ceiling, first.room)
             }
@@ -170,9 +179,11 @@ impl Ceiling {
         // The counter is raised first. Whoever reads the new record takes ranges without more ado.
         let next = store.raise(&self.key, used_to, self.create)?;
         let record = CeilingRecord::above(era, next, room);
-        let is_written = record.put(store, &self.key, stored.as_ref())?;
-        self.skipped_to = self.skipped_to.or(is_written.then_some(next));
-        Ok(is_written.then_some(record))
+        let written = store.write(&at, stored.as_ref(), &record)?;
+        if !written.is_again() {
+            self.skipped_to.get_or_insert(next);
+        }
+        Ok(written.map(|_| record))
     }
 
     /// For a key with no record: its counter's next value, and whether it may have had a record that
@@ -196,9 +207,10 @@ impl Ceiling {
         era: &Era,
         end: u64,
     ) -> Result<(Option<CeilingRecord>, u64), Error> {
+        let at = CeilingRecord::at(store.segment_table(), &self.key);
         for _ in 0..TRIES {
-            let found = CeilingRecord::get(store, &self.key)?;
-            let Some((found, stored)) = found.filter(|(it, _)| it.era == era.id) else {
+            let found = store.read(&at)?.filter(|it| it.value.era == era.id);
+            let Some(Stored { value: found, record: stored }) = found else {
                 return Ok((None, 0));
             };
             // The clock is read after the record, so the ceiling was there at this time.
@@ -218,14 +230,15 @@ impl Ceiling {
             if record == found {
                 return Ok((Some(record), record.ages_in_ms(now_ms)));
             }
-            record.put(store, &self.key, Some(&stored))?;
+            // The next read shows whether this was written.
+            let _ = store.write(&at, Some(&stored), &record)?;
         }
         Ok((self.record, 0))
     }
 }
 
 fn host_ms() -> u64 {
-    unix_ms(SystemClock.now())
+    unix_ms(SystemTime::now())
 }
 
 fn now_ms(store: &Store) -> Result<u64, Error> {

@@ -1,4 +1,4 @@
-//! Getting a key's next range from the store. It never sleeps and starts no thread.
+//! Getting a key's next range from the store. It leaves waiting for the next try to its caller.
 
 use std::{
     ops::{Range, RangeInclusive},
@@ -12,9 +12,11 @@ use super::{
     sizing::next_step,
 };
 use crate::{
-    error::{Error, ErrorKind},
-    event::Event,
     store::{Counter, MAX_COUNTER, Reservation, Told},
+    value::{
+        error::{Error, ErrorKind},
+        event::Event,
+    },
 };
 
 pub(crate) struct Fetcher {
@@ -100,17 +102,21 @@ impl Fetcher {
         if self.last.is_none() {
             self.first = range.start;
         }
-        self.told.post_news(&shared.store, &shared.observer);
+        self.told.news(&shared.store).for_each(|event| shared.observer.post(event));
         self.min_step.get_or_insert(range.end - range.start);
         // The counter is created once only. If it vanishes later, it must not start again.
-        (self.last, self.create) = (Some((range.clone(), now())), None);
-        (self.retry_at, self.failures, self.has_lost_write) = (None, 0, false);
+        self.last = Some((range.clone(), now()));
+        self.create = None;
+        self.retry_at = None;
+        self.failures = 0;
+        self.has_lost_write = false;
         shared.add_range(range);
         Ok(())
     }
 
     fn reservation(&self, shared: &Shared, now: Instant) -> Reservation {
-        let (min_step, max_step) = (self.min_step.unwrap_or(1), *self.first_len.end());
+        let min_step = self.min_step.unwrap_or(1);
+        let max_step = *self.first_len.end();
         let Some((last, came)) = &self.last else {
             return Reservation::new(self.first_len.clone(), self.create);
         };

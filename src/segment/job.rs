@@ -12,9 +12,11 @@ use super::{
     shared::Shared,
 };
 use crate::{
-    error::{Error, ErrorKind},
-    event::Event,
     store::Backend,
+    value::{
+        error::{Error, ErrorKind},
+        event::Event,
+    },
 };
 
 /// It ends when the segment's last handle is dropped.
@@ -46,7 +48,8 @@ impl Job for FetchJob {
             }
             return Outcome::Done;
         };
-        let (key, is_of_store) = (shared.key.clone(), error.kind() == ErrorKind::Store);
+        let key = shared.key.clone();
+        let is_of_store = error.kind() == ErrorKind::Store;
         if is_of_store && is_store_down(&shared) {
             return Outcome::StoreDown { key, error, observer: shared.observer.clone() };
         }

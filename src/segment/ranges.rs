@@ -8,8 +8,8 @@ use std::{
 use crossbeam_utils::CachePadded;
 
 use crate::{
-    backoff::{BUSY, Backoff},
-    sync::AtomicU64,
+    generator::backoff::{BUSY, Backoff},
+    sys::sync::AtomicU64,
 };
 
 /// The next range is asked for when this part of the current one is used, as in Leaf.

@@ -10,7 +10,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::{error::Error, event::Event, observer::Observer};
+use crate::{
+    generator::observer::Observer,
+    value::{error::Error, event::Event},
+};
 
 /// Jobs that wait to be woken are kept in this many groups, so a wake-up concerns few of them.
 pub(super) const BUCKETS: usize = 1024;

@@ -11,11 +11,13 @@ use std::{
 
 use super::{ceiling::LONGEST_WAIT, ranges::Ranges, status::SegmentStatus, worker::Slot};
 use crate::{
-    backoff::Backoff,
-    error::{Error, ErrorKind, GenerateError, Refusal},
-    observer::{Count, Observer},
+    generator::{
+        backoff::Backoff,
+        observer::{Count, Observer},
+    },
     store::Store,
     sys::{fork::Process, thread::lock},
+    value::error::{Error, ErrorKind, GenerateError, Refusal},
 };
 
 /// The kinds of failure that a caller can be told of without a lock. Any other is told as the first.
@@ -139,7 +141,8 @@ impl Shared {
     }
 
     pub(super) fn wait_for_first_range(&self) -> Result<(), Error> {
-        let (start, mut last_fetch) = (Instant::now(), lock(&self.last_fetch));
+        let start = Instant::now();
+        let mut last_fetch = lock(&self.last_fetch);
         while let Some(left) = self.max_wait().checked_sub(start.elapsed())
             && self.is_waiting_for_range()
         {

@@ -1,4 +1,4 @@
-use crate::error::Error;
+use crate::value::error::Error;
 
 /// A segment's state at one moment, from [`Segment::status`](crate::Segment::status).
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -18,9 +18,9 @@ use std::{
 
 use super::schedule::{BUCKETS, Entry, Job, Outcome, Schedule};
 use crate::{
-    error::Error,
     store::Store,
     sys::thread::{lock, spawn},
+    value::error::Error,
 };
 
 /// It lives as long as its store.
@@ -126,7 +126,8 @@ fn start(entry: Entry, inbox: &Arc<Inbox>) {
         let outcome = entry.job.run();
         slot.send((entry, Some(outcome)));
     };
-    let ((sender, receiver), theirs) = (mpsc::channel(), run.clone());
+    let (sender, receiver) = mpsc::channel();
+    let theirs = run.clone();
     let _ = spawn("rimeid-fetch", move || receiver.into_iter().take(1).for_each(theirs));
     if let Err(mpsc::SendError(entry)) = sender.send(entry) {
         run(entry);

@@ -7,14 +7,17 @@ use std::{
 };
 
 use super::{
+    codec::Codec,
     counter::{Counter, Reservation},
     finding::Finding,
     incarnation::Incarnation,
 };
 use crate::{
-    error::{Error, ErrorKind},
-    layout::Layout,
     sys::random,
+    value::{
+        error::{Error, ErrorKind},
+        layout::Layout,
+    },
 };
 
 /// The namespace of the counters, in a store that keeps them as records.
@@ -201,7 +204,8 @@ pub trait Backend: Send + Sync + 'static {
     /// [`ErrorKind::UnknownKey`] if there is no counter and none is to be created, those of
     /// [`Reservation::range`], and those of the store.
     fn reserve(&self, key: &str, reservation: &Reservation) -> Result<Range<u64>, Error> {
-        let (mut last_read, mut unchanged) = (None, 0);
+        let mut last_read = None;
+        let mut unchanged = 0;
         for conflicts in 1..=MAX_CONFLICTS {
             let record = self.get(COUNTERS, key)?;
             let is_unchanged = last_read.replace(record.clone()).as_ref() == Some(&record);
@@ -210,7 +214,7 @@ pub trait Backend: Send + Sync + 'static {
                 break;
             }
             let counter = match &record {
-                Some(record) => Counter::decode(key, &record.value)?,
+                Some(record) => decode_counter(key, record)?,
                 None => reservation.initial(key)?,
             };
             let range = reservation.range(counter)?;
@@ -237,11 +241,45 @@ pub trait Backend: Send + Sync + 'static {
     /// [`ErrorKind::Store`] if the store fails.
     fn counters(&self) -> Result<Vec<ListedCounter>, Error> {
         let decode = |(key, record): (String, Record)| {
-            let counter = Counter::decode(&key, &record.value);
+            let counter = decode_counter(&key, &record);
             (key, counter)
         };
         Ok(self.list(COUNTERS)?.into_iter().map(decode).collect())
     }
+
+    /// For the SQL stores: these records, the incarnation and the clock, in one round trip. `None` means
+    /// that they must be read one by one.
+    #[doc(hidden)]
+    fn read_together(&self, _keys: &[(&str, &str)], _: Private) -> Result<Option<Together>, Error> {
+        Ok(None)
+    }
+
+    /// For the SQL stores: every record that bears on nodes, in one round trip. `None` means that they
+    /// must be listed namespace by namespace.
+    #[doc(hidden)]
+    fn list_nodes(&self, _: Private) -> Result<Option<Vec<Row>>, Error> {
+        Ok(None)
+    }
+}
+
+/// No other crate can name this, and so call or override a method that takes it.
+#[derive(Debug)]
+pub struct Private;
+
+/// A namespace and a key, with their record unless that is damaged.
+pub(crate) type Row = (String, String, Result<Record, Error>);
+
+/// What [`Backend::read_together`] gives.
+#[derive(Debug)]
+pub struct Together {
+    pub(super) rows: Vec<Row>,
+    /// `None` if the fence is off.
+    pub(super) incarnation: Option<Incarnation>,
+    pub(super) now: SystemTime,
+}
+
+fn decode_counter(key: &str, record: &Record) -> Result<Counter, Error> {
+    Counter::decode(&record.value, format_args!("the counter of {key:?}"))
 }
 
 /// A key with its counter, or with the error that says why that cannot be read.
@@ -257,13 +295,16 @@ pub struct Record {
 }
 
 impl Record {
+    /// Keeps the error for a damaged record apart from a failure of the store.
+    pub(super) fn or_damage<T>(read: Result<T, Error>) -> Result<Result<T, Error>, Error> {
+        match read {
+            Err(error) if error.kind() != ErrorKind::BadRecord => Err(error),
+            read => Ok(read),
+        }
+    }
+
     /// For a list: the record that was read, or a blank one in place of one that is damaged.
     pub(super) fn or_blank(read: Result<Self, Error>) -> Result<Self, Error> {
-        match read {
-            Err(error) if error.kind() == ErrorKind::BadRecord => {
-                Ok(Self { version: 0, value: String::new() })
-            }
-            read => read,
-        }
+        Ok(Self::or_damage(read)?.unwrap_or(Self { version: 0, value: String::new() }))
     }
 }

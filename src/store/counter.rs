@@ -2,8 +2,10 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use super::envelope::{self, field};
-use crate::error::{Error, ErrorKind};
+use super::codec::{Codec, Fields};
+use crate::value::error::{Error, ErrorKind};
+
+pub(crate) const USUAL_SEGMENT_TABLE: &str = "leaf_alloc";
 
 /// A segment's counter, as it is stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,17 +16,17 @@ pub struct Counter {
     pub step: u64,
 }
 
-impl Counter {
-    /// Its form as a record, for stores that have no table of counters.
-    pub(super) fn encode(self) -> String {
-        envelope::wrap("counter", format_args!("next={} step={}", self.next, self.step))
+/// Its form as a record, for stores that have no table of counters.
+impl Codec for Counter {
+    const KIND: &str = "counter";
+
+    fn body(&self) -> String {
+        format!("next={} step={}", self.next, self.step)
     }
 
-    pub(super) fn decode(key: &str, value: &str) -> Result<Self, Error> {
-        envelope::open("counter", value, format_args!("the counter of {key:?}"), |mut body| {
-            let counter = Self { next: field(&mut body, "next")?, step: field(&mut body, "step")? };
-            body.is_empty().then_some(counter)
-        })
+    fn from_body(mut body: Fields<'_>) -> Option<Self> {
+        let counter = Self { next: body.next("next")?, step: body.next("step")? };
+        body.0.is_empty().then_some(counter)
     }
 }
 
@@ -90,7 +92,7 @@ impl Reservation {
         self.create.ok_or_else(|| {
             let message = format_args!(
                 "the store has no segment key {key:?}; check the spelling, or create it, as with \
-                 `rimeid segment KEY --create --start VALUE`"
+                 `rimeid segment KEY --create --start VALUE --store URL`"
             );
             Error::new(ErrorKind::UnknownKey, message)
         })

@@ -26,15 +26,18 @@ pub enum Severity {
 }
 
 impl Finding {
-    pub(crate) fn ok(topic: &'static str, message: impl fmt::Display) -> Self {
+    /// A finding of [`Severity::Ok`], for a back end's [`check_server`](super::Backend::check_server).
+    pub fn ok(topic: &'static str, message: impl fmt::Display) -> Self {
         Self { severity: Severity::Ok, topic, message: message.to_string() }
     }
 
-    pub(crate) fn warning(topic: &'static str, message: impl fmt::Display) -> Self {
+    /// A finding of [`Severity::Warning`].
+    pub fn warning(topic: &'static str, message: impl fmt::Display) -> Self {
         Self { severity: Severity::Warning, ..Self::ok(topic, message) }
     }
 
-    pub(crate) fn danger(topic: &'static str, message: impl fmt::Display) -> Self {
+    /// A finding of [`Severity::Danger`].
+    pub fn danger(topic: &'static str, message: impl fmt::Display) -> Self {
         Self { severity: Severity::Danger, ..Self::ok(topic, message) }
     }
 }

@@ -4,7 +4,12 @@ use std::{fmt::Display, thread, time::Duration};
 
 use tokio::runtime::{Builder, Handle, Runtime};
 
-use crate::error::{Error, ErrorKind};
+use crate::value::error::{Error, ErrorKind};
+
+/// No call starts on a connection that is older than this. When the address moves to a promoted
+/// replica and the old primary stays up, every client so reaches the new one early in the quiet period.
+#[cfg(any(feature = "postgres-own-tls", feature = "mysql-own-tls", feature = "redis"))]
+pub(super) const CONNECTION_LIFE: Duration = Duration::from_secs(1);
 
 pub(super) struct Io {
     /// `None` only while this is dropped.

@@ -1,6 +1,6 @@
 //! Namespaces and keys: their limits, and their spelling in a path.
 
-use crate::error::Error;
+use crate::value::error::Error;
 
 /// The length of `biz_tag` in Leaf's table.
 const MAX_CHARS: usize = 128;

@@ -1,6 +1,12 @@
 use std::{sync::Arc, time::Duration};
 
-use super::{Inner, Live, Store, backend::Backend, uninherited::Uninherited, warnings::Warnings};
+use super::{
+    Store,
+    backend::Backend,
+    handle::{Inner, Live},
+    uninherited::Uninherited,
+    warnings::Warnings,
+};
 
 const SERVER_HORIZON: Duration = Duration::from_secs(60);
 
@@ -96,7 +102,8 @@ impl StoreOptions {
         let (damage, attachment) = Default::default();
         let live = Live { backend: Box::new(backend), warnings, damage, attachment };
         let Self { timeout, fence, .. } = *self;
-        let (segment_table, live) = (self.segment_table.clone(), Uninherited::new(live));
+        let segment_table = self.segment_table.clone();
+        let live = Uninherited::new(live);
         Store(Arc::new(Inner { label, timeout, horizon, fence, segment_table, live }))
     }
 }

@@ -3,19 +3,17 @@
 use std::collections::HashSet;
 
 use super::Store;
-use crate::{event::Event, observer::Observer};
+use crate::value::event::Event;
 
 /// The warnings that one user has had.
 #[derive(Default)]
 pub(crate) struct Told(HashSet<String>);
 
 impl Told {
-    /// Posts each of the store's warnings that is new to this user.
-    pub(crate) fn post_news(&mut self, store: &Store, observer: &Observer) {
-        for message in store.warnings() {
-            if self.0.insert(message.clone()) {
-                observer.post(Event::Warning { message });
-            }
-        }
+    /// Each of the store's warnings that is new to this user.
+    pub(crate) fn news(&mut self, store: &Store) -> impl Iterator<Item = Event> {
+        let all = store.warnings().into_iter();
+        all.filter(|message| self.0.insert(message.clone()))
+            .map(|message| Event::Warning { message })
     }
 }

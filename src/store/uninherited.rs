@@ -1,6 +1,6 @@
 use crate::{
-    error::{Error, GenerateError, Refusal},
     sys::fork::Process,
+    value::error::{Error, GenerateError, Refusal},
 };
 
 /// A value that a child can neither use nor drop, since its sockets and locks are the parent's.

@@ -8,7 +8,7 @@ use super::{
     options::StoreOptions,
     warnings::Warnings,
 };
-use crate::error::Error;
+use crate::value::error::Error;
 
 const FILE_HORIZON: Duration = Duration::from_secs(5);
 

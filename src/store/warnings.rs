@@ -8,7 +8,8 @@ pub(super) struct Warnings(Arc<Mutex<Vec<String>>>);
 
 impl Warnings {
     pub(super) fn add(&self, message: impl Into<String>) {
-        let (mut all, message) = (lock(&self.0), message.into());
+        let mut all = lock(&self.0);
+        let message = message.into();
         if !all.contains(&message) {
             all.push(message);
         }

@@ -12,14 +12,14 @@ use zookeeper_client::{
 use super::{
     Finding, Store, StoreOptions,
     backend::{Backend, Record},
-    envelope::damaged,
+    codec::damaged,
     io::{Io, failed, problem},
     names::{escape, unescape},
     warnings::Warnings,
 };
 use crate::{
-    error::{Error, ErrorKind},
     sys::{fork::Process, thread::lock},
+    value::error::{Error, ErrorKind},
 };
 
 const PERSISTENT: CreateOptions<'static> = CreateMode::Persistent.with_acls(Acls::anyone_all());

@@ -1,7 +1,7 @@
 //! Work to do when the process exits.
 #![allow(unsafe_code)]
 
-use crate::error::{Error, ErrorKind};
+use crate::value::error::{Error, ErrorKind};
 
 /// Runs `handler` when `main` returns or `exit` is called. Other threads are still running then.
 /// A forked child inherits the handler.
@@ -16,7 +16,8 @@ pub(crate) fn on_exit(handler: extern "C" fn()) -> Result<(), Error> {
     };
     // Elsewhere there is no exit to wait for.
     #[cfg(not(any(unix, windows)))]
-    let (is_registered, _) = (true, handler);
+    let is_registered = true;
+    let _ = handler;
 
     let refused = || Error::new(ErrorKind::System, "cannot register a handler for the exit");
     is_registered.then_some(()).ok_or_else(refused)

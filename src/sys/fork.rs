@@ -12,7 +12,7 @@ use std::{
     },
 };
 
-use crate::error::{Error, ErrorKind};
+use crate::value::error::{Error, ErrorKind};
 
 /// Changes in each child. Only the forking thread survives there, so `Relaxed` is enough.
 static FORKS: AtomicU64 = AtomicU64::new(0);

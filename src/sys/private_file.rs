@@ -32,7 +32,8 @@ fn with_table<T>(work: impl FnOnce(MutexGuard<'_, Table>) -> T) -> T {
 impl PrivateFile {
     pub(crate) fn open(open: impl FnOnce() -> io::Result<File>) -> io::Result<Self> {
         with_table(|mut table| {
-            let (file, at) = (open()?, table.iter().take_while(|file| file.is_some()).count());
+            let file = open()?;
+            let at = table.iter().take_while(|file| file.is_some()).count();
             if at == table.len() {
                 table.push(None);
             }

@@ -5,7 +5,7 @@ use std::{
     thread::{Builder, Thread},
 };
 
-use crate::error::{Error, ErrorKind};
+use crate::value::error::{Error, ErrorKind};
 
 /// Starts a detached thread.
 pub(crate) fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<Thread, Error> {

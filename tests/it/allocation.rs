@@ -9,7 +9,7 @@ use std::{
 
 use rimeid::{Generator, Id, Layout, Rollback, Segment};
 
-use crate::support::is_alone;
+use crate::support::{OwnEpoch, is_alone};
 
 thread_local! {
     static BYTES: Cell<usize> = const { Cell::new(0) };
@@ -50,14 +50,16 @@ pub fn allocated(work: impl FnOnce()) -> usize {
 
 #[test]
 fn neither_ids_nor_errors_allocate() {
-    let real = Generator::builder(Layout::JS).node(1).ticker().build().unwrap();
-    let per_thread = Generator::builder(Layout::JS).node(1).per_thread().build().unwrap();
+    let layout = OwnEpoch::like(Layout::JS);
+    let real = Generator::builder(*layout).node(1).ticker().build().unwrap();
+    let per_thread = Generator::builder(*layout).node(1).per_thread().build().unwrap();
     let (behind, clock) =
         crate::support::manual(Layout::JS, |builder| builder.rollback(Rollback::Reject));
     behind.next_id().unwrap();
     clock.set(crate::support::T0 - 1);
     for (ids, works) in [(real, true), (per_thread, true), (behind, false)] {
-        let (mut local, mut buffer) = (ids.local(), [Id::default(); 200]);
+        let mut local = ids.local();
+        let mut buffer = [Id::default(); 200];
         let calls = || {
             for _ in 0..50 {
                 let _ = (ids.try_fill(&mut buffer), ids.try_next_id(), local.try_next_id());
@@ -77,9 +79,10 @@ fn a_generator_with_its_word_and_its_guard_holds_at_most_two_kibibytes() {
         return;
     }
     // The first one sets up the process's table of words.
-    let layout = crate::support::OwnEpoch::new("time:41,node:10,seq:12");
+    let layout = OwnEpoch::new("time:41,node:10,seq:12");
     Generator::new(*layout, 1).unwrap();
-    let (freed, mut ids) = (FREED.get(), None);
+    let freed = FREED.get();
+    let mut ids = None;
     let taken = allocated(|| ids = Some(Generator::new(*layout, 2).unwrap()));
     let bytes = taken - (FREED.get() - freed) + size_of::<Generator>();
     assert!((256..=2048).contains(&bytes), "{bytes} bytes");
@@ -123,7 +126,8 @@ fn a_public_text_allocates_nothing() {
 #[cfg(feature = "jiff")]
 #[test]
 fn a_periodic_segment_s_memory_does_not_grow_with_its_periods() {
-    let (clock, fetches) = (rimeid::ManualClock::new(crate::support::T0), AtomicUsize::new(1));
+    let clock = rimeid::ManualClock::new(crate::support::T0);
+    let fetches = AtomicUsize::new(1);
     let store = crate::support::stores::reserving(move || {
         let start = fetches.fetch_add(1, Relaxed) as u64 * 10;
         start..start + 10

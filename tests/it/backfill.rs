@@ -1,11 +1,11 @@
 //! IDs for old rows.
 
-use std::sync::atomic::Ordering::SeqCst;
+use std::{fs, sync::atomic::Ordering::SeqCst, time::UNIX_EPOCH};
 
 use rimeid::{Backfill, Builder, ErrorKind, Generator, Id, Layout, ManualClock, Store};
 
 use crate::support::{
-    stores::{Site, load, switched},
+    stores::{Site, assert_quiet, load, switched},
     *,
 };
 
@@ -29,7 +29,8 @@ fn refused(backfill: &Backfill, unix_ms: u64, why: &str) {
 #[test]
 fn a_run_that_is_stopped_after_each_batch_gives_what_one_call_gives() {
     let times: Vec<_> = (0..300).map(|row| T0 + row / 3).chain([T0 + 5000; 20]).collect();
-    let (in_steps, at_once) = (Site::file(), Site::file());
+    let in_steps = Site::file();
+    let at_once = Site::file();
     let open = |site: &Site| on(&site.open()).node(1).backfill("orders").unwrap();
     let ids = times.chunks(7).flat_map(|batch| open(&in_steps).ids_for(batch).unwrap());
     let ids = Vec::from_iter(ids);
@@ -42,7 +43,9 @@ fn a_run_that_is_stopped_after_each_batch_gives_what_one_call_gives() {
 #[test]
 fn rows_out_of_order_and_second_runs_get_new_ids_until_it_refuses() {
     for seed in 0..5 {
-        let (site, mut random, mut all) = (Site::file(), fastrand::Rng::with_seed(seed), vec![]);
+        let site = Site::file();
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut all = vec![];
         let backfill = on(&site.open()).backfill("orders").unwrap();
         let error = loop {
             let start = T0 + random.u64(..6);
@@ -75,7 +78,8 @@ fn runs_at_once_and_lost_replies_repeat_nothing() {
 
 #[test]
 fn a_time_that_is_not_the_node_s_own_is_refused() {
-    let (site, clock) = (Site::file(), ManualClock::new(T0));
+    let site = Site::file();
+    let clock = ManualClock::new(T0);
     let store = site.open();
     on(&store).node(0).clock(clock).build().unwrap().next_id().unwrap();
 
@@ -95,7 +99,8 @@ fn a_time_that_is_not_the_node_s_own_is_refused() {
 
 #[test]
 fn a_node_that_another_namespace_gave_up_keeps_its_past() {
-    let (site, clock) = (Site::file(), ManualClock::new(T0));
+    let site = Site::file();
+    let clock = ManualClock::new(T0);
     let store = site.open();
     on(&store).namespace("old").node(0).clock(clock).build().unwrap().next_id().unwrap();
     store.set_nodes("old", 1..=1).unwrap();
@@ -125,4 +130,42 @@ fn a_reservation_of_format_1_opens() {
     assert_eq!(store.leases("default").unwrap()[0].reservation(), Some("orders"));
     let ids = on(&store).backfill("orders").unwrap().ids_for(&[T0 + 1, T0]).unwrap();
     assert_eq!(ids, [T0 + 1, T0].map(|unix_ms| LAYOUT.compose(unix_ms, 1, 3).unwrap()));
+}
+
+#[test]
+fn after_a_fail_over_only_the_times_of_leases_that_may_be_lost_are_refused() {
+    let site = Site::file();
+    let (store, switches) = switched(&site, ms(5000));
+    let builder = Generator::builder(Layout::JS).store(&store).nodes(0..=1).isolated();
+    let at = |unix_ms| {
+        *switches.clock.lock().unwrap() = Some(UNIX_EPOCH + ms(unix_ms));
+        builder.clone().clock(ManualClock::new(unix_ms))
+    };
+    let [first_use, failure] = [9, 3].map(|hours| now_ms() - hours * 3_600_000);
+    switches.incarnation.store(1, SeqCst);
+    for unix_ms in [first_use, failure - 1000] {
+        at(unix_ms).node(0).build().unwrap().next_id().unwrap();
+    }
+    at(failure).node(1).build().unwrap().next_id().unwrap();
+    fs::remove_file(site.folder.path().join("store/ns-default/key-1")).unwrap();
+    switches.incarnation.store(2, SeqCst);
+    assert_quiet(&at(failure + 5000));
+
+    *switches.clock.lock().unwrap() = None;
+    let backfill = builder.node(1).backfill("old-rows").unwrap();
+    let error = backfill.ids_for(&[failure]).unwrap_err();
+    assert!(error.kind() == ErrorKind::OutOfRange && error.to_string().contains("lost"), "{error}");
+    backfill.ids_for(&[T0, first_use, failure - 600_000, failure + 600_000]).unwrap();
+}
+
+#[test]
+fn an_isolated_run_does_not_hide_the_past_of_a_node_that_was_given_up() {
+    let site = Site::file();
+    let builder = Generator::builder(Layout::JS).store(&site.url).node(1);
+    let theirs = builder.clone().namespace("theirs").nodes(0..=1);
+    theirs.clone().clock(ManualClock::new(T0)).build().unwrap().next_id().unwrap();
+    drop(theirs.isolated().clock(ManualClock::new(T0 + 1000)).build().unwrap());
+    site.open().set_nodes("theirs", 0..=0).unwrap();
+    let error = builder.backfill("old-rows").unwrap().ids_for(&[T0]).unwrap_err();
+    assert!(error.to_string().contains("is too early"), "{error}");
 }

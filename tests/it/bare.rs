@@ -14,8 +14,9 @@ fn drain(ids: &BareGenerator, unix_ms: u64) -> (usize, u64) {
 #[test]
 fn it_gives_the_same_ids_and_errors_as_a_generator_while_time_goes_forward() {
     let (ids, clock) = manual(Layout::JS, |builder| builder);
-    let (bare, mut random, mut now) =
-        (BareGenerator::constant(Layout::JS, 1), fastrand::Rng::with_seed(8), T0);
+    let bare = BareGenerator::constant(Layout::JS, 1);
+    let mut random = fastrand::Rng::with_seed(8);
+    let mut now = T0;
     for _ in 0..20_000 {
         now += u64::from(random.u8(..) < 2);
         clock.set(now);

@@ -55,7 +55,7 @@ fn each_setting_does_what_the_builder_s_option_does() {
 #[test]
 fn a_layout_takes_its_epoch_and_names_the_node_s_fields() {
     let settings = [("node", "a=1, b=2"), ("epoch", "1000"), ("layout", "time:41,a:5,b:5,seq:12")];
-    let ids = config(&settings).unwrap().build().unwrap();
+    let ids = config(&settings).unwrap().builder().unwrap().isolated().build().unwrap();
     assert_eq!((ids.layout().epoch_unix_ms(), ids.status().node), (1000, 34));
     let moved = config(&[("layout", "twitter,epoch=5"), ("epoch", "9")]).unwrap().layout();
     assert_eq!(moved, Ok(Layout::TWITTER.with_epoch(9).unwrap()));
@@ -69,7 +69,7 @@ fn the_store_s_settings_reach_the_store() {
     assert_eq!(error.kind(), ErrorKind::Store);
 
     let config = config(&[("store", &missing), ("store_timeout", "20s")]).unwrap();
-    let ids = config.build().unwrap();
+    let ids = config.builder().unwrap().isolated().build().unwrap();
     assert_eq!(config.store().unwrap().leases("default").unwrap()[0].node, ids.status().node);
 }
 

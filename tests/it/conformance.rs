@@ -39,8 +39,10 @@ fn segments(site: &Site) {
 fn an_operator_can_list_check_and_repair(site: &Site) {
     // The other tests leave damaged records on purpose, so this one has a layout of its own and
     // looks at its own namespaces only.
-    let layout = EIGHT_NODES.with_epoch(fastrand::u64(T0 / 2..T0)).unwrap();
-    let (store, twin) = (site.open(), format!("{}-twin", site.name));
+    let own_epoch = OwnEpoch::like(EIGHT_NODES);
+    let layout = *own_epoch;
+    let store = site.open();
+    let twin = format!("{}-twin", site.name);
     let _held = leased(site, layout).nodes(2..=5).node(2).build().unwrap();
     let found = store.namespace(&site.name).unwrap().unwrap();
     assert_eq!((found.layout, found.nodes, found.leases[0].node), (layout.canonical(), 2..=5, 2));
@@ -102,7 +104,8 @@ impl Backend for Flawed {
         expected: Option<&Record>,
         value: &str,
     ) -> Result<Option<u64>, Error> {
-        let (mut all, place) = (self.1.lock().unwrap(), self.place(namespace, key));
+        let mut all = self.1.lock().unwrap();
+        let place = self.place(namespace, key);
         let old = all.get(&place).cloned();
         let is_expected = match self.0 {
             "compares versions only" => {

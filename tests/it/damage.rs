@@ -46,8 +46,8 @@ fn another_namespace_s_damaged_fence_record_stops_what_needs_its_quiet_period() 
     }
     overwrite(&store, "_fence", "theirs", "damaged");
     leased(&store, "ours").build().unwrap();
-    assert_damaged(leased(&store, "ours").reserve("billing"), "theirs");
     switches.incarnation.store(2, SeqCst);
+    assert_damaged(leased(&store, "ours").reserve("billing"), "theirs");
     assert_damaged(leased(&store, "ours").build(), "theirs");
 }
 
@@ -64,7 +64,8 @@ fn another_namespace_s_damaged_terms_stop_claims_only_if_its_nodes_have_no_owner
 
 #[test]
 fn a_generator_whose_terms_are_damaged_claims_no_other_node() {
-    let (site, clock) = (Site::file(), ManualClock::new(T0));
+    let site = Site::file();
+    let clock = ManualClock::new(T0);
     let store = site.open();
     let builder = leased(&store, "default").horizon(ms(100));
     let ids = builder.clone().clock(clock.clone()).build().unwrap();
@@ -77,7 +78,8 @@ fn a_generator_whose_terms_are_damaged_claims_no_other_node() {
 
 #[test]
 fn a_warning_that_a_store_gives_later_reaches_each_handler_once() {
-    let (site, events) = (Site::file(), Events::default());
+    let site = Site::file();
+    let events = Events::default();
     let store = site.open();
     let ids = leased(&store, "default").horizon(ms(100)).node(0).on_event(events.handler());
     let ids = ids.build().unwrap();

@@ -83,6 +83,7 @@ fn a_folder_that_cannot_be_used_is_named() {
     let root = site.folder.path().join("store");
     let build = |create| {
         Generator::builder(Layout::JS)
+            .isolated()
             .store(StoreOptions::new().set_up(create).open(&site.url).unwrap())
             .build()
     };
@@ -105,7 +106,7 @@ fn a_folder_that_cannot_be_used_is_named() {
 fn an_error_keeps_its_cause() {
     let site = Site::file();
     fs::write(site.folder.path().join("store"), "a file").unwrap();
-    let error = Generator::builder(Layout::JS).store(&site.url).build().unwrap_err();
+    let error = Generator::builder(Layout::JS).isolated().store(&site.url).build().unwrap_err();
     let cause =
         std::error::Error::source(&error).and_then(|it| it.downcast_ref::<std::io::Error>());
     assert!(error.to_string().ends_with(&cause.unwrap().to_string()), "{error}");

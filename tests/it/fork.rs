@@ -89,7 +89,8 @@ fn a_fixed_node_stays_the_parent_s_and_ends_with_it() {
 fn inherited_leases_and_segments_stay_the_parent_s() {
     let site = stores::Site::file();
     let store = site.open();
-    let mut ids = Some(Generator::builder(Layout::WIDE).store(&store).build().unwrap());
+    let layout = OwnEpoch::like(Layout::WIDE);
+    let mut ids = Some(Generator::builder(*layout).store(&store).build().unwrap());
     let node = ids.as_ref().unwrap().status().node;
     let segment = Segment::builder(&store, "key").create(1).build().unwrap();
     assert_eq!(segment.next_id(), Ok(1));
@@ -100,7 +101,7 @@ fn inherited_leases_and_segments_stay_the_parent_s() {
             [ErrorKind::Forked; 2]
         );
         assert_eq!(Segment::new(&store, "key").unwrap_err().kind(), ErrorKind::Forked);
-        let own = Generator::builder(Layout::WIDE).store(&site.url).build().unwrap();
+        let own = Generator::builder(*layout).store(&site.url).build().unwrap();
         assert_ne!(own.status().node, node);
     });
     assert!(store.leases("default").unwrap().iter().any(|it| it.node == node && !it.released));
@@ -108,8 +109,9 @@ fn inherited_leases_and_segments_stay_the_parent_s() {
 }
 
 fn inherited_generators_fail(ticker: bool, per_thread: bool) {
+    let layout = OwnEpoch::like(Layout::WIDE);
     let build = |node| {
-        let builder = Generator::builder(Layout::WIDE).node(node);
+        let builder = Generator::builder(*layout).node(node);
         let builder = if per_thread { builder.per_thread() } else { builder };
         if ticker { builder.ticker() } else { builder }.build().unwrap()
     };
@@ -123,8 +125,9 @@ fn inherited_generators_fail(ticker: bool, per_thread: bool) {
             assert_eq!(errors.map(|result| result.unwrap_err().kind()), [ErrorKind::Forked; 4]);
             assert_eq!(ids.fill(&mut [Id::default()]).unwrap_err().kind(), ErrorKind::Forked);
 
-            let (fresh, start_ms) = (build(2), now_ms());
-            let time = || Layout::WIDE.decode(fresh.next_id().unwrap()).unwrap().unix_ms();
+            let fresh = build(2);
+            let start_ms = now_ms();
+            let time = || layout.decode(fresh.next_id().unwrap()).unwrap().unix_ms();
             eventually("time to move", || (time() > start_ms + 3).then_some(()));
             assert!(local.next_id().is_err() && !ids.status().ready);
         });

@@ -277,7 +277,8 @@ impl Clock for Crowded {
 
 #[test]
 fn a_caller_that_loses_every_tick_waits_longer_but_not_for_ever() {
-    let (clock, rival) = (ManualClock::new(T0), std::sync::Arc::default());
+    let clock = ManualClock::new(T0);
+    let rival = std::sync::Arc::default();
     let crowded = Crowded(clock.clone(), std::sync::Arc::clone(&rival));
     let ids = Generator::builder(Layout::JS).node(1).clock(crowded).build().unwrap();
     batch(rival.get_or_init(|| ids.clone()), 128);
@@ -378,4 +379,12 @@ fn the_general_error_keeps_when_to_retry() {
     assert_eq!(error.retry_after(), Some(ms(1)));
     assert_eq!(error, Error::new(error.kind(), &error));
     assert_eq!(Error::new(error.kind(), &error).retry_after(), None);
+}
+
+#[test]
+fn spread_is_refused_where_it_would_leave_every_id_on_one_shard() {
+    for layout in [Layout::SONYFLAKE, rimeid::layout!("time:41,node:10,seq:1,epoch=0")] {
+        let builder = Generator::builder(layout).node(1).clock(ManualClock::new(T0));
+        assert_eq!(builder.spread().build().unwrap_err().kind(), ErrorKind::InvalidConfig);
+    }
 }

@@ -20,9 +20,11 @@ fn in_own_process(work: impl FnOnce(&str)) -> Option<(Site, Store)> {
         work(&url);
         return None;
     }
-    let (site, test) = (Site::file(), test_name());
+    let site = Site::file();
+    let test = test_name();
     let mut child = Command::new(env::current_exe().unwrap());
-    let ran = child.args(["--exact", &test]).env("RIMEID_TEST_STORE", &site.url).output().unwrap();
+    child.args(["--exact", &test]).env("RIMEID_ISOLATED", "true");
+    let ran = child.env("RIMEID_TEST_STORE", &site.url).output().unwrap();
     assert!(ran.status.success(), "{}", String::from_utf8_lossy(&ran.stdout));
     let store = site.open();
     Some((site, store))
@@ -108,7 +110,8 @@ fn a_forked_child_releases_its_own_lease_and_never_its_parent_s() {
 
     in_own_process(|url| {
         install_leased(url);
-        let (store, node) = (Store::open(url).unwrap(), global::get().unwrap().status().node);
+        let store = Store::open(url).unwrap();
+        let node = global::get().unwrap().status().node;
         in_child_that_exits(|| Id::generate().unwrap_err().kind() == ErrorKind::Forked);
         in_child_that_exits(|| {
             let builder = Generator::builder(Layout::DEFAULT).isolated();

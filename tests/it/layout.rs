@@ -1,7 +1,7 @@
 //! Layouts: their text, and taking IDs apart and putting them together.
 
-use crate::support::{T0, random_id, random_layout};
-use rimeid::{ErrorKind, Id, Layout, Role};
+use crate::support::{T0, random_id, random_layout, stores::Site};
+use rimeid::{BareGenerator, ErrorKind, Generator, Id, Layout, ManualClock, Role};
 
 /// Layout, ID, Unix ms, seq, fields. Some sources give the time to the second only, or only some
 /// of the fields; the rest is arithmetic.
@@ -31,7 +31,8 @@ const PUBLISHED: [(&str, u64, u64, u64, &str); 10] = [
 #[test]
 fn published_ids_decode_and_compose() {
     for (text, id, unix_ms, seq, fields) in PUBLISHED {
-        let (layout, id) = (Layout::parse(text).unwrap(), Id::new(id));
+        let layout = Layout::parse(text).unwrap();
+        let id = Id::new(id);
         let parts = layout.decode(id).unwrap();
         let found: Vec<_> = parts.fields().map(|(name, value)| format!("{name}={value}")).collect();
         assert_eq!((parts.unix_ms(), parts.seq(), &*found.join(",")), (unix_ms, seq, fields));
@@ -77,7 +78,9 @@ fn random_layouts_round_trip_their_text_and_their_ids() {
 
         let id = random_id(random, &layout);
         let parts = layout.decode(id).unwrap();
-        let (mut rest, mut node, mut node_bits) = (id.get(), 0, 0);
+        let mut rest = id.get();
+        let mut node = 0;
+        let mut node_bits = 0;
         for field in layout.fields().iter().rev() {
             let value = rest % (1 << field.bits());
             assert_eq!(parts.field(field.name()), Some(value), "{text}");
@@ -91,8 +94,8 @@ fn random_layouts_round_trip_their_text_and_their_ids() {
         assert_eq!((parts.node(), layout.canonical().decode(id).unwrap().node()), (node, node));
         let plain = layout.compose(parts.unix_ms(), node, parts.seq()).unwrap();
         assert_eq!(layout.apply_tags(parts.tags(), plain), Ok(id), "{text}");
-        let (first, last) =
-            (layout.first_id_at(parts.unix_ms()), layout.last_id_at(parts.unix_ms()));
+        let first = layout.first_id_at(parts.unix_ms());
+        let last = layout.last_id_at(parts.unix_ms());
         assert!((first.unwrap()..=last.unwrap()).contains(&id), "{text}");
     }
 }
@@ -149,7 +152,8 @@ fn layouts_at_the_limits_are_accepted() {
 
 #[test]
 fn a_value_that_does_not_fit_is_named_with_its_limit() {
-    let (layout, twitter) = (Layout::DEFAULT, Layout::TWITTER);
+    let layout = Layout::DEFAULT;
+    let twitter = Layout::TWITTER;
     for (error, message) in [
         (layout.compose(T0, 1024, 0).err(), "node 1024 does not fit in 10 bits (at most 1023)"),
         (layout.compose(T0, 0, 4096).err(), "seq 4096 does not fit in 12 bits (at most 4095)"),
@@ -210,7 +214,8 @@ fn canonical_forms_differ_when_the_ids_do() {
 
 #[test]
 fn a_time_maps_to_the_bounds_of_its_tick() {
-    let (discord, at) = (Layout::DISCORD, 1_462_015_105_796);
+    let discord = Layout::DISCORD;
+    let at = 1_462_015_105_796;
     assert_eq!(discord.first_id_at(at), Ok(Id::new(175928847298985984)));
     assert_eq!(discord.last_id_at(at), Ok(Id::new(175928847303180287)));
     assert_eq!(discord.last_id_at(discord.end_unix_ms() - 1), Ok(Id::new(u64::MAX)));
@@ -253,4 +258,28 @@ fn an_epoch_can_be_a_date() {
         assert!(epoch(text).is_err(), "{text}");
     }
     assert!(epoch("2024-01-01T24:00:00Z").or(epoch("1970-01-01T00:00+01:00")).is_err());
+}
+
+#[test]
+fn an_epoch_in_seconds_is_refused_unless_it_is_a_date_or_the_namespace_has_it() {
+    let site = Site::file();
+    let seconds = Layout::DEFAULT.with_epoch(1_704_067_200).unwrap();
+    let builder = |layout| Generator::builder(layout).clock(ManualClock::new(T0));
+    let refusals = [
+        builder(seconds).node(1).build().unwrap_err().to_string(),
+        builder(seconds).store(&site.url).build().unwrap_err().to_string(),
+        BareGenerator::new(seconds, 1).unwrap_err().to_string(),
+    ];
+    assert!(refusals.iter().all(|error| error.contains("write 1704067200000, or")), "{refusals:?}");
+
+    let date = refusals[0].rsplit(' ').next().unwrap();
+    let dated = Layout::parse(&format!("default,epoch={date}")).unwrap();
+    assert_eq!((dated.epoch_unix_ms(), dated.to_string().parse()), (1_704_067_200, Ok(dated)));
+    builder(dated).node(1).build().unwrap();
+    builder(dated).store(&site.url).build().unwrap();
+    builder(seconds).store(&site.url).build().unwrap();
+
+    let is_refused = |epoch| BareGenerator::new(seconds.with_epoch(epoch).unwrap(), 1).is_err();
+    let edges = [99_999_999, 100_000_000, 9_999_999_999, 10_000_000_000];
+    assert_eq!(edges.map(is_refused), [false, true, true, false]);
 }

@@ -30,7 +30,8 @@ fn until(site: &Site, node: usize) -> u64 {
 
 #[test]
 fn a_lease_is_renewed_when_a_third_has_gone_and_ids_do_no_io() {
-    let (site, clock) = (Site::file(), ManualClock::new(T0));
+    let site = Site::file();
+    let clock = ManualClock::new(T0);
     let (store, switches) = switched(&site, ms(5000));
     let events = Events::default();
     let watched = Watched::new(&clock);
@@ -54,7 +55,8 @@ fn a_lease_is_renewed_when_a_third_has_gone_and_ids_do_no_io() {
 
 #[test]
 fn a_lease_keeps_ahead_of_ids_that_are_ahead_of_the_clock() {
-    let (site, clock) = (Site::file(), ManualClock::new(T0));
+    let site = Site::file();
+    let clock = ManualClock::new(T0);
     let ids = leased(&site.open(), &clock).build().unwrap();
     ids.next_id().unwrap();
     clock.set(T0 - 5000);
@@ -65,7 +67,9 @@ fn a_lease_keeps_ahead_of_ids_that_are_ahead_of_the_clock() {
 
 #[test]
 fn with_the_store_down_readiness_fails_first_then_ids_and_both_recover() {
-    let (site, clock, events) = (Site::file(), ManualClock::new(T0), Events::default());
+    let site = Site::file();
+    let clock = ManualClock::new(T0);
+    let events = Events::default();
     let (store, switches) = switched(&site, ms(5000));
     let ids = on_node_0(&site, &store, &clock).on_event(events.handler()).build().unwrap();
     switches.down.store(true, SeqCst);
@@ -97,8 +101,10 @@ fn with_the_store_down_readiness_fails_first_then_ids_and_both_recover() {
 
 #[test]
 fn a_holder_that_was_stopped_past_its_lease_moves_to_another_node() {
-    let (site, events) = (Site::file(), Events::default());
-    let (slow, fast) = (ManualClock::new(T0), ManualClock::new(T0 + HORIZON + 1));
+    let site = Site::file();
+    let events = Events::default();
+    let slow = ManualClock::new(T0);
+    let fast = ManualClock::new(T0 + HORIZON + 1);
     let first = on_node_0(&site, &site.open(), &slow).on_event(events.handler()).build().unwrap();
     let second = leased(&site.open(), &fast).nodes(0..=2).node(0).build().unwrap();
     assert_eq!([first.status().node, second.status().node], [0, 0]);
@@ -118,7 +124,9 @@ fn a_holder_that_was_stopped_past_its_lease_moves_to_another_node() {
 
 #[test]
 fn a_node_that_was_lost_in_an_outage_is_replaced_without_another_failure() {
-    let (site, clock, events) = (Site::file(), ManualClock::new(T0), Events::default());
+    let site = Site::file();
+    let clock = ManualClock::new(T0);
+    let events = Events::default();
     let (store, switches) = switched(&site, ms(5000));
     let ids = leased(&store, &clock).on_event(events.handler()).build().unwrap();
     switches.down.store(true, SeqCst);
@@ -133,7 +141,9 @@ fn a_node_that_was_lost_in_an_outage_is_replaced_without_another_failure() {
 
 #[test]
 fn a_pinned_holder_that_lost_its_node_waits_for_it() {
-    let (site, slow, fast) = (Site::file(), ManualClock::new(T0), ManualClock::new(T0 + 200));
+    let site = Site::file();
+    let slow = ManualClock::new(T0);
+    let fast = ManualClock::new(T0 + 200);
     let first = leased(&site.open(), &slow).node(3).build().unwrap();
     let second = leased(&site.open(), &fast).node(3).build().unwrap();
     slow.set(T0 + 201);
@@ -151,10 +161,13 @@ fn a_pinned_holder_that_lost_its_node_waits_for_it() {
 
 #[test]
 fn a_clustered_layout_leases_any_free_node_and_then_keeps_it() {
-    let (site, slow, fast) = (Site::file(), ManualClock::new(T0), ManualClock::new(T0 + 200));
+    let site = Site::file();
+    let slow = ManualClock::new(T0);
+    let fast = ManualClock::new(T0 + 200);
     let builder = Generator::builder(Layout::CLUSTERED).store(&site.url).horizon(ms(HORIZON));
     let [other, ids] = [(); 2].map(|()| builder.clone().clock(slow.clone()).build().unwrap());
-    let (first, node) = (ids.next_id().unwrap(), ids.status().node);
+    let first = ids.next_id().unwrap();
+    let node = ids.status().node;
     let successor = builder.clock(fast).node(node).build().unwrap();
     assert_ne!(other.status().node, node);
 
@@ -186,7 +199,8 @@ fn a_restart_five_seconds_earlier_outwaits_the_crashed_holder() {
 
 #[test]
 fn a_claim_gives_up_at_its_time_out_and_says_when_a_node_may_be_free() {
-    let (site, clock) = (Site::file(), ManualClock::new(T0));
+    let site = Site::file();
+    let clock = ManualClock::new(T0);
     let _held = leased(&site.open(), &ManualClock::new(T0)).nodes(4..=4).build().unwrap();
     let error = leased(&site.open(), &clock).nodes(4..=4).claim_timeout(ms(0)).build().unwrap_err();
     assert_eq!(
@@ -204,7 +218,8 @@ fn a_claim_gives_up_at_its_time_out_and_says_when_a_node_may_be_free() {
 
 #[test]
 fn a_lost_reply_costs_neither_the_node_nor_the_release() {
-    let (site, clock) = (Site::file(), ManualClock::new(T0));
+    let site = Site::file();
+    let clock = ManualClock::new(T0);
     let (store, switches) = switched(&site, ms(5000));
     prefer(&leased(&store, &clock), [0]);
     switches.lost_replies.store(2, SeqCst);
@@ -221,7 +236,8 @@ fn a_lost_reply_costs_neither_the_node_nor_the_release() {
 
 #[test]
 fn a_claim_that_lands_late_is_still_ours() {
-    let (site, clock) = (Site::file(), ManualClock::new(T0));
+    let site = Site::file();
+    let clock = ManualClock::new(T0);
     let (store, switches) = switched(&site, ms(5000));
     prefer(&leased(&store, &clock), [0]);
     // An isolated lease needs no owner, so its first write is the claim on the new node.
@@ -233,7 +249,8 @@ fn a_claim_that_lands_late_is_still_ours() {
 
 #[test]
 fn build_returns_only_with_a_lease_that_covers_the_present() {
-    let (site, clock) = (Site::file(), ManualClock::new(T0));
+    let site = Site::file();
+    let clock = ManualClock::new(T0);
     let (store, switches) = switched(&site, ms(5000));
     drop(leased(&store, &clock).build().unwrap());
     let slow = clock.clone();
@@ -244,7 +261,8 @@ fn build_returns_only_with_a_lease_that_covers_the_present() {
 
 #[test]
 fn a_lease_works_up_to_the_end_date() {
-    let (site, clock) = (Site::file(), ManualClock::new(T0));
+    let site = Site::file();
+    let clock = ManualClock::new(T0);
     let layout = Layout::parse(&format!("time:4,node:2,seq:2,epoch={}", T0 - 10)).unwrap();
     let ids = Generator::builder(layout).store(&site.url).clock(clock).build().unwrap();
     let error = ids.fill(&mut [rimeid::Id::default(); 100]).unwrap_err();
@@ -253,7 +271,8 @@ fn a_lease_works_up_to_the_end_date() {
 
 #[test]
 fn a_renewal_that_meets_a_lock_is_reported() {
-    let (site, clock) = (Site::file(), ManualClock::new(T0));
+    let site = Site::file();
+    let clock = ManualClock::new(T0);
     let ids = leased(&site.open(), &clock).node(0).build().unwrap();
     let lock = std::fs::File::open(site.folder.path().join("store/ns-default/lock-0")).unwrap();
     lock.lock().unwrap();
@@ -271,14 +290,16 @@ fn a_renewal_that_meets_a_lock_is_reported() {
 fn the_lease_ends_with_the_last_handle_or_with_close() {
     let site = Site::file();
     let released = || site.open().leases("default").unwrap().iter().all(|lease| lease.released);
-    let build = || Generator::builder(Layout::WIDE).store(&site.url).ticker().build().unwrap();
+    let layout = OwnEpoch::like(Layout::WIDE);
+    let build = || Generator::builder(*layout).store(&site.url).ticker().build().unwrap();
     let mut local = build().local();
     assert!(local.next_id().is_ok() && !released());
     drop(local);
     assert!(released());
 
     let ids = build();
-    let (clone, mut local) = (ids.clone(), ids.local());
+    let clone = ids.clone();
+    let mut local = ids.local();
     (0..1000).for_each(|_| assert!(local.next_id().is_ok()));
     assert_eq!((ids.close(), ids.close(), released()), (Ok(()), Ok(()), true));
     assert_eq!(
@@ -293,7 +314,8 @@ fn the_lease_ends_with_the_last_handle_or_with_close() {
 
 #[test]
 fn closing_a_fixed_node_leaves_other_generators_on_it_running() {
-    let builder = Generator::builder(Layout::WIDE).node(1);
+    let layout = OwnEpoch::like(Layout::WIDE);
+    let builder = Generator::builder(*layout).node(1);
     for builder in [builder.clone(), builder.ticker()].iter().cycle().take(20) {
         let [closed, other] = [(); 2].map(|()| builder.clone().build().unwrap());
         let mut local = closed.local();
@@ -309,8 +331,9 @@ fn closing_a_fixed_node_leaves_other_generators_on_it_running() {
 
 #[test]
 fn an_event_handler_can_close_its_own_generator() {
-    let (site, clock, slot) =
-        (Site::file(), ManualClock::new(T0), Arc::new(OnceLock::<Generator>::new()));
+    let site = Site::file();
+    let clock = ManualClock::new(T0);
+    let slot = Arc::new(OnceLock::<Generator>::new());
     let (store, switches) = switched(&site, ms(60_000));
     let own = slot.clone();
     let close = move |event: &Event| {
@@ -326,9 +349,12 @@ fn an_event_handler_can_close_its_own_generator() {
 
 #[test]
 fn a_handler_that_is_stuck_holds_up_neither_a_renewal_nor_the_release() {
-    let (site, clock, events) = (Site::file(), ManualClock::new(T0), Events::default());
+    let site = Site::file();
+    let clock = ManualClock::new(T0);
+    let events = Events::default();
     let (store, switches) = switched(&site, ms(10_000));
-    let (gate, record) = (Arc::new(OnceLock::<()>::new()), events.handler());
+    let gate = Arc::new(OnceLock::<()>::new());
+    let record = events.handler();
     let theirs = gate.clone();
     let stick = move |event: &Event| {
         record(event);
@@ -351,7 +377,8 @@ fn a_handler_that_is_stuck_holds_up_neither_a_renewal_nor_the_release() {
 
 #[test]
 fn a_store_that_is_down_or_hung_gives_an_error_in_time() {
-    let (site, clock) = (Site::file(), ManualClock::new(T0));
+    let site = Site::file();
+    let clock = ManualClock::new(T0);
     let (store, switches) = switched(&site, ms(400));
     let ids = eventually("a claim in time", || leased(&store, &clock).build().ok());
     switches.down.store(true, SeqCst);
@@ -383,7 +410,8 @@ fn a_store_that_is_slow_but_within_its_time_out_works() {
 
 #[test]
 fn a_renewal_that_hangs_shows_in_the_status() {
-    let (site, clock) = (Site::file(), ManualClock::new(T0));
+    let site = Site::file();
+    let clock = ManualClock::new(T0);
     let (store, switches) = switched(&site, ms(400));
     let ids = eventually("a claim in time", || leased(&store, &clock).build().ok());
     switches.hung.store(true, SeqCst);
@@ -396,7 +424,8 @@ fn a_renewal_that_hangs_shows_in_the_status() {
 
 #[test]
 fn a_node_that_is_listed_twice_counts_once() {
-    let (site, clock) = (Site::file(), ManualClock::new(T0));
+    let site = Site::file();
+    let clock = ManualClock::new(T0);
     let (store, switches) = switched(&site, ms(5000));
     let builder = leased(&store, &clock).nodes(0..=1).claim_timeout(ms(0));
     let _first = builder.clone().node(0).build().unwrap();
@@ -443,7 +472,8 @@ fn the_nodes_can_be_any_kind_of_range() {
 
 #[test]
 fn options_that_cannot_work_are_refused() {
-    let (site, clock) = (Site::file(), ManualClock::new(T0));
+    let site = Site::file();
+    let clock = ManualClock::new(T0);
     let builder = || leased(&site.open(), &clock);
     for (builder, message) in [
         (builder().nodes(0..=32), "node 32 does not fit in 5 bits"),

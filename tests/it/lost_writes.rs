@@ -26,7 +26,8 @@ fn after_the_store_was_emptied_a_holder_stops_raises_the_alarm_and_overwrites_no
     let site = Site::file();
     // The file store compares the value itself, and a back end of the user's own is read first.
     for store in [site.open(), switched(&site, ms(5000)).0] {
-        let (clock, events) = (ManualClock::new(T0), Events::default());
+        let clock = ManualClock::new(T0);
+        let events = Events::default();
         let builder = leased(&store, &clock).nodes(0..=2);
         prefer(&builder, [0]);
         let first = builder.clone().on_event(events.handler()).build().unwrap();
@@ -74,8 +75,23 @@ fn after_the_store_was_emptied_a_holder_stops_raises_the_alarm_and_overwrites_no
 }
 
 #[test]
+fn after_the_store_was_emptied_the_same_version_is_another_record() {
+    let site = Site::file();
+    let store = site.open();
+    let write_first = |value| {
+        overwrite(&store, "default", "0", value);
+        store.get("default", "0").unwrap().unwrap()
+    };
+    let ours = write_first("ours");
+    empty(&site);
+    assert_eq!(write_first("theirs").version, ours.version);
+    assert_eq!(store.compare_and_set("default", "0", Some(&ours), "ours again"), Ok(None));
+}
+
+#[test]
 fn a_holder_whose_record_has_vanished_takes_its_own_node_again_and_no_other() {
-    let (site, clock) = (Site::file(), ManualClock::new(T0));
+    let site = Site::file();
+    let clock = ManualClock::new(T0);
     let _unaware = leased(&site.open(), &ManualClock::new(T0)).build().unwrap();
     let events = Events::default();
     let ids = leased(&site.open(), &clock).on_event(events.handler()).build().unwrap();
@@ -89,7 +105,8 @@ fn a_holder_whose_record_has_vanished_takes_its_own_node_again_and_no_other() {
 #[test]
 fn a_segment_whose_counter_went_back_or_vanished_stops_at_once() {
     for (vanishes, kind) in [(false, ErrorKind::BadRecord), (true, ErrorKind::UnknownKey)] {
-        let (site, (sender, events)) = (Site::file(), std::sync::mpsc::channel());
+        let site = Site::file();
+        let (sender, events) = std::sync::mpsc::channel();
         let store = site.open();
         let builder = Segment::builder(&store, "key").create(1).min_step(100).max_step(100);
         builder.clone().build().unwrap();
@@ -111,7 +128,9 @@ fn a_segment_whose_counter_went_back_or_vanished_stops_at_once() {
 
 #[test]
 fn after_a_fail_over_a_holder_writes_its_claim_again_and_a_newcomer_waits() {
-    let (site, clock, events) = (Site::file(), ManualClock::new(T0), Events::default());
+    let site = Site::file();
+    let clock = ManualClock::new(T0);
+    let events = Events::default();
     let (store, switches) = switched(&site, ms(5000));
     let set_time = |unix_ms| {
         *switches.clock.lock().unwrap() = Some(UNIX_EPOCH + ms(unix_ms));
@@ -141,7 +160,8 @@ fn after_a_fail_over_a_holder_writes_its_claim_again_and_a_newcomer_waits() {
 
 #[test]
 fn a_holder_starts_the_quiet_period_if_the_fence_record_itself_was_lost() {
-    let (site, clock) = (Site::file(), ManualClock::new(T0));
+    let site = Site::file();
+    let clock = ManualClock::new(T0);
     let (store, switches) = switched(&site, ms(5000));
     switches.incarnation.store(1, SeqCst);
     let _ids = leased(&store, &clock).build().unwrap();
@@ -155,7 +175,8 @@ fn a_holder_starts_the_quiet_period_if_the_fence_record_itself_was_lost() {
 
 #[test]
 fn a_holder_that_slept_through_a_fail_over_and_the_fail_back_does_not_renew() {
-    let (site, slow) = (Site::file(), ManualClock::new(T0));
+    let site = Site::file();
+    let slow = ManualClock::new(T0);
     let (store, switches) = switched(&site, ms(5000));
     switches.incarnation.store(1, SeqCst);
     let sleeper = leased(&store, &slow).node(0).build().unwrap();
@@ -175,9 +196,25 @@ fn a_holder_that_slept_through_a_fail_over_and_the_fail_back_does_not_renew() {
     assert_eq!(sleeper.next_id().unwrap_err().kind(), ErrorKind::LeaseExpired);
 }
 
+/// A release without eras records only the floor.
+#[test]
+fn a_holder_that_finds_a_new_floor_in_the_same_era_does_not_renew_a_lease_that_has_ended() {
+    let site = Site::file();
+    let clock = ManualClock::new(T0);
+    let (store, switches) = switched(&site, ms(5000));
+    switches.incarnation.store(1, SeqCst);
+    let ids = leased(&store, &clock).build().unwrap();
+    change_field(&store, ["_fence", "default", "floor"], |_| (T0 + 60_000).into());
+    clock.set(T0 + 2 * HORIZON);
+    let is_over = || ids.status().store_error.is_some() || ids.try_next_id().is_ok();
+    eventually("the next round", || is_over().then_some(()));
+    assert_eq!(ids.try_next_id().unwrap_err().kind(), ErrorKind::LeaseExpired);
+}
+
 #[test]
 fn a_holder_does_not_renew_while_the_store_stops_showing_its_incarnation() {
-    let (site, clock) = (Site::file(), ManualClock::new(T0));
+    let site = Site::file();
+    let clock = ManualClock::new(T0);
     let (store, switches) = switched(&site, ms(5000));
     switches.incarnation.store(1, SeqCst);
     let ids = leased(&store, &clock).build().unwrap();
@@ -192,7 +229,9 @@ fn a_holder_does_not_renew_while_the_store_stops_showing_its_incarnation() {
 
 #[test]
 fn a_successor_whose_clock_is_a_little_ahead_raises_no_alarm() {
-    let (site, clock, events) = (Site::file(), ManualClock::new(T0), Events::default());
+    let site = Site::file();
+    let clock = ManualClock::new(T0);
+    let events = Events::default();
     let first = leased(&site.open(), &clock).on_event(events.handler()).build().unwrap();
     let _second = leased(&site.open(), &ManualClock::new(T0 + HORIZON + 1))
         .node(first.status().node)
@@ -205,7 +244,8 @@ fn a_successor_whose_clock_is_a_little_ahead_raises_no_alarm() {
 
 #[test]
 fn a_claim_after_a_quiet_period_owns_no_tick_of_it() {
-    let (site, clock) = (Site::file(), ManualClock::new(T0));
+    let site = Site::file();
+    let clock = ManualClock::new(T0);
     let (store, switches) = switched(&site, ms(5000));
     switches.incarnation.store(1, SeqCst);
     drop(leased(&store, &clock).build().unwrap());
@@ -218,7 +258,8 @@ fn a_claim_after_a_quiet_period_owns_no_tick_of_it() {
 
 #[test]
 fn a_longer_horizon_is_used_only_after_it_has_been_on_record_for_the_old_reach() {
-    let (site, clock) = (Site::file(), ManualClock::new(T0));
+    let site = Site::file();
+    let clock = ManualClock::new(T0);
     let (store, switches) = switched(&site, ms(5000));
     switches.incarnation.store(1, SeqCst);
     let builder = leased(&store, &clock).rollback(rimeid::Rollback::Reject);
@@ -246,7 +287,8 @@ fn under_the_fence_a_host_whose_clock_is_ahead_takes_no_node_early() {
 #[test]
 fn a_fail_over_that_loses_an_owner_does_not_give_its_node_to_another_namespace() {
     for has_fence_record in [true, false] {
-        let (site, clock) = (Site::file(), ManualClock::new(T0));
+        let site = Site::file();
+        let clock = ManualClock::new(T0);
         let (store, switches) = switched(&site, ms(5000));
         switches.incarnation.store(1, SeqCst);
         let builder = |clock| leased(&store, clock).rollback(rimeid::Rollback::Reject).node(0);
@@ -275,8 +317,23 @@ fn a_fail_over_that_loses_an_owner_does_not_give_its_node_to_another_namespace()
 }
 
 #[test]
+fn an_isolated_run_does_not_shorten_its_namespace_s_quiet_period() {
+    let site = Site::file();
+    let (store, switches) = switched(&site, ms(5000));
+    switches.incarnation.store(1, SeqCst);
+    let at = |ms| leased(&store, &ManualClock::new(T0 + ms)).rollback(rimeid::Rollback::Reject);
+    let _rival = at(0).namespace("other").horizon(ms(30_000)).build().unwrap();
+    drop(at(0).build().unwrap());
+    switches.incarnation.store(2, SeqCst);
+    assert_quiet(&at(0).isolated());
+    assert_quiet(&at(20_000));
+}
+
+#[test]
 fn a_holder_whose_copy_has_renewed_first_moves_to_another_node() {
-    let (site, clock, events) = (Site::file(), ManualClock::new(T0), Events::default());
+    let site = Site::file();
+    let clock = ManualClock::new(T0);
+    let events = Events::default();
     let builder = leased(&site.open(), &clock).nodes(0..=2);
     prefer(&builder, [0]);
     let ids = builder.clone().on_event(events.handler()).build().unwrap();
@@ -294,7 +351,8 @@ fn a_holder_whose_copy_has_renewed_first_moves_to_another_node() {
 
 #[test]
 fn a_loss_that_one_namespace_has_seen_is_a_fail_over_for_all() {
-    let (site, clock) = (Site::file(), ManualClock::new(T0));
+    let site = Site::file();
+    let clock = ManualClock::new(T0);
     let (store, switches) = switched(&site, ms(5000));
     switches.incarnation.store(1, SeqCst);
     let builder = |name| leased(&store, &clock).isolated().namespace(name);
@@ -307,7 +365,8 @@ fn a_loss_that_one_namespace_has_seen_is_a_fail_over_for_all() {
 
 #[test]
 fn a_namespace_that_was_idle_through_a_fail_over_and_the_fail_back_has_a_quiet_period() {
-    let (site, clock) = (Site::file(), ManualClock::new(T0));
+    let site = Site::file();
+    let clock = ManualClock::new(T0);
     let (store, switches) = switched(&site, ms(5000));
     let builder = |name| leased(&store, &clock).isolated().namespace(name);
     switches.incarnation.store(1, SeqCst);
@@ -320,7 +379,8 @@ fn a_namespace_that_was_idle_through_a_fail_over_and_the_fail_back_has_a_quiet_p
 
 #[test]
 fn a_segment_that_was_idle_through_a_fail_over_and_the_fail_back_skips_and_waits() {
-    let (site, events) = (Site::file(), Events::default());
+    let site = Site::file();
+    let events = Events::default();
     let (store, switches) = switched(&site, ms(5000));
     switches.incarnation.store(1, SeqCst);
     let builder = Segment::builder(&store, "key").create(1).min_step(100).max_step(100);

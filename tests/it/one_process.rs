@@ -70,7 +70,8 @@ fn leasing(layout: Layout, site: &Site) -> Builder {
 
 #[test]
 fn a_lease_avoids_the_nodes_of_fixed_generators() {
-    let (site, layout) = (Site::file(), OwnEpoch::new(FIELDS));
+    let site = Site::file();
+    let layout = OwnEpoch::new(FIELDS);
     let builder = Generator::builder(*layout).store(&site.url).nodes(0..=2);
     prefer(&builder, [0, 1]);
     let fixed = Generator::new(*layout, 0).unwrap();
@@ -83,7 +84,8 @@ fn a_lease_avoids_the_nodes_of_fixed_generators() {
 
 #[test]
 fn a_lease_moves_away_for_a_fixed_generator_that_comes_later() {
-    let (site, layout) = (Site::file(), OwnEpoch::new(FIELDS));
+    let site = Site::file();
+    let layout = OwnEpoch::new(FIELDS);
     let leased = leasing(*layout, &site).borrow(ms(2000)).build().unwrap();
     let mut ids = batch(&leased, 1000 * 4096);
     let fixed = Generator::new(*layout, 0).unwrap();
@@ -95,7 +97,8 @@ fn a_lease_moves_away_for_a_fixed_generator_that_comes_later() {
 
 #[test]
 fn a_fixed_generator_and_a_lease_in_turn_start_above_each_other() {
-    let (site, layout) = (Site::file(), OwnEpoch::new("time:41,node:10,seq:6"));
+    let site = Site::file();
+    let layout = OwnEpoch::new("time:41,node:10,seq:6");
     let fixed = Generator::builder(*layout).node(7).borrow(ms(2000));
     let turns = [fixed.clone(), fixed.clone().store(&site.url), fixed];
     assert_increasing(&turns.map(|builder| batch(&builder.build().unwrap(), 300 * 64)).concat());
@@ -103,7 +106,8 @@ fn a_fixed_generator_and_a_lease_in_turn_start_above_each_other() {
 
 #[test]
 fn a_fixed_node_and_a_lease_that_cannot_give_way_refuse_each_other() {
-    let (site, layout) = (Site::file(), OwnEpoch::new("node:10,time:41,seq:12"));
+    let site = Site::file();
+    let layout = OwnEpoch::new("node:10,time:41,seq:12");
     let fixed = |node| Generator::new(*layout, node);
     let leased = Generator::builder(*layout).store(&site.url).claim_timeout(ms(0));
     let for_life = leased.clone().build().unwrap();
@@ -111,7 +115,8 @@ fn a_fixed_node_and_a_lease_that_cannot_give_way_refuse_each_other() {
     assert!(error.contains("is in use by a lease in this process that cannot move"), "{error}");
     drop(for_life);
 
-    let (first, pinned) = (fixed(1).unwrap(), leased.node(1));
+    let first = fixed(1).unwrap();
+    let pinned = leased.node(1);
     let error = pinned.clone().build().unwrap_err().to_string();
     assert_eq!(error, "node 1 is in use in this process, as a fixed node");
     drop(first);
@@ -143,7 +148,8 @@ fn generators_on_a_clock_that_tells_real_time_share_a_word() {
 
 #[test]
 fn a_lease_does_not_move_to_another_fixed_node() {
-    let (site, layout) = (Site::file(), OwnEpoch::new(FIELDS));
+    let site = Site::file();
+    let layout = OwnEpoch::new(FIELDS);
     let _fixed = Generator::new(*layout, 1).unwrap();
     let leased = leasing(*layout, &site).horizon(ms(1000)).build().unwrap();
     assert_eq!(impatient(*layout).unwrap_err().kind(), ErrorKind::NoFreeNode);
@@ -152,7 +158,8 @@ fn a_lease_does_not_move_to_another_fixed_node() {
 
 #[test]
 fn a_lease_that_is_closed_while_it_moves_leaves_its_node_usable() {
-    let (site, layout) = (Site::file(), OwnEpoch::new(FIELDS));
+    let site = Site::file();
+    let layout = OwnEpoch::new(FIELDS);
     let (store, switches) = switched(&site, ms(30_000));
     let leased = leasing(*layout, &site).store(store).build().unwrap();
     let close = move || {
@@ -170,7 +177,8 @@ fn a_lease_that_is_closed_while_it_moves_leaves_its_node_usable() {
 
 #[test]
 fn a_lease_that_loses_the_race_for_another_node_keeps_its_own() {
-    let (site, layout) = (Site::file(), OwnEpoch::new(FIELDS));
+    let site = Site::file();
+    let layout = OwnEpoch::new(FIELDS);
     let (store, switches) = switched(&site, ms(30_000));
     let builder = leasing(*layout, &site);
     let leased = builder.clone().store(store).horizon(ms(1000)).build().unwrap();

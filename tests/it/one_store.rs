@@ -26,7 +26,8 @@ fn assert_owned(builder: Builder, owner: &str) {
 
 #[test]
 fn two_namespaces_never_get_the_same_node() {
-    let (site, mut all) = (Site::file(), Vec::new());
+    let site = Site::file();
+    let mut all = Vec::new();
     // A node stays its namespace's while nobody holds it.
     for name in ["orders", "refunds"].repeat(10) {
         all.extend(batch(&leased(&site, TWO_NODES, name).build().unwrap(), 40));

@@ -7,10 +7,12 @@ use rimeid::{Builder, ErrorKind, Generator, Layout};
 
 #[test]
 fn each_thread_gets_increasing_ids_whatever_calls_it_mixes() {
-    let builder = Generator::builder(Layout::WIDE).node(1).per_thread();
+    let layout = OwnEpoch::like(Layout::WIDE);
+    let builder = Generator::builder(*layout).node(1).per_thread();
     let generators = [builder.clone(), builder.ticker()].map(|builder| builder.build().unwrap());
     let work = |n: usize| {
-        let (ids, mut random) = (&generators[n % 2], fastrand::Rng::with_seed(n as u64));
+        let ids = &generators[n % 2];
+        let mut random = fastrand::Rng::with_seed(n as u64);
         let mut mine = Vec::new();
         for _ in 0..30_000 {
             match random.u8(..100) {
@@ -46,7 +48,8 @@ fn a_thread_that_alternates_between_generators_wastes_no_id() {
 #[test]
 fn a_new_generator_never_gets_the_block_of_an_old_one() {
     for node in (0..32).cycle().take(200) {
-        let ids = Generator::builder(Layout::JS).node(node).per_thread().build().unwrap();
+        let ids =
+            Generator::builder(Layout::JS).isolated().node(node).per_thread().build().unwrap();
         for _ in 0..2 {
             assert_eq!(Layout::JS.decode(ids.next_id().unwrap()).unwrap().node(), node);
         }
@@ -56,7 +59,7 @@ fn a_new_generator_never_gets_the_block_of_an_old_one() {
 #[test]
 fn a_block_neither_keeps_a_lease_nor_outlives_close() {
     let site = Site::file();
-    let builder = Generator::builder(Layout::DEFAULT).store(&site.url).per_thread();
+    let builder = Generator::builder(Layout::DEFAULT).isolated().store(&site.url).per_thread();
     for builder in [builder.clone(), builder.ticker()] {
         let [dropped, closed] = [(); 2].map(|()| builder.clone().build().unwrap());
         (0..1000).for_each(|_| assert!(dropped.next_id().unwrap() != closed.next_id().unwrap()));
@@ -71,9 +74,10 @@ fn a_block_neither_keeps_a_lease_nor_outlives_close() {
 #[test]
 fn an_event_handler_may_take_ids_from_the_same_generator() {
     for calls_before in 1..10 {
-        let (slot, taken) =
-            (Arc::new(OnceLock::<Generator>::new()), Arc::new(Mutex::new(Vec::new())));
-        let (own, record) = (slot.clone(), taken.clone());
+        let slot = Arc::new(OnceLock::<Generator>::new());
+        let taken = Arc::new(Mutex::new(Vec::new()));
+        let own = slot.clone();
+        let record = taken.clone();
         let handler = move |_: &_| record.lock().unwrap().push(own.wait().next_id().unwrap());
         let (ids, clock) =
             manual(Layout::DEFAULT, |builder| builder.per_thread().on_event(handler));
@@ -99,8 +103,8 @@ fn it_works_while_a_thread_s_own_storage_is_being_dropped() {
     }
 
     thread_local!(static FAREWELL: OnceLock<Farewell> = const { OnceLock::new() });
-    let ((ids, _), (sender, last)) =
-        (manual(Layout::JS, Builder::per_thread), std::sync::mpsc::channel());
+    let (ids, _) = manual(Layout::JS, Builder::per_thread);
+    let (sender, last) = std::sync::mpsc::channel();
     let thread = std::thread::spawn(move || {
         FAREWELL
             .with(|farewell| farewell.get_or_init(|| Farewell(ids, sender)).0.next_id().unwrap())

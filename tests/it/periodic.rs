@@ -36,8 +36,8 @@ fn each_period_starts_again_at_the_zone_s_midnight_under_a_key_that_never_change
         (Period::Month, "202612", "202701"),
         (Period::Year, "2026", "2027"),
     ] {
-        let (site, clock) =
-            (Site::file(), ManualClock::new(unix_ms("2026-12-31T23:59:59.999-05:00")));
+        let site = Site::file();
+        let clock = ManualClock::new(unix_ms("2026-12-31T23:59:59.999-05:00"));
         let builder = Segment::builder(site.open(), "biz").create(998);
         let builder = builder.restart_each(period, jiff::tz::offset(-5).to_time_zone());
         let numbers = builder.digits(3).clock(clock.clone()).build().unwrap();
@@ -56,7 +56,8 @@ fn each_period_starts_again_at_the_zone_s_midnight_under_a_key_that_never_change
 
 #[test]
 fn midnight_needs_no_store_and_has_a_range_to_suit_the_load() {
-    let (site, clock) = (Site::file(), ManualClock::new(unix_ms("2026-03-18T23:58:00+08:00")));
+    let site = Site::file();
+    let clock = ManualClock::new(unix_ms("2026-03-18T23:58:00+08:00"));
     let (store, switches) = switched(&site, ms(30_000));
     let numbers = daily(&store, &clock);
     (0..5000).for_each(|_| drop(next(&numbers)));
@@ -80,7 +81,8 @@ fn midnight_needs_no_store_and_has_a_range_to_suit_the_load() {
 
 #[test]
 fn the_next_period_is_fetched_without_any_call() {
-    let (site, clock) = (Site::file(), ManualClock::new(unix_ms("2026-03-18T12:00:00+08:00")));
+    let site = Site::file();
+    let clock = ManualClock::new(unix_ms("2026-03-18T12:00:00+08:00"));
     let _numbers = daily(&site.open(), &clock);
     clock.set(unix_ms("2026-03-18T23:59:01+08:00"));
     assert_eq!(wait_for_counter(&site.open(), "biz:20260319"), 11);
@@ -88,10 +90,11 @@ fn the_next_period_is_fetched_without_any_call() {
 
 #[test]
 fn nothing_repeats_while_clocks_jump_over_midnights_and_processes_restart() {
-    let (site, start_ms) = (Site::file(), unix_ms("2026-03-18T00:00:00+08:00"));
+    let site = Site::file();
+    let start_ms = unix_ms("2026-03-18T00:00:00+08:00");
     let per_process = on_threads(2, |seed| {
-        let (mut random, clock) =
-            (fastrand::Rng::with_seed(seed as u64), ManualClock::new(start_ms));
+        let mut random = fastrand::Rng::with_seed(seed as u64);
+        let clock = ManualClock::new(start_ms);
         let mut all = Vec::new();
         for _ in 0..3 {
             let numbers = daily(&site.open(), &clock);
@@ -109,7 +112,8 @@ fn nothing_repeats_while_clocks_jump_over_midnights_and_processes_restart() {
 fn a_zone_may_skip_midnight_or_go_back_over_it() {
     // The first rule skips from 00:00 to 01:00, and the second goes back from 00:01 to 23:01.
     let zone = TimeZone::posix("AAA3BBB,M3.2.0/0,M11.1.0/0:01").unwrap();
-    let (site, clock) = (Site::file(), ManualClock::new(T0));
+    let site = Site::file();
+    let clock = ManualClock::new(T0);
     let builder = Segment::builder(site.open(), "biz").restart_each(Period::Day, zone);
     let numbers = builder.clock(clock.clone()).build().unwrap();
     for (time, expected) in [
@@ -126,7 +130,8 @@ fn a_zone_may_skip_midnight_or_go_back_over_it() {
 
 #[test]
 fn bad_options_and_clocks_are_errors() {
-    let (site, clock) = (Site::file(), ManualClock::new(T0));
+    let site = Site::file();
+    let clock = ManualClock::new(T0);
     let builder =
         |key: &str| Segment::builder(site.open(), key).restart_each(Period::Day, TimeZone::UTC);
     for bad in [builder(""), builder(&"k".repeat(120)), builder("biz").digits(21)] {

@@ -24,7 +24,8 @@ fn extend_recovers_under_load_from_a_step_just_past_its_bound() {
 
 #[test]
 fn a_node_that_was_claimed_back_during_a_jump_ahead_serves_after_the_correction() {
-    let (site, clock) = (Site::file(), ManualClock::new(T0));
+    let site = Site::file();
+    let clock = ManualClock::new(T0);
     let pinned = Generator::builder(Layout::JS).store(&site.url).node(3).horizon(ms(100));
     let ids = pinned.clone().clock(clock.clone()).build().unwrap();
     ids.next_id().unwrap();
@@ -75,7 +76,8 @@ fn scripted(
     options: impl FnOnce(Builder) -> Builder,
     sleep: fn(&Generator, &ManualClock, Duration),
 ) -> (Generator, ManualClock) {
-    let (clock, slot) = (ManualClock::new(T0 - 1), Arc::new(OnceLock::new()));
+    let clock = ManualClock::new(T0 - 1);
+    let slot = Arc::new(OnceLock::new());
     let own = slot.clone();
     let script = move |clock: &ManualClock, duration| match own.get() {
         Some(ids) => sleep(ids, clock, duration),
@@ -139,4 +141,40 @@ fn a_local_wastes_nothing_while_borrowing_or_extending() {
         let last = (1..10 * 4096).map(|_| local.next_id().unwrap()).last().unwrap();
         assert_eq!(place(&ids, last), (9, 4095));
     }
+}
+
+const YEAR_MS: u64 = 365 * 86_400_000;
+
+#[test]
+fn an_idle_holder_gives_back_a_lease_that_it_wrote_while_its_clock_was_far_ahead() {
+    let site = Site::file();
+    let clock = ManualClock::new(T0);
+    let ids = Generator::builder(Layout::JS).store(&site.url).clock(clock.clone()).horizon(ms(100));
+    let ids = ids.build().unwrap();
+    let first = ids.next_id().unwrap();
+    let until = || site.open().leases("default").unwrap()[0].until_unix_ms;
+    clock.set(T0 + YEAR_MS);
+    eventually("a renewal", || (until() > T0 + YEAR_MS).then_some(()));
+    clock.set(T0 + 2000);
+    eventually("a shorter lease", || (until() == T0 + 2100).then_some(()));
+    assert!(eventually("an ID", || ids.next_id().ok()) > first);
+}
+
+#[test]
+fn where_ids_were_made_far_ahead_the_errors_name_the_clock_and_the_way_out() {
+    let site = Site::file();
+    let clock = ManualClock::new(T0 + YEAR_MS);
+    let builder = Generator::builder(Layout::JS).store(&site.url).clock(clock.clone()).node(1);
+    let ids = builder.clone().build().unwrap();
+    ids.next_id().unwrap();
+    clock.set(T0);
+    assert!(
+        ids.next_id()
+            .unwrap_err()
+            .to_string()
+            .contains("if it was far ahead when that ID was made")
+    );
+    drop(ids);
+    let error = builder.claim_timeout(ms(0)).build().unwrap_err().to_string();
+    assert!(error.contains("a clock was far ahead") && error.contains("free-node"), "{error}");
 }

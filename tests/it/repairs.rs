@@ -32,7 +32,8 @@ fn at(store: &Store, unix_ms: u64) -> Builder {
 
 #[test]
 fn set_nodes_does_not_trust_a_store_s_clock_that_is_ahead() {
-    let (site, now_ms) = (Site::file(), now_ms());
+    let site = Site::file();
+    let now_ms = now_ms();
     let (store, switches) = fenced(&site, now_ms);
     let _holder = at(&store, now_ms).node(1).build().unwrap();
     set_clock(&switches, now_ms + 3_600_000);
@@ -42,7 +43,8 @@ fn set_nodes_does_not_trust_a_store_s_clock_that_is_ahead() {
 
 #[test]
 fn set_nodes_is_refused_after_a_fail_over_that_no_generator_has_seen() {
-    let (site, now_ms) = (Site::file(), now_ms());
+    let site = Site::file();
+    let now_ms = now_ms();
     let (store, switches) = fenced(&site, now_ms);
     drop(at(&store, now_ms).node(0).build().unwrap());
     switches.incarnation.store(2, SeqCst);
@@ -52,7 +54,8 @@ fn set_nodes_is_refused_after_a_fail_over_that_no_generator_has_seen() {
 
 #[test]
 fn a_claim_that_lands_after_set_nodes_is_not_used() {
-    let (site, now_ms) = (Site::file(), now_ms());
+    let site = Site::file();
+    let now_ms = now_ms();
     let (store, switches) = fenced(&site, now_ms);
     let builder = at(&store, now_ms).node(1).isolated();
     drop(builder.clone().clock(ManualClock::new(now_ms - 10)).build().unwrap());
@@ -65,7 +68,8 @@ fn a_claim_that_lands_after_set_nodes_is_not_used() {
 
 #[test]
 fn the_reach_is_not_cut_under_a_long_claim() {
-    let (site, now_ms) = (Site::file(), now_ms());
+    let site = Site::file();
+    let now_ms = now_ms();
     let (store, switches) = fenced(&site, now_ms);
     drop(at(&store, now_ms).horizon(ms(3_600_000)).node(0).build().unwrap());
     let reach = || store.namespace("default").unwrap().unwrap().reach.unwrap();
@@ -83,7 +87,8 @@ fn the_reach_is_not_cut_under_a_long_claim() {
 
 #[test]
 fn a_year_of_quiet_from_two_wrong_clocks_is_named_and_can_be_reset() {
-    let (site, now_ms) = (Site::file(), now_ms());
+    let site = Site::file();
+    let now_ms = now_ms();
     let (store, switches) = fenced(&site, now_ms);
     drop(at(&store, now_ms).node(0).build().unwrap());
     switches.incarnation.store(2, SeqCst);
@@ -104,7 +109,8 @@ fn a_year_of_quiet_from_two_wrong_clocks_is_named_and_can_be_reset() {
 
 #[test]
 fn a_damaged_fence_record_is_named_and_can_be_reset() {
-    let (site, now_ms) = (Site::file(), now_ms());
+    let site = Site::file();
+    let now_ms = now_ms();
     let (store, _) = fenced(&site, now_ms);
     drop(at(&store, now_ms).build().unwrap());
     overwrite(&store, "_fence", "default", "damaged");
@@ -116,7 +122,8 @@ fn a_damaged_fence_record_is_named_and_can_be_reset() {
 
 #[test]
 fn free_node_is_refused_while_this_host_s_clock_is_behind() {
-    let (site, true_ms) = (Site::file(), now_ms() + YEAR_MS);
+    let site = Site::file();
+    let true_ms = now_ms() + YEAR_MS;
     let (store, _) = fenced(&site, true_ms);
     at(&store, true_ms).node(0).build().unwrap().next_id().unwrap();
     let before = store.get("default", "0").unwrap();
@@ -127,9 +134,11 @@ fn free_node_is_refused_while_this_host_s_clock_is_behind() {
 #[test]
 #[cfg(target_os = "linux")]
 fn free_node_does_not_take_another_program_with_the_same_number_for_the_holder() {
-    let (site, mut other) = (Site::file(), std::process::Command::new("cat"));
+    let site = Site::file();
+    let mut other = std::process::Command::new("cat");
     let mut other = other.stdin(std::process::Stdio::piped()).spawn().unwrap();
-    let (store, ahead_ms) = (site.open(), now_ms() + YEAR_MS);
+    let store = site.open();
+    let ahead_ms = now_ms() + YEAR_MS;
     let _holder = at(&store, ahead_ms).node(0).build().unwrap();
     assert!(store.free_node("default", 0).unwrap_err().to_string().contains("which is running"));
     change_field(&store, ["default", "0", "pid"], |_| other.id().into());

@@ -5,7 +5,10 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use rimeid::{Builder, ErrorKind, Generator, Layout, ManualClock, Store, store::Severity};
+use rimeid::{
+    Builder, ErrorKind, Generator, Layout, ManualClock, Store,
+    store::{Backend, Severity},
+};
 
 use crate::support::{
     stores::{Site, overwrite, switched},
@@ -30,7 +33,8 @@ fn refused(builder: Builder, name: &str, why: &str) {
 crate::on_every_store!(a_name_keeps_its_node_and_no_generator_gets_it);
 
 fn a_name_keeps_its_node_and_no_generator_gets_it(site: &Site) {
-    let (store, layout) = (site.open(), small());
+    let store = site.open();
+    let layout = small();
     let builder = || on(&store, &layout).namespace(&site.name);
     if site.kind == "redis" {
         return refused(builder(), "billing", "a store that loses writes at a restart");
@@ -49,7 +53,8 @@ fn a_name_keeps_its_node_and_no_generator_gets_it(site: &Site) {
 
 #[test]
 fn no_wait_and_no_repair_gives_a_reserved_node_back() {
-    let (site, layout) = (Site::file(), small());
+    let site = Site::file();
+    let layout = small();
     let store = site.open();
     on(&store, &layout).node(2).reserve("billing").unwrap();
 
@@ -68,7 +73,8 @@ fn no_wait_and_no_repair_gives_a_reserved_node_back() {
 
 #[test]
 fn with_no_range_given_it_is_the_namespace_s_own() {
-    let (site, layout) = (Site::file(), small());
+    let site = Site::file();
+    let layout = small();
     let store = site.open();
     let running = on(&store, &layout).nodes(2..=3).node(2).build().unwrap();
     refused(on(&store, &layout).nodes(0..=3), "a", "give it the same range");
@@ -85,7 +91,8 @@ fn with_no_range_given_it_is_the_namespace_s_own() {
 
 #[test]
 fn a_bad_name_or_no_store_is_refused_and_nothing_is_written() {
-    let (site, layout) = (Site::file(), small());
+    let site = Site::file();
+    let layout = small();
     for name in ["", "a b", "a/b", "a'--", "é", "postgres://a:secret@b", &"x".repeat(41)] {
         refused(on(&site.open(), &layout), name, "1 to 40 letters");
     }
@@ -97,11 +104,13 @@ fn a_bad_name_or_no_store_is_refused_and_nothing_is_written() {
 
 #[test]
 fn a_claim_that_comes_first_keeps_its_node() {
-    let (site, layout) = (Site::file(), small());
+    let site = Site::file();
+    let layout = small();
     let (store, switches) = switched(&site, ms(5000));
     drop(on(&store, &layout).node(1).build().unwrap());
     std::thread::sleep(ms(5));
-    let (rival, (sender, built)) = (on(&site.open(), &layout).node(1), std::sync::mpsc::channel());
+    let rival = on(&site.open(), &layout).node(1);
+    let (sender, built) = std::sync::mpsc::channel();
     let claim = move || sender.send(rival.build().unwrap()).unwrap();
     *switches.before_write.lock().unwrap() = Some(Box::new(claim));
     refused(on(&store, &layout).node(1), "a", "node 1 is not one that is free");
@@ -112,7 +121,8 @@ fn a_claim_that_comes_first_keeps_its_node() {
 fn nothing_is_reserved_in_a_quiet_period_or_by_a_wrong_clock() {
     // The store may have lost all that it knew of the namespace, too.
     for has_fence_record in [true, false] {
-        let (site, layout) = (Site::file(), small());
+        let site = Site::file();
+        let layout = small();
         let (store, switches) = switched(&site, ms(5000));
         switches.incarnation.store(1, SeqCst);
         let _running = has_fence_record.then(|| on(&store, &layout).build().unwrap());
@@ -123,15 +133,36 @@ fn nothing_is_reserved_in_a_quiet_period_or_by_a_wrong_clock() {
         }
         assert_eq!(on(&store, &layout).reserve("before").unwrap(), before);
     }
-    let (site, layout) = (Site::file(), small());
+    let site = Site::file();
+    let layout = small();
     let (store, switches) = switched(&site, ms(5000));
     *switches.clock.lock().unwrap() = Some(SystemTime::now() + ms(3_600_000));
     assert_eq!(on(&store, &layout).reserve("a").unwrap_err().kind(), ErrorKind::ClockSkew);
 }
 
 #[test]
+fn a_reservation_records_its_own_reach_for_a_new_namespace_and_changes_no_other() {
+    let site = Site::file();
+    let layout = small();
+    let (store, switches) = switched(&site, ms(5000));
+    switches.incarnation.store(1, SeqCst);
+    let short = || on(&store, &layout).horizon(ms(3000)).max_skew(ms(500));
+    drop(short().build().unwrap());
+    let reach = |name| store.get("_fence", name).unwrap().unwrap().value;
+    let recorded =
+        reach("default").split(' ').find(|it| it.starts_with("reach=")).unwrap().to_owned();
+    switches.incarnation.store(2, SeqCst);
+    refused(on(&store, &layout), "a", "in a quiet period");
+    refused(short().namespace("new"), "a", "in a quiet period");
+    for name in ["default", "new"] {
+        assert!(reach(name).contains(&format!(" {recorded} ")), "{}", reach(name));
+    }
+}
+
+#[test]
 fn a_name_whose_node_was_freed_is_refused() {
-    let (site, layout) = (Site::file(), small());
+    let site = Site::file();
+    let layout = small();
     let store = site.open();
     drop(on(&store, &layout).node(1).build().unwrap());
     let released = rimeid::store::Backend::get(&store, "default", "1").unwrap().unwrap();
@@ -142,7 +173,8 @@ fn a_name_whose_node_was_freed_is_refused() {
 
 #[test]
 fn a_call_that_failed_half_way_is_finished_by_the_next() {
-    let (site, layout) = (Site::file(), small());
+    let site = Site::file();
+    let layout = small();
     let (store, switches) = switched(&site, ms(5000));
     drop(on(&store, &layout).node(1).build().unwrap());
     std::thread::sleep(ms(5));
@@ -155,7 +187,8 @@ fn a_call_that_failed_half_way_is_finished_by_the_next() {
 
 #[test]
 fn a_name_that_stays_locked_for_a_while_takes_one_node_only() {
-    let (site, layout) = (Site::file(), small());
+    let site = Site::file();
+    let layout = small();
     let store = site.open();
     on(&store, &layout).reserve("a").unwrap();
     let key = rimeid::store::Backend::list(&store, "_reserved").unwrap().remove(0).0;
@@ -179,7 +212,8 @@ fn a_name_that_stays_locked_for_a_while_takes_one_node_only() {
 
 #[test]
 fn a_caller_that_lost_the_name_cannot_free_a_node_that_the_name_has_got_since() {
-    let (site, layout) = (Site::file(), small());
+    let site = Site::file();
+    let layout = small();
     let (slow_store, switches) = switched(&site, ms(5000));
     let (store, names) = (site.open(), site.folder.path().join("store/ns-_reserved"));
     let other = on(&store, &layout);

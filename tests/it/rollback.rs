@@ -177,8 +177,8 @@ impl Textbook {
 #[test]
 fn wait_5_ms_gives_the_same_ids_as_the_textbook_algorithm() {
     let (ids, clock) = manual(Layout::TWITTER, |builder| builder.rollback(Rollback::Wait(ms(5))));
-    let (mut model, mut random) =
-        (Textbook { now: T0, last: 0, seq: 0 }, fastrand::Rng::with_seed(5));
+    let mut model = Textbook { now: T0, last: 0, seq: 0 };
+    let mut random = fastrand::Rng::with_seed(5);
     for _ in 0..600 {
         model.now = model.now + random.u64(..20) - 8;
         clock.set(model.now);

@@ -55,8 +55,8 @@ fn the_step_doubles_while_ranges_are_short_lived() {
 
 #[test]
 fn a_back_end_that_gives_an_impossible_range_or_panics_is_an_error() {
-    let (max, store) =
-        (i64::MAX.unsigned_abs(), |range: std::ops::Range<u64>| reserving(move || range.clone()));
+    let max = i64::MAX.unsigned_abs();
+    let store = |range: std::ops::Range<u64>| reserving(move || range.clone());
     for range in [5..5, 5..max + 1] {
         assert_eq!(Segment::new(store(range), "key").unwrap_err().kind(), ErrorKind::BadRecord);
     }
@@ -81,7 +81,8 @@ fn the_step_grows_to_its_cap_and_no_further() {
 
 #[test]
 fn with_the_store_down_it_serves_what_it_has_then_fails_then_recovers() {
-    let (site, events) = (Site::file(), Events::default());
+    let site = Site::file();
+    let events = Events::default();
     let (store, switches) = switched(&site, ms(30_000));
     let segment = steps_of(&store, 100).on_event(events.handler()).build().unwrap();
     switches.down.store(true, SeqCst);
@@ -182,7 +183,8 @@ fn a_thousand_keys_are_served_and_let_go() {
 
 #[test]
 fn an_outage_has_one_back_off_and_one_report_however_many_keys_there_are() {
-    let (site, events) = (Site::file(), Events::default());
+    let site = Site::file();
+    let events = Events::default();
     let (store, switches) = switched(&site, ms(30_000));
     let build = |n| {
         let builder = Segment::builder(&store, format!("key{n}")).create(1).min_step(10);
@@ -223,4 +225,25 @@ fn a_segment_takes_a_url() {
     let options = rimeid::store::StoreOptions::new().segment_table("t_leaf_alloc");
     assert!(options.open(&site.url).unwrap_err().to_string().contains("must be postgres://"));
     assert_eq!(Segment::new("memcached://a", "key").unwrap_err().kind(), ErrorKind::InvalidConfig);
+}
+
+#[test]
+fn locked_counters_do_not_stall_the_other_keys() {
+    let site = Site::file();
+    let (store, switches) = switched(&site, ms(60_000));
+    let build = |key| {
+        Segment::builder(&store, key)
+            .create(1)
+            .min_step(10)
+            .max_step(10)
+            .max_wait(ms(30_000))
+            .build()
+            .unwrap()
+    };
+    let [stuck, also_stuck, free] = ["stuck-1", "stuck-2", "free"].map(build);
+    switches.stuck_keys.store(true, SeqCst);
+    assert_eq!([&stuck, &also_stuck].map(|segment| segment.try_fill(&mut [0; 20])), [Ok(10); 2]);
+    free.fill(&mut [0; 100]).unwrap();
+    switches.stuck_keys.store(false, SeqCst);
+    assert_eq!(stuck.next_id(), Ok(11));
 }

@@ -48,7 +48,7 @@ fn stored_ids_and_texts_keep_their_meaning() {
 fn a_fence_record_of_format_1_opens() {
     let site = Site::file();
     let store = site.open();
-    Generator::builder(Layout::DEFAULT).store(&store).build().unwrap();
+    Generator::builder(Layout::DEFAULT).isolated().store(&store).build().unwrap();
     overwrite(
         &store,
         "_fence",
@@ -77,4 +77,19 @@ fn an_era_a_quiet_period_and_a_ceiling_of_format_1_open() {
     std::thread::spawn(move || Segment::new(waiting, "orders"));
     let next = || store.counters().unwrap()[0].1.next;
     eventually("the skip", || (next() == 7_000_001 + 1000).then_some(()));
+}
+
+#[test]
+fn a_record_of_losses_of_format_1_opens() {
+    let site = Site::file();
+    let (store, switches) = switched(&site, ms(5000));
+    let builder = Generator::builder(Layout::DEFAULT).store(&store);
+    switches.incarnation.store(1, SeqCst);
+    drop(builder.clone().clock(ManualClock::new(T0)).build().unwrap());
+    switches.incarnation.store(2, SeqCst);
+    crate::support::stores::assert_quiet(&builder.clone().clock(ManualClock::new(T0 + 500_000)));
+    load(&store, include_str!("../fixtures/losses-1/records.tsv"));
+    let backfill = builder.backfill("old-rows").unwrap();
+    let is_filled = |after_ms| backfill.ids_for(&[T0 + after_ms]).is_ok();
+    assert_eq!([100_000, 100_001, 499_999, 500_000].map(is_filled), [false, true, true, false]);
 }

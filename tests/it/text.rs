@@ -120,7 +120,8 @@ mod dated {
 
     #[test]
     fn it_round_trips_and_sorts_by_time_for_every_layout() {
-        let (random, mut checked) = (&mut fastrand::Rng::with_seed(8), 0);
+        let random = &mut fastrand::Rng::with_seed(8);
+        let mut checked = 0;
         for _ in 0..3000 {
             let (layout, text) = random_layout(random);
             let dated =

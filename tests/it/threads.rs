@@ -1,4 +1,4 @@
-//! Real threads on the real clock. Each test has a node of its own, since generators share words.
+//! Real threads on the real clock. Each test has an epoch of its own, since generators share words.
 
 use std::{
     sync::atomic::{AtomicU64, Ordering::SeqCst},
@@ -10,7 +10,8 @@ use rimeid::{ErrorKind, Generator, Layout, Rollback, SystemClock};
 
 #[test]
 fn many_threads_and_every_kind_of_call_never_repeat() {
-    let builder = Generator::builder(Layout::DEFAULT).node(1).rollback(Rollback::Reject);
+    let layout = OwnEpoch::like(Layout::DEFAULT);
+    let builder = Generator::builder(*layout).node(1).rollback(Rollback::Reject);
     let generators = [
         builder.clone(),
         builder.clone().ticker(),
@@ -37,7 +38,9 @@ fn many_threads_and_every_kind_of_call_never_repeat() {
 
 #[test]
 fn a_call_that_starts_after_another_has_returned_gets_a_greater_id() {
-    let (ids, latest) = (Generator::new(Layout::WIDE, 2).unwrap(), AtomicU64::new(0));
+    let layout = OwnEpoch::like(Layout::WIDE);
+    let ids = Generator::new(*layout, 2).unwrap();
+    let latest = AtomicU64::new(0);
     on_threads(4, |_| {
         for _ in 0..300_000 {
             let before = latest.load(SeqCst);
@@ -50,9 +53,10 @@ fn a_call_that_starts_after_another_has_returned_gets_a_greater_id() {
 
 #[test]
 fn a_generator_for_each_request_never_repeats() {
-    let same_ids = Layout::parse("time:41,node:10,seq:12,epoch=1288834974657").unwrap();
+    let layout = OwnEpoch::like(Layout::TWITTER);
+    let same_ids = OwnEpoch::at("time:41,node:10,seq:12", layout.epoch_unix_ms());
     let request = |n: usize| {
-        let builder = Generator::builder([Layout::TWITTER, same_ids][n % 2]).node(3);
+        let builder = Generator::builder([*layout, *same_ids][n % 2]).node(3);
         let builder = if n < 2 { builder.clock(SystemClock) } else { builder };
         (0..5000).map(|_| builder.clone().build().unwrap().next_id().unwrap()).collect::<Vec<_>>()
     };
@@ -81,16 +85,15 @@ fn a_word_outlives_its_generator_and_each_generator_keeps_its_policy() {
 
 #[test]
 fn a_new_word_skips_its_first_tick_and_build_waits_for_a_short_one() {
-    for (layout, node) in
-        (10..30).flat_map(|node| [(Layout::DEFAULT, node), (Layout::SONYFLAKE, node)])
-    {
+    let layouts = [Layout::DEFAULT, Layout::SONYFLAKE].map(OwnEpoch::like);
+    for (layout, node) in (10..30).flat_map(|node| [(*layouts[0], node), (*layouts[1], node)]) {
         let before = now_ms();
         let id = Generator::new(layout, node).unwrap().try_next_id().unwrap();
         assert!(id > layout.last_id_at(before).unwrap());
     }
-    let daily = Layout::parse(&format!("time:20,seq:10,epoch={},tick=86400s", now_ms())).unwrap();
+    let daily = OwnEpoch::at("time:20,seq:10,tick=86400s", now_ms());
     assert_eq!(
-        Generator::new(daily, 0).unwrap().try_next_id().unwrap_err().kind(),
+        Generator::new(*daily, 0).unwrap().try_next_id().unwrap_err().kind(),
         ErrorKind::TickFull
     );
 }
@@ -99,12 +102,14 @@ fn a_new_word_skips_its_first_tick_and_build_waits_for_a_short_one() {
 /// simulated counter.
 #[test]
 fn ids_carry_the_wall_clock_s_time() {
-    let ids = Generator::new(Layout::WIDE, 5).unwrap();
-    let (mut local, mut stale) = (ids.local(), 0);
+    let layout = OwnEpoch::like(Layout::WIDE);
+    let ids = Generator::new(*layout, 5).unwrap();
+    let mut local = ids.local();
+    let mut stale = 0;
     for n in 0..400_000 {
         let before = now_ms();
         let id = if n % 2 == 0 { ids.next_id() } else { local.next_id() };
-        let at = Layout::WIDE.decode(id.unwrap()).unwrap().unix_ms();
+        let at = layout.decode(id.unwrap()).unwrap().unix_ms();
         assert!(at <= now_ms(), "{at} is in the future");
         stale += u32::from(at + 1 < before);
     }
@@ -113,11 +118,12 @@ fn ids_carry_the_wall_clock_s_time() {
 
 #[test]
 fn the_ticker_follows_the_clock_and_comes_back_from_parking() {
-    let ids = Generator::builder(Layout::WIDE).node(6).ticker().build().unwrap();
+    let layout = OwnEpoch::like(Layout::WIDE);
+    let ids = Generator::builder(*layout).node(6).ticker().build().unwrap();
     for pause_ms in [0, 2, 2, 100, 2, 2, 2] {
         thread::sleep(ms(pause_ms));
         let before = now_ms();
-        let time = || Layout::WIDE.decode(ids.next_id().unwrap()).unwrap().unix_ms();
+        let time = || layout.decode(ids.next_id().unwrap()).unwrap().unix_ms();
         assert!(eventually("a current ID", || Some(time()).filter(|&at| at >= before)) <= now_ms());
     }
 }

@@ -12,24 +12,27 @@ use tokio::time::timeout;
 
 #[tokio::test]
 async fn a_full_tick_lets_other_tasks_run_and_cancelling_is_harmless() {
-    let layout = Layout::parse(&format!("time:20,seq:3,epoch={},tick=600s", now_ms())).unwrap();
-    let ids = Generator::builder(layout).node(0).borrow(ms(600_000)).build_async().await.unwrap();
-    let (mut local, mut batch) = (ids.local(), [Id::default(); 9]);
+    let layout = OwnEpoch::at("time:20,seq:3,tick=600s", now_ms());
+    let ids = Generator::builder(*layout).node(0).borrow(ms(600_000)).build_async().await.unwrap();
+    let mut local = ids.local();
+    let mut batch = [Id::default(); 9];
     // Each time-out is itself another task, which could not fire if the call blocked the thread.
     assert!(timeout(ms(20), ids.fill_async(&mut batch)).await.is_err());
     assert!(timeout(ms(20), ids.next_id_async()).await.is_err());
     assert!(timeout(ms(20), local.next_id_async()).await.is_err());
     assert_eq!(batch.map(Id::get), [8, 9, 10, 11, 12, 13, 14, 15, 0]);
 
-    let bolder = Generator::builder(layout).node(0).borrow(ms(1_200_000)).build().unwrap();
+    let bolder = Generator::builder(*layout).node(0).borrow(ms(1_200_000)).build().unwrap();
     assert_eq!(bolder.next_id_async().await, Ok(Id::new(16)));
 }
 
 #[tokio::test]
 async fn tasks_share_a_generator_across_ticks() {
-    let ids = Generator::new(Layout::JS, 2).unwrap();
+    let layout = OwnEpoch::like(Layout::JS);
+    let ids = Generator::new(*layout, 2).unwrap();
     let task = |ids: Generator| async move {
-        let (mut mine, mut local) = (vec![Id::default(); 1000], ids.local());
+        let mut mine = vec![Id::default(); 1000];
+        let mut local = ids.local();
         ids.fill_async(&mut mine).await.unwrap();
         for _ in 0..300 {
             mine.extend([ids.next_id_async().await.unwrap(), local.next_id_async().await.unwrap()]);
@@ -66,7 +69,7 @@ async fn a_wait_advances_a_manual_clock_and_an_error_counts_what_was_written() {
 #[tokio::test]
 async fn a_claim_does_not_block_and_one_that_was_cancelled_is_released() {
     let site = Site::file();
-    let builder = Generator::builder(Layout::JS).store(&site.url).node(1);
+    let builder = Generator::builder(Layout::JS).isolated().store(&site.url).node(1);
     let holder = builder.clone().build_async().await.unwrap();
     let events = Events::default();
     assert!(timeout(ms(50), builder.on_event(events.handler()).build_async()).await.is_err());

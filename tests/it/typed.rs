@@ -10,7 +10,8 @@ rimeid::define_id!(pub(crate) OrderId);
 
 #[test]
 fn a_typed_id_converts_like_a_plain_one() {
-    let (order, id) = (OrderId::new(48_879), Id::new(48_879));
+    let order = OrderId::new(48_879);
+    let id = Id::new(48_879);
     assert_eq!(format!("{order} {order:?}"), "48879 OrderId(48879)");
     assert_eq!(format!("{id:x} {id:#08X} {order:x} {order:X}"), "beef 0x00BEEF beef BEEF");
     assert_eq!((Id::from(order), u64::from(order), i64::try_from(order)), (id, 48_879, Ok(48_879)));
@@ -74,7 +75,8 @@ rimeid::define_id!(PostId, prefix = "post", layout = rimeid::Layout::TWITTER, fo
 
 #[test]
 fn a_layout_gives_a_type_its_time_and_leaves_its_text() {
-    let (tweet, post) = (TweetId::new(1161933043923300353), PostId::new(1161933043923300353));
+    let tweet = TweetId::new(1161933043923300353);
+    let post = PostId::new(1161933043923300353);
     assert_eq!(format!("{tweet} {post}"), format!("1161933043923300353 post_{}", tweet.to_hex()));
     assert_eq!(
         (tweet.unix_ms(), post.parts()),
@@ -88,7 +90,8 @@ fn a_layout_gives_a_type_its_time_and_leaves_its_text() {
 #[test]
 fn the_calls_that_take_an_id_take_every_type() {
     let layout = rimeid::layout!("time:41,node:6,seq:12,line:4:tag,epoch=0");
-    let (ids, mut orders) = (crate::support::manual(layout, |ids| ids).0, [OrderId::default(); 4]);
+    let ids = crate::support::manual(layout, |ids| ids).0;
+    let mut orders = [OrderId::default(); 4];
     ids.fill(&mut orders[..2]).unwrap();
     assert_eq!(ids.try_fill(&mut orders[2..]), Ok(2));
     let tagged: OrderId =

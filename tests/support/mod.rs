@@ -2,6 +2,7 @@
 #![allow(dead_code)]
 
 pub mod cluster;
+pub mod round_trips;
 pub mod servers;
 pub mod stores;
 
@@ -37,6 +38,10 @@ pub struct OwnEpoch(Layout);
 impl OwnEpoch {
     pub fn new(fields: &str) -> Self {
         Self::at(fields, T0 - fastrand::u64(..T0 / 10))
+    }
+
+    pub fn like(layout: Layout) -> Self {
+        Self(layout.with_epoch(T0 - fastrand::u64(..T0 / 10)).unwrap())
     }
 
     pub fn at(fields: &str, epoch_ms: u64) -> Self {
@@ -102,6 +107,12 @@ pub fn manual(
 ) -> (Generator, ManualClock) {
     let clock = ManualClock::new(T0);
     (options(Generator::builder(layout).node(1).clock(clock.clone())).build().unwrap(), clock)
+}
+
+/// A builder for a generator that is soon dropped. Its manual clock keeps it off the host's guard, and
+/// it is not isolated in its store.
+pub fn unguarded(layout: Layout) -> Builder {
+    Generator::builder(layout).clock(ManualClock::new(now_ms()))
 }
 
 /// An ID's time, counted from [`T0`], and its seq.
@@ -216,7 +227,8 @@ pub fn random_id(random: &mut fastrand::Rng, layout: &Layout) -> Id {
 
 /// Runs `work` with each number below `threads`, all at once.
 pub fn on_threads<T: Send>(threads: usize, work: impl Fn(usize) -> T + Sync) -> Vec<T> {
-    let (work, start) = (&work, &std::sync::Barrier::new(threads));
+    let work = &work;
+    let start = &std::sync::Barrier::new(threads);
     std::thread::scope(|scope| {
         let spawn = |n| {
             scope.spawn(move || {

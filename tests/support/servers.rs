@@ -94,7 +94,8 @@ impl Server {
         output(
             Command::new("mariadb-install-db")
                 .args(options)
-                .arg(format!("--datadir={}", self.data().display())),
+                .arg(format!("--datadir={}", self.data().display()))
+                .env("TMPDIR", self.folder.path()),
         );
     }
 
@@ -105,7 +106,8 @@ impl Server {
 
     /// Starts the server, and returns when it answers.
     pub fn start(&mut self, options: &[String]) {
-        let (port, data) = (self.port.to_string(), self.data());
+        let port = self.port.to_string();
+        let data = self.data();
         let mut command = if self.kind == "postgres" {
             let mut command = as_postgres("postgres");
             command.args(["-p", &port, "-h", "127.0.0.1", "-k", "", "-D"]).arg(&data);
@@ -121,6 +123,8 @@ impl Server {
             command
         } else {
             let mut command = Command::new("/usr/sbin/mariadbd");
+            // At its start, it removes every temporary table that it finds there.
+            command.env("TMPDIR", self.folder.path());
             command.args([
                 "--no-defaults",
                 "--bind-address=127.0.0.1",
@@ -157,7 +161,8 @@ impl Server {
             "redis" => "redis-cli",
             _ => "mariadb",
         };
-        let (mut command, port) = (Command::new(program), self.port.to_string());
+        let mut command = Command::new(program);
+        let port = self.port.to_string();
         match self.kind {
             "redis" => command.args(["-e", "-h", "127.0.0.1", "-p", &port]).args(sql.split(' ')),
             "postgres" => command.args([
@@ -208,7 +213,8 @@ impl Server {
 
     /// A copy of this server's files, which is not started. Only PostgreSQL may be running.
     pub fn base_backup(&self) -> Self {
-        let (copy, port) = (Self::new(self.kind), self.port.to_string());
+        let copy = Self::new(self.kind);
+        let port = self.port.to_string();
         let options = ["-N", "-cfast", "-h127.0.0.1", "-Urimeid", "-p", &port, "-D"];
         match self.kind {
             "postgres" => output(as_postgres("pg_basebackup").args(options).arg(copy.data())),
@@ -219,7 +225,8 @@ impl Server {
 
     /// Dumps the database, and gives a function that restores the dump over it.
     pub fn dump(&self) -> impl Fn() {
-        let (path, port) = (self.folder.path().join("backup.sql"), self.port.to_string());
+        let path = self.folder.path().join("backup.sql");
+        let port = self.port.to_string();
         let is_postgres = self.kind == "postgres";
         if is_postgres {
             let options = ["--clean", "-h127.0.0.1", "-Urimeid", "-dpostgres", "-p", &port, "-f"];
@@ -238,7 +245,8 @@ impl Server {
 
     /// An asynchronous replica that has all that this server has now.
     pub fn replica(&self) -> Self {
-        let (mut replica, port) = (Self::new(self.kind), self.port.to_string());
+        let mut replica = Self::new(self.kind);
+        let port = self.port.to_string();
         if self.kind == "postgres" {
             let options = ["-R", "-N", "-cfast", "-h127.0.0.1", "-Urimeid", "-p", &port, "-D"];
             output(as_postgres("pg_basebackup").args(options).arg(replica.data()));
@@ -340,7 +348,8 @@ impl Server {
             path
         };
         let users = write("users", "\"rimeid\" \"\"\n".to_owned());
-        let (users, size) = (Path::display(&users), if mode == "transaction" { 1 } else { 20 });
+        let users = Path::display(&users);
+        let size = if mode == "transaction" { 1 } else { 20 };
         let settings = format!(
             "[databases]\npostgres = host=127.0.0.1 port={}\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {}\n\
              unix_socket_dir =\nauth_type = trust\nauth_file = {users}\npool_mode = {mode}\ndefault_pool_size = {size}\n",

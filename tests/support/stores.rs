@@ -1,4 +1,5 @@
-//! Stores to test on: the four real ones, and one that can be made to fail.
+//! Stores to test on: a folder, the five servers, a proxy in front of those, and back ends that can be
+//! made to fail.
 
 use std::{
     io::{Read, Write},
@@ -96,6 +97,9 @@ pub struct Proxy {
     connections: AtomicU64,
     /// How many clients have connected, including those that were closed at once.
     pub attempts: AtomicU64,
+    /// How many times a client has sent something and got a reply.
+    pub round_trips: AtomicU64,
+    is_awaiting_reply: AtomicBool,
     pub script: OnceLock<Script>,
     port: AtomicU16,
 }
@@ -105,10 +109,11 @@ impl Proxy {
     pub fn start(url: &str) -> (Arc<Self>, String) {
         let address = &url[url.find("127.0.0.1:").expect("a server on loopback")..];
         let address = address.split(['/', '"']).next().unwrap();
-        let (proxy, listener) = (Arc::<Self>::default(), TcpListener::bind("127.0.0.1:0").unwrap());
+        let proxy = Arc::<Self>::default();
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         proxy.redirect(address.rsplit(':').next().unwrap().parse().unwrap());
-        let (url, shared) =
-            (url.replace(address, &listener.local_addr().unwrap().to_string()), proxy.clone());
+        let url = url.replace(address, &listener.local_addr().unwrap().to_string());
+        let shared = proxy.clone();
         thread::spawn(move || {
             for client in listener.incoming().flatten() {
                 shared.attempts.fetch_add(1, SeqCst);
@@ -150,9 +155,13 @@ impl Proxy {
 
     fn pump(self: Arc<Self>, mut from: TcpStream, mut to: TcpStream, number: u64, replies: bool) {
         thread::spawn(move || {
-            let (mut buffer, mut deaf) = ([0; 16_384], false);
+            let mut buffer = [0; 16_384];
+            let mut deaf = false;
             let _ = to.set_nodelay(true);
             while let Ok(len @ 1..) = from.read(&mut buffer) {
+                if self.is_awaiting_reply.swap(!replies, SeqCst) && replies {
+                    self.round_trips.fetch_add(1, SeqCst);
+                }
                 deaf |=
                     replies && (self.swallow.load(SeqCst) || number < self.forgotten.load(SeqCst));
                 if replies && self.cut.load(SeqCst)
@@ -267,8 +276,8 @@ impl Backend for Switched {
             hook();
         }
         if self.0.late_write.swap(false, SeqCst) {
-            let (store, [namespace, key, value]) =
-                (self.0.store.clone(), [namespace, key, value].map(str::to_owned));
+            let store = self.0.store.clone();
+            let [namespace, key, value] = [namespace, key, value].map(str::to_owned);
             let expected = expected.cloned();
             let land = move || {
                 assert!(

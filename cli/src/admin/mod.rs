@@ -72,7 +72,8 @@ pub fn run(args: &Admin, out: &mut Out) -> Result {
             )
         }
         Some(AdminCommand::SetNodes { nodes, .. }) => {
-            let (first, last) = (nodes.start(), nodes.end());
+            let first = nodes.start();
+            let last = nodes.end();
             store.set_nodes(name, nodes.clone())?;
             let text = format!(
                 "{name:?} now leases the nodes {first}-{last}; give every generator that range"

@@ -198,7 +198,7 @@ pub struct Describe {
 pub struct Nodes {
     #[command(flatten)]
     pub store: StoreArgs,
-    /// The namespace [default: "default", or the layout's own in the state folder]
+    /// The namespace [default: "default", or the layout's own if no store is given]
     #[arg(long)]
     pub namespace: Option<String>,
     #[command(flatten)]

@@ -15,7 +15,8 @@ const EIGHTHS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇'
 
 pub fn draw(rate: &Rate, zone: &TimeZone, out: &mut Out) -> Result {
     let most = rate.ids.iter().copied().max().unwrap_or(0).max(1);
-    let (top, bar) = (grouped(most), SignedDuration::from_millis(rate.bar_ms.try_into()?));
+    let top = grouped(most);
+    let bar = SignedDuration::from_millis(rate.bar_ms.try_into()?);
     writeln!(out, "IDs in each {bar:#}, from {}", time::show_always(rate.start_ms, zone))?;
     for row in (0..ROWS).rev() {
         // Rounding up keeps a bar with any IDs apart from an empty one.

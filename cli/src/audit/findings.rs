@@ -116,12 +116,14 @@ impl Findings {
         }
 
         let (mut repeats, mut future, mut past) = <(Span, Span, Span)>::default();
-        let (mut nodes, mut examples) = (BTreeMap::<u64, Node>::new(), Vec::new());
+        let mut nodes = BTreeMap::<u64, Node>::new();
+        let mut examples = Vec::new();
         let modulus = shards.unwrap_or(USUAL_MODULUS);
         let mut remainders = vec![0_u64; modulus as usize];
         let mut no_time = NoTime::default();
         for same in ids.chunk_by(u64::eq) {
-            let (id, copies) = (same[0], same.len() as u64);
+            let id = same[0];
+            let copies = same.len() as u64;
             if copies > 1 && examples.len() < EXAMPLES {
                 examples.push((Id::new(id), copies));
             }
@@ -131,7 +133,8 @@ impl Findings {
                 no_time.repeats += copies - 1;
                 continue;
             };
-            let (unix_ms, node) = (parts.unix_ms(), parts.node());
+            let unix_ms = parts.unix_ms();
+            let node = parts.node();
             repeats.add(unix_ms, copies - 1);
             if unix_ms >= future_ms { &mut future } else { &mut past }.add(unix_ms, copies);
             nodes.entry(node).or_default().add(unix_ms, copies);
@@ -201,7 +204,8 @@ impl Rate {
         let round_ms =
             lengths.find(|&ms| ms >= least_ms).unwrap_or(least_ms.next_multiple_of(DAY_MS));
         // A bar has whole ticks, or some bars would have one tick more than others.
-        let (start_ms, bar_ms) = (span.first_ms, round_ms.next_multiple_of(tick_ms));
+        let start_ms = span.first_ms;
+        let bar_ms = round_ms.next_multiple_of(tick_ms);
         let bar = |unix_ms: u64| usize::try_from((unix_ms - start_ms) / bar_ms).unwrap_or(0);
         let [mut ids, mut repeats] = [(); 2].map(|()| vec![0; bar(span.last_ms) + 1]);
         let mut previous = None;

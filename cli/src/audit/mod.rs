@@ -42,7 +42,8 @@ pub fn run(args: &Audit, out: &mut Out) -> Result {
         Findings::new(&mut ids, &decoder, args.shards, time::future_ms())
     };
     let mut reports: Vec<_> = groups.into_iter().map(examine).collect();
-    (reports[0].unreadable, reports[0].look_rounded) = (counts.bad, counts.rounded.is_some());
+    reports[0].unreadable = counts.bad;
+    reports[0].look_rounded = counts.rounded.is_some();
     progress.clear();
 
     let zone = &args.input.text.zone.tz;

@@ -24,7 +24,8 @@ impl Decoder {
     /// A counter's values would fall within an hour of the epoch, with every field above the time at 0.
     pub fn new(layout: Layout) -> Self {
         let tick_ms = u64::try_from(layout.tick().as_millis()).unwrap_or(1);
-        let (epoch_ms, hour_ms) = (layout.epoch_unix_ms(), HOUR_MS.next_multiple_of(tick_ms));
+        let epoch_ms = layout.epoch_unix_ms();
+        let hour_ms = HOUR_MS.next_multiple_of(tick_ms);
         // Under a new epoch, real IDs are in that hour too, so only its first millisecond is left out.
         let is_new = time::now_ms().saturating_sub(epoch_ms) / 2 < hour_ms;
         let first_ms = epoch_ms.saturating_add(if is_new { 1 } else { hour_ms });
@@ -74,7 +75,8 @@ pub struct Decoders {
 
 impl Decoders {
     pub fn new(layout: Layout, is_given: bool) -> Self {
-        let (plain, services) = (Decoder::new(layout), [None; Service::COUNT]);
+        let plain = Decoder::new(layout);
+        let services = [None; Service::COUNT];
         Self { plain, is_given, services, future_ms: 0, has_doubted: false }
     }
 

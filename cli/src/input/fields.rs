@@ -32,8 +32,8 @@ pub enum Value<'a> {
 type Take<'a> = dyn FnMut((&'static str, u64), Value) -> Result + 'a;
 
 pub fn read(mut lines: Lines<impl Read>, path: &str, take: &mut Take) -> Result {
-    let (path, room) =
-        (Some(path.trim_matches('.')).filter(|path| !path.is_empty()), Cell::new(None));
+    let path = Some(path.trim_matches('.')).filter(|path| !path.is_empty());
+    let room = Cell::new(None);
     let start = lines.sample.trim_start();
     let is_object =
         |line: &str| line.starts_with('{') && serde_json::from_str::<IgnoredAny>(line).is_ok();
@@ -165,7 +165,8 @@ impl<'de> Visitor<'de> for At<'_, '_, '_> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut object: A) -> std::result::Result<(), A::Error> {
-        let (Self { path, walk }, mut is_found) = (self, false);
+        let Self { path, walk } = self;
+        let mut is_found = false;
         loop {
             walk.room.set(Some(MAX_LINE));
             match object.next_key_seed(Key(path))? {

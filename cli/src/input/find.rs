@@ -62,7 +62,9 @@ impl Finder {
         let early = layout.compose(early_ms, 0, 0).map_or(0, Id::get);
         let least = 10_u64.pow(early.checked_ilog10().unwrap_or(0));
         let ids = least..=u64::MAX >> (64 - layout.bits());
-        let (text, searched, lead) = (Vec::new(), 0, b' ');
+        let text = Vec::new();
+        let searched = 0;
+        let lead = b' ';
         Self {
             ids,
             first_with_time,
@@ -122,7 +124,8 @@ impl Finder {
     #[inline]
     fn judge(&mut self, value: u64, text: &[u8], at: usize) -> Option<Option<Service>> {
         let end = at - usize::from(text[at - 1] == b'.');
-        let (text, after) = (&text[end.saturating_sub(LOOK_BEHIND)..end], &text[end..]);
+        let after = &text[end..];
+        let text = &text[end.saturating_sub(LOOK_BEHIND)..end];
         let digits = value.checked_ilog10().unwrap_or(0) as usize + 1;
         // Only a tweet or a user from before Snowflake is worth the search for a small number's link.
         let before = &text[..text.len() - digits];
@@ -160,7 +163,9 @@ impl Finder {
     /// Gives the number that this byte has shown to be complete, if any.
     #[inline]
     fn step(&mut self, byte: u8) -> Option<u64> {
-        let (digit, mut complete, mut seen_as) = (u64::from(byte.wrapping_sub(b'0')), None, byte);
+        let digit = u64::from(byte.wrapping_sub(b'0'));
+        let mut complete = None;
+        let mut seen_as = byte;
         self.state = match (self.state, byte) {
             (State::Number(value), b'0'..=b'9') => {
                 let longer = value.checked_mul(10).and_then(|value| value.checked_add(digit));

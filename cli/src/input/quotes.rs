@@ -25,7 +25,8 @@ pub fn hide_an_id<'a>(
     let text = |cell| str::from_utf8(clean(cell)).unwrap_or("").trim_matches('"');
     let is_long_id = |cell| text(cell).len() >= Id::BASE62_LEN && is_id(text(cell));
     let split = |line| <[u8]>::split(line, move |&byte| byte == delimiter);
-    let (own, width) = (row.get(column).unwrap_or(b""), header.cells.len());
+    let own = row.get(column).unwrap_or(b"");
+    let width = header.cells.len();
 
     // Two quotes on one line leave the row short, and move another column into the ID's place.
     if row.len() < width && row.iter().flat_map(split).count() == width {

@@ -108,7 +108,8 @@ impl<S: Sink> Reader<'_, S> {
     #[cold]
     pub(super) fn refuse(&mut self, from: Origin, problem: &str) -> Result {
         self.start();
-        (self.counts.seen, self.counts.bad) = (self.counts.seen + 1, self.counts.bad + 1);
+        self.counts.seen += 1;
+        self.counts.bad += 1;
         self.sink.complain(self.counts.bad, format_args!("{}: {problem}", from.place));
         self.sink.take(from, None)
     }

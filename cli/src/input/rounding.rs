@@ -43,7 +43,8 @@ struct Tally {
 impl Tally {
     #[inline]
     fn add(&mut self, place: Place, id: Id, is_found: bool, chance: f64) {
-        (self.tested, self.by_chance) = (self.tested + 1, self.by_chance + chance);
+        self.tested += 1;
+        self.by_chance += chance;
         if is_found {
             self.found += 1;
             self.first.get_or_insert((place, id));
@@ -51,7 +52,8 @@ impl Tally {
     }
 
     fn verdict(&self, total: u64, what: &str) -> Option<Verdict> {
-        let (found, (place, id)) = (self.found, self.first?);
+        let found = self.found;
+        let (place, id) = self.first?;
         let message = format!(
             "{found} of {total} IDs {what}; the first is {id}, {place}. Their lowest fields and \
              their repeats may be false; export them again as text"
@@ -62,7 +64,9 @@ impl Tally {
     /// Whether chance would give so many in fewer than one list of 1,000, by Chernoff's bound. The
     /// chances that are added up are the greatest possible, so false alarms are far rarer than that.
     fn is_beyond_chance(&self) -> bool {
-        let (tested, found, expected) = (self.tested as f64, self.found as f64, self.by_chance);
+        let tested = self.tested as f64;
+        let found = self.found as f64;
+        let expected = self.by_chance;
         let term =
             |seen: f64, expected: f64| if seen > 0.0 { seen * (seen / expected).ln() } else { 0.0 };
         found > expected

@@ -89,7 +89,8 @@ impl<R: Read> Rows<R> {
     /// `lines` stands on the header's first line.
     fn from_header(lines: Lines<R>, delimiter: Option<u8>, name: &str) -> io::Result<Self> {
         let number = lines.number;
-        let (mut reader, mut cells) = (reader(Feed::new(lines), delimiter), ByteRecord::new());
+        let mut reader = reader(Feed::new(lines), delimiter);
+        let mut cells = ByteRecord::new();
         reader.read_byte_record(&mut cells)?;
         if reader.get_ref().ended {
             return Err(io::Error::other(format!(
@@ -99,7 +100,8 @@ impl<R: Read> Rows<R> {
         match matching(&cells, name) {
             Some(columns) if columns.len() == 1 => {
                 let name = Some(name.to_owned());
-                let (header, frame) = (Header { cells, delimiter, name }, Frame::new(delimiter));
+                let header = Header { cells, delimiter, name };
+                let frame = Frame::new(delimiter);
                 Ok(Self { header, column: columns[0], first_line: number, frame, reader })
             }
             _ => Err(io::Error::other(format!(
@@ -125,8 +127,10 @@ impl<R: Read> Rows<R> {
                 }
                 _ => splits(&lines.line)[0].clone(),
             };
-        let (first_line, reader) = (lines.number, reader(Feed::new(lines), delimiter));
-        let (header, frame) = (Header { cells, delimiter, name: None }, Frame::new(delimiter));
+        let first_line = lines.number;
+        let reader = reader(Feed::new(lines), delimiter);
+        let header = Header { cells, delimiter, name: None };
+        let frame = Frame::new(delimiter);
         Ok(Self { header, column, first_line, frame, reader })
     }
 
@@ -137,7 +141,8 @@ impl<R: Read> Rows<R> {
             if !self.reader.read_byte_record(row)? {
                 return Ok(None);
             }
-            let (feed, width) = (self.reader.get_ref(), self.header.cells.len());
+            let feed = self.reader.get_ref();
+            let width = self.header.cells.len();
             let cell = if feed.ended {
                 Err("a quote is never closed, so the rest of the input is one cell".to_owned())
             } else if row.iter().all(is_blank) || self.frame.includes(row) {
@@ -161,7 +166,8 @@ impl<R: Read> Rows<R> {
     }
 
     pub fn describe_width(&self, row: &ByteRecord) -> String {
-        let (cells, width) = (row.len(), self.header.cells.len());
+        let cells = row.len();
+        let width = self.header.cells.len();
         // In some code pages, the second byte of a character can be that of a bar.
         let advice = advice_on_encoding(&String::from_utf8_lossy(row.as_slice()));
         match self.header.name {
@@ -237,7 +243,8 @@ impl<R> Feed<R> {
 impl<R: Read> Read for Feed<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.given == self.lines.line.len() {
-            (self.ended, self.given) = (!self.lines.advance()?, 0);
+            self.ended = !self.lines.advance()?;
+            self.given = 0;
         }
         if self.given == 0
             && (self.row.is_some() || !matches!(self.lines.line[..], [b'\r' | b'\n', ..]))

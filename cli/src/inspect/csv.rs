@@ -57,7 +57,8 @@ impl<'a> Csv<'a> {
     /// Writes the header and the rows that have waited for it.
     #[cold]
     fn release(&mut self) -> Result {
-        let (held, plain) = (std::mem::take(&mut self.held), self.plain);
+        let held = std::mem::take(&mut self.held);
+        let plain = self.plain;
         let mut decoders: Vec<_> = held.iter().filter_map(|row| Some(&row.2.as_ref()?.1)).collect();
         if decoders.is_empty() {
             decoders.extend(&plain);
@@ -97,7 +98,8 @@ impl<'a> Csv<'a> {
     }
 
     fn write_row(&mut self, row: &ByteRecord, line: u64, id: Option<(Id, &Decoder)>) -> Result {
-        let (cells, mut digits) = (&mut self.cells, itoa::Buffer::new());
+        let cells = &mut self.cells;
+        let mut digits = itoa::Buffer::new();
         let mut push = |cells: &mut ByteRecord, number: Option<u64>| {
             cells.push_field(number.map_or("", |number| digits.format(number)).as_bytes());
         };
@@ -156,7 +158,8 @@ impl Sink for Csv<'_> {
         let writer =
             |out| WriterBuilder::new().delimiter(delimiter).flexible(true).from_writer(out);
         self.writer = self.out.take().map(writer);
-        (self.plain, self.header) = (Some(*plain), header.cloned());
+        self.plain = Some(*plain);
+        self.header = header.cloned();
     }
 
     fn take(&mut self, from: Origin, id: Option<(Id, &Decoder)>) -> Result {

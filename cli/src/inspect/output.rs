@@ -91,7 +91,9 @@ impl Sink for Table<'_> {
         }
         let (unix_ms, seq) = decoder.parts(id).map(|parts| (parts.unix_ms(), parts.seq())).unzip();
         let time = unix_ms.map(|unix_ms| time::show_always(unix_ms, self.zone()));
-        let (has_line, mut digits, mut at) = (self.args.find, itoa::Buffer::new(), 0);
+        let has_line = self.args.find;
+        let mut digits = itoa::Buffer::new();
+        let mut at = 0;
         let mut write = |cell: Option<&str>| {
             at += 1;
             self.write_cell(at - 1, cell.unwrap_or("-"))

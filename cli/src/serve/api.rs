@@ -142,7 +142,8 @@ async fn reply_with(
     (status = "default", description = "A failure", body = Failure),
 ))]
 pub async fn ids(service: &Service, request: &Parts) -> Result<Reply, Failure> {
-    let (query, layout) = (Query::read(request, &["count", "format", "tag"])?, &service.layout);
+    let query = Query::read(request, &["count", "format", "tag"])?;
+    let layout = &service.layout;
     let tags: Vec<_> = query.tag.iter().map(|(name, value)| (name.as_str(), *value)).collect();
     let tags = (!tags.is_empty()).then(|| layout.tags(&tags)).transpose()?;
     let codec = query.codec(service)?;

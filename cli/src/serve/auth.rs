@@ -19,7 +19,8 @@ impl Token {
     pub fn read(args: &Args) -> Result<Option<Self>> {
         let (source, text) = match (&args.token_file, env::var_os(VARIABLE)) {
             (Some(path), _) => {
-                let (source, mut text) = (path.display().to_string(), String::new());
+                let source = path.display().to_string();
+                let mut text = String::new();
                 let read = File::open(path).and_then(|file| {
                     DecodeReaderBytes::new(file).take(2 * MAX_LEN as u64).read_to_string(&mut text)
                 });

@@ -99,8 +99,8 @@ pub async fn serve(
     idle: Duration,
 ) {
     let _ = stream.set_nodelay(true);
-    let (stream, opened) =
-        (SharedStream(Mutex::new(stream), activity.clone()), activity.idle_since());
+    let stream = SharedStream(Mutex::new(stream), activity.clone());
+    let opened = activity.idle_since();
     let answer = service_fn(|request| async {
         activity.idle_since.store(BUSY, Relaxed);
         // The box keeps the usual path's future small.

@@ -70,7 +70,8 @@ pub async fn serve(
     limits: Limits,
     mut stop: oneshot::Receiver<()>,
 ) {
-    let ((tasks, staying), began) = (Default::default(), Instant::now());
+    let (tasks, staying) = Default::default();
+    let began = Instant::now();
     let mut all = Connections { service, limits, tasks, staying, began, next_warning: began };
     loop {
         tokio::select! {

@@ -92,8 +92,8 @@ impl Failure {
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        let (unavailable, broken) =
-            (StatusCode::SERVICE_UNAVAILABLE, StatusCode::INTERNAL_SERVER_ERROR);
+        let unavailable = StatusCode::SERVICE_UNAVAILABLE;
+        let broken = StatusCode::INTERNAL_SERVER_ERROR;
         let (status, kind) = match error.kind() {
             ErrorKind::UnknownKey => (StatusCode::NOT_FOUND, "unknown_key"),
             ErrorKind::Store => (unavailable, "store"),

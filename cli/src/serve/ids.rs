@@ -100,7 +100,8 @@ impl Ids {
         };
         // tokio's timer rounds up to a millisecond, and would sleep through whole ticks. The thread
         // keeps the turn even if the request is dropped, so there is never more than one.
-        let (generator, mut rest) = (self.generator.clone(), buffer[written..].to_vec());
+        let generator = self.generator.clone();
+        let mut rest = buffer[written..].to_vec();
         let filled = spawn_blocking(move || {
             let _turn = turn;
             generator.fill(&mut rest).map(|()| rest)

@@ -127,7 +127,8 @@ impl Keys {
             return last_read.0.clone();
         }
         // The thread keeps the lock, so a caller that goes away cannot start a second read.
-        let (store, known) = (self.store.clone(), self.known.clone());
+        let store = self.store.clone();
+        let known = self.known.clone();
         let read = spawn_blocking(move || {
             let began = Instant::now();
             let outcome = Backend::counters(&store).map(|counters| {

@@ -51,8 +51,8 @@ pub fn decode(service: &Service, request: &Parts) -> Result<Reply, Failure> {
     let (_, text) =
         given.ok_or_else(|| Failure::bad_request("the parameter snowflakeId is missing"))?;
     let describe = || -> crate::Result<_> {
-        let (id, mut decoders) =
-            (text.parse()?, Decoders::new(service.layout, service.is_layout_given));
+        let id = text.parse()?;
+        let mut decoders = Decoders::new(service.layout, service.is_layout_given);
         let parts = decoders.choose(id, None, drop)?.parts(id);
         let parts =
             parts.ok_or_else(|| format!("{id} holds no time; it may be a segment's value"))?;

@@ -57,7 +57,8 @@ async fn serve(args: &Args, metrics: Arc<Metrics>, out: &mut Out) -> Result {
     let (service, config) = setup::service(args, metrics)?;
     let listener = listener::bind(args.listen)
         .map_err(|error| format!("cannot listen on {}: {error}", args.listen))?;
-    let (address, service) = (listener.local_addr()?, Arc::new(service));
+    let address = listener.local_addr()?;
+    let service = Arc::new(service);
     let (stop, stopped) = oneshot::channel();
     let open =
         tokio::spawn(connections::serve(listener, service.clone(), Limits::new(args)?, stopped));

@@ -73,7 +73,8 @@ async fn keys(segments: &Segments) -> String {
         format!("<p>The store's columns may be old or missing: {}\n", encode_safe(&problem))
     });
 
-    let (known, open) = (segments.keys.known(), segments.open());
+    let known = segments.keys.known();
+    let open = segments.open();
     let mut all: BTreeMap<_, _> = known.keys().map(|key| (key, None)).collect();
     all.extend(open.iter().map(|(key, segment)| (key, Some(segment))));
     if all.is_empty() {
@@ -104,10 +105,11 @@ fn key_row(
     segment: Option<&Segment>,
     stored: Option<&Result<Counter, Error>>,
 ) -> [String; 7] {
-    let (stored, damage) =
-        (stored.and_then(|it| it.as_ref().ok()), stored.and_then(|it| it.clone().err()));
-    let (ranges, status) =
-        (segment.map(Segment::ranges).unwrap_or_default(), segment.map(Segment::status));
+    let damage = stored.and_then(|it| it.clone().err());
+    let stored = stored.and_then(|it| it.as_ref().ok());
+
+    let ranges = segment.map(Segment::ranges).unwrap_or_default();
+    let status = segment.map(Segment::status);
     let shown = |range: &Range<u64>| format!("{} to {}", range.start, range.end - 1);
     [
         Some(key.to_owned()),

@@ -24,7 +24,8 @@ const READY: &str = "Whether /readyz says so";
 const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 pub fn show(service: &Service) -> Reply {
-    let (mut registry, metrics) = (Registry::with_prefix("rimeid"), &service.metrics);
+    let mut registry = Registry::with_prefix("rimeid");
+    let metrics = &service.metrics;
     registry.register("http_requests", "Requests that were answered", metrics.requests.clone());
     let refused = metrics.refused_connections.clone();
     registry.register("http_refused_connections", "Connections closed to keep the limit", refused);

@@ -84,7 +84,8 @@ impl Properties {
             return Err("it has no property that starts with `leaf.`".into());
         }
         check_names(&all)?;
-        let (segment, snowflake) = (is_enabled(&all, SEGMENT)?, is_enabled(&all, SNOWFLAKE)?);
+        let segment = is_enabled(&all, SEGMENT)?;
+        let snowflake = is_enabled(&all, SNOWFLAKE)?;
         if !segment && !snowflake {
             return Err("leaf.segment.enable and leaf.snowflake.enable are both false".into());
         }

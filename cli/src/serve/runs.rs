@@ -50,7 +50,8 @@ impl Runs {
     fn push(&mut self, value: u64) {
         match self.0.back_mut() {
             Some(run) if run.first == run.last || value.wrapping_sub(run.last) == run.step => {
-                (run.step, run.last) = (value.wrapping_sub(run.last), value);
+                run.step = value.wrapping_sub(run.last);
+                run.last = value;
             }
             _ => self.0.push_back(Run { first: value, last: value, step: 0 }),
         }

@@ -27,7 +27,8 @@ pub async fn run(service: &Service, config: &Config) -> Result {
         }
         _ => {}
     }
-    let (count, waiting) = (service.metrics.on_event(), service.waiting.clone());
+    let count = service.metrics.on_event();
+    let waiting = service.waiting.clone();
     let on_event = move |event: &Event| {
         count(event);
         if let Event::Waiting { reason, .. } = event {
@@ -45,7 +46,8 @@ pub async fn run(service: &Service, config: &Config) -> Result {
 
 async fn reach_store(service: &Service, segments: &Segments, config: &Config) -> Result {
     let limit = config.get("claim_timeout").map(Config::parse_duration).transpose()?;
-    let (limit, began) = (limit.unwrap_or_default(), Instant::now());
+    let limit = limit.unwrap_or_default();
+    let began = Instant::now();
     while let Err(error) = segments.keys.refresh().await {
         if error.kind() != ErrorKind::Store || began.elapsed() >= limit {
             return Err(error.into());

@@ -65,9 +65,10 @@ fn last_unix_ms(layout: &Layout) -> u64 {
 fn script(layout: &Layout, node: u64, since_ms: u64, name: &str) -> Result<String> {
     let field =
         |role| layout.fields().iter().find(|it| it.role() == role).expect("every layout has it");
-    let (time, seq) = (field(Role::Time), field(Role::Seq));
-    let (epoch_ms, tick_ms) =
-        (i128::from(layout.epoch_unix_ms()), i128::try_from(layout.tick().as_millis())?);
+    let time = field(Role::Time);
+    let seq = field(Role::Seq);
+    let epoch_ms = i128::from(layout.epoch_unix_ms());
+    let tick_ms = i128::try_from(layout.tick().as_millis())?;
     let origin_tick = (ORIGIN_MS - epoch_ms).div_euclid(tick_ms);
     let origin_ms = epoch_ms + origin_tick * tick_ms;
     let counter_tick = |unix_ms: u64| (i128::from(unix_ms) - origin_ms).div_euclid(tick_ms);

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{Ran, inspect, inspecting::ID, json_lines, pipe};
+use crate::{Ran, inspect, inspect::ID, json_lines, pipe};
 
 const TWEET: &str = "1724551110457708544";
 const TWEET_TIME: &str = "2023-11-14T22:13:20.000Z";
@@ -28,7 +28,7 @@ fn json_names_the_layout_of_a_link_from_another_service() {
             "seq": 0, "fields": { "datacenter": 11, "worker": 5 },
         })
     );
-    assert_eq!(out.matches(crate::inspecting::JSON).count(), 2);
+    assert_eq!(out.matches(crate::inspect::JSON).count(), 2);
 }
 
 #[test]
@@ -78,7 +78,8 @@ fn csv_has_each_field_under_its_own_name_and_a_column_for_the_layout() {
 
 #[test]
 fn find_reads_each_link_and_mention_by_itself() {
-    let (tweet, mention) = (json!(["twitter", TWEET_TIME]), json!(["discord", DISCORD_TIME]));
+    let tweet = json!(["twitter", TWEET_TIME]);
+    let mention = json!(["discord", DISCORD_TIME]);
     let plain = json!([null, DEFAULT_TIME]);
     for (text, expected) in [
         (format!("{ID}: see https://twitter.com/a/status/{TWEET}."), json!([plain, tweet])),

@@ -3,22 +3,22 @@
 #[path = "../../../tests/support/mod.rs"]
 mod support;
 
-mod auditing;
-mod describing;
-mod doubting;
-mod inspecting;
+mod audit;
+mod ids_in_text;
+mod inspect;
 mod links;
-mod making;
 mod mysql;
-mod operating;
+mod new;
+mod range_and_layout;
 mod released;
-mod reserving;
+mod reserve;
 mod serve;
 mod settings;
 mod sql;
+mod store;
+mod suspect_ids;
 mod tables;
 mod times;
-mod wild;
 
 use std::{
     io::Write,

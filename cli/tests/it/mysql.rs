@@ -10,8 +10,8 @@ pub struct Session(Child);
 
 impl Session {
     pub fn open() -> Self {
-        let (url, home) =
-            (env::var("RIMEID_TEST_MYSQL").unwrap(), env::var("RIMEID_TEST_MYSQL_HOME"));
+        let url = env::var("RIMEID_TEST_MYSQL").unwrap();
+        let home = env::var("RIMEID_TEST_MYSQL_HOME");
         let [user, password, host, port, _] =
             url["mysql://".len()..].split([':', '@', '/']).collect::<Vec<_>>()[..]
         else {

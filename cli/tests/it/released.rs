@@ -131,7 +131,8 @@ fn quiet_periods_are_shared_with_the_release() {
     use rimeid::store::Backend;
 
     for kind in ["postgres", "mariadb", "redis"] {
-        let (mut cluster, layout) = (cluster::Cluster::new(kind), OwnEpoch::new(FIELDS));
+        let mut cluster = cluster::Cluster::new(kind);
+        let layout = OwnEpoch::new(FIELDS);
         let site = Site { url: cluster.url.clone(), ..Site::file() };
         let new = format!(
             "new -n 200 --layout {} --horizon 2s --max-skew 500ms --rollback reject",
@@ -167,7 +168,8 @@ fn a_host_is_shared_with_the_release() {
     };
 
     for store in ["--no-store", "--horizon 4s"] {
-        let (layout, sites) = (OwnEpoch::new(FIELDS), [Site::file(), Site::file()]);
+        let layout = OwnEpoch::new(FIELDS);
+        let sites = [Site::file(), Site::file()];
         let new = format!("new --layout {} --node 1 {store}", *layout);
         let mut all: Vec<u64> = Vec::new();
         for turn in 0..3 {

@@ -34,7 +34,8 @@ fn variables_stand_in_for_flags_and_flags_win() {
 
 #[test]
 fn a_bad_variable_is_an_error_where_it_is_used() {
-    let (user, bad) = (User::new(), [("RIMEID_HORIZON", "60")]);
+    let user = User::new();
+    let bad = [("RIMEID_HORIZON", "60")];
     let ran = run(&user, "new", &bad, "");
     assert!(ran.status == 1 && ran.err.contains("RIMEID_HORIZON=\"60\": expected a"), "{ran:?}");
     run(&user, "inspect 738529527931269425", &bad, "").quiet();
@@ -109,7 +110,8 @@ fn an_epoch_in_seconds_makes_no_ids_unless_it_is_written_as_a_date() {
 
 #[test]
 fn hide_and_reveal_agree_with_the_library_and_keep_the_lines() {
-    let (user, plain) = (User::new(), 0x3b72_6574_7475_432d_u64);
+    let user = User::new();
+    let plain = 0x3b72_6574_7475_432d_u64;
     let hidden = run(&user, &format!("hide --prefix ord --format hex {plain}"), &[KEY], "");
     assert_eq!(hidden.quiet(), "ord_8c6fa548454e028b\n");
 
@@ -155,6 +157,7 @@ fn the_manual_s_partitions_hold_every_id_on_postgres() {
             &format!("rimeid() {{ \"$0\" \"$@\"; }}\n{script}{check}"),
             env!("CARGO_BIN_EXE_rimeid"),
         ])
+        .env("RIMEID_ISOLATED", "true")
         .env("DATABASE_URL", std::env::var("RIMEID_TEST_POSTGRES").unwrap())
         .output()
         .unwrap();
@@ -212,7 +215,8 @@ fn a_state_folder_with_a_space_is_named_as_one_word() {
 
 #[test]
 fn a_segment_takes_any_time_out_that_the_library_reads() {
-    let (user, site) = (User::new(), Site::file());
+    let user = User::new();
+    let site = Site::file();
     let take = format!("segment k --create --store {}", site.url);
     assert_eq!(run(&user, &take, &[("RIMEID_STORE_TIMEOUT", "1d")], "").quiet(), "1\n");
     assert_eq!(user.out(&format!("{take} --store-timeout 1d")), "2\n");

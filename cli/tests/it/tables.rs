@@ -2,7 +2,7 @@
 
 use crate::{
     inspect,
-    inspecting::{ID, JSON, utf16},
+    inspect::{ID, JSON, utf16},
     pipe,
 };
 

@@ -72,7 +72,8 @@ fn a_live_table_goes_from_bigserial_to_ids_with_its_own_times() {
 
             rest.iter().for_each(|step| drop(psql(url, step)));
         });
-        let (mut live, mut is_done) = (0, false);
+        let mut live = 0;
+        let mut is_done = false;
         // The last order comes after the last step.
         while !is_done {
             is_done = guide.is_finished();

@@ -15,6 +15,7 @@ impl Service {
             .env_clear()
             .env("DATABASE_URL", url)
             .env("RIMEID_STORE", url)
+            .env("RIMEID_ISOLATED", "true")
             .env("LISTEN", "127.0.0.1:0")
             .stdout(Stdio::piped())
             .spawn();
@@ -27,7 +28,8 @@ impl Service {
 
     /// The status and the body.
     fn ask(&self, request: &str, body: &str) -> (String, String) {
-        let (mut stream, mut reply) = (TcpStream::connect(&self.1).unwrap(), String::new());
+        let mut stream = TcpStream::connect(&self.1).unwrap();
+        let mut reply = String::new();
         let headers = format!("content-type: application/json\r\ncontent-length: {}", body.len());
         write!(stream, "{request} HTTP/1.0\r\n{headers}\r\n\r\n{body}").unwrap();
         stream.read_to_string(&mut reply).unwrap();

@@ -6,7 +6,10 @@ use super::{
     assert_distinct, assert_increasing, models,
     rig::{Options, Rig},
 };
-use crate::{engine::Block, error::ErrorKind, id::Id};
+use crate::{
+    generator::engine::Block,
+    value::{error::ErrorKind, id::Id},
+};
 
 models! {
     each_thread_stays_in_order, 3, SplitCas => "repeated";
@@ -35,8 +38,8 @@ fn each_thread_stays_in_order() {
 
 /// A block in tick 10 with one ID left. Its window is never open, so each call has to confirm it.
 fn half_used_block() -> (Rig, Cell<Block>) {
-    let (rig, block) =
-        (Rig::with(Options { counter: false, ..options() }), Cell::new(Block::EMPTY));
+    let rig = Rig::with(Options { counter: false, ..options() });
+    let block = Cell::new(Block::EMPTY);
     let first = rig.next_local(&block).unwrap();
     assert_eq!(rig.next_local(&block), Ok(first + 1));
     (rig, block)

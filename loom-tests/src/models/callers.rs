@@ -6,7 +6,10 @@ use super::{
     assert_distinct, assert_increasing, models,
     rig::{Options, Rig, SHAPE},
 };
-use crate::{engine::Block, error::ErrorKind, id::Id, state::Rollback};
+use crate::{
+    generator::engine::Block,
+    value::{error::ErrorKind, id::Id, rollback::Rollback},
+};
 
 models! {
     within_a_tick, 4, SplitCas => "repeated";
@@ -88,7 +91,7 @@ fn borrow_in_a_race(borrow_ticks: u64, last_granted: u64, refusal: ErrorKind) {
     rig.calls(3);
     let drain = |rig: &Rig| {
         let mut batch = [Id::default(); 8];
-        let len = crate::batch::try_fill(&mut batch, |rest| rig.engine.take_into(rest));
+        let len = crate::value::batch::try_fill(&mut batch, |rest| rig.engine.take_into(rest));
         batch.map(Id::get)[..len.unwrap_or(0)].to_vec()
     };
     let other = rig.spawn(drain);

@@ -7,9 +7,8 @@ use super::{
     rig::{Options, Rig, SHAPE},
 };
 use crate::{
-    engine::Block,
-    error::ErrorKind,
-    state::{Grant, Rollback},
+    generator::{engine::Block, state::Grant},
+    value::{error::ErrorKind, rollback::Rollback},
 };
 
 models! {

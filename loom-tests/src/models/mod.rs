@@ -7,9 +7,9 @@ mod window;
 
 use std::panic::catch_unwind;
 
-use crate::{
+use crate::sys::{
+    fork::BEAT,
     sync::{BEFORE_CAS, FAULT, Fault, WEAKENED},
-    sys::fork::BEAT,
 };
 
 /// Runs `model` in every schedule with at most this many preemptions.
@@ -17,7 +17,8 @@ fn explore(preemptions: usize, model: fn()) {
     let mut builder = loom::model::Builder::new();
     builder.preemption_bound = Some(preemptions);
     // These would end the search early, with a pass.
-    (builder.max_duration, builder.max_permutations) = (None, None);
+    builder.max_duration = None;
+    builder.max_permutations = None;
     builder.check(move || {
         // With one test thread, these may be left over from another model.
         BEFORE_CAS.set(|_, _| ());
@@ -59,7 +60,7 @@ macro_rules! models {
             $(
                 #[test]
                 fn fails_on_broken_atomics() {
-                    crate::models::assert_caught(crate::sync::Fault::$fault, $message, super::$model);
+                    crate::models::assert_caught(crate::sys::sync::Fault::$fault, $message, super::$model);
                 }
             )?
         }

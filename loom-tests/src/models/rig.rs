@@ -9,13 +9,18 @@ use std::{
 use loom::{sync::atomic::AtomicU64, thread::JoinHandle};
 
 use crate::{
-    clock::{Clock, counter::Counter, source::Source, ticker::Ticker},
-    engine::{Block, Engine, SharedState, Slot, share},
-    error::GenerateError,
-    id::Id,
-    layout::{Layout, shape::Shape},
-    observer::Observer,
-    state::{Grant, Rollback, Rules, State, Word},
+    generator::{
+        clock::{Clock, counter::Counter, source::Source, ticker::Ticker},
+        engine::{Block, Engine, SharedState, Slot, share},
+        observer::Observer,
+        state::{Grant, Rules, State, Word},
+    },
+    value::{
+        error::GenerateError,
+        id::Id,
+        layout::{Layout, shape::Shape},
+        rollback::Rollback,
+    },
 };
 
 /// Four IDs a tick.
@@ -64,7 +69,8 @@ pub(super) struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        let (layout, rollback) = (LAYOUT, Rollback::Reject);
+        let layout = LAYOUT;
+        let rollback = Rollback::Reject;
         Self { layout, rollback, borrow_ticks: 0, counter: true, ticker: None, per_thread: false }
     }
 }
@@ -100,10 +106,10 @@ impl Rig {
 
     fn join(options: Options, state: &SharedState, time: &Arc<Time>) -> Self {
         let Options { layout, rollback, borrow_ticks, counter, ticker, per_thread } = options;
-        let source =
-            Source::new(time.clone(), false, counter.then(|| time.clone()), ticker).unwrap();
+        let source = Source::new(time.clone(), counter.then(|| time.clone()), ticker).unwrap();
         let rules = Rules { rollback, borrow_ticks, ..Rules::new(layout.shape) };
-        let (slot, observer) = (per_thread.then(Slot::new), Observer::new(None));
+        let slot = per_thread.then(Slot::new);
+        let observer = Observer::new(None);
         let engine = Engine::new(layout, rules, state.clone(), source, slot, observer);
         // This uses every atomic once, which they need before a thread starts.
         engine.take_into(&mut [Id::default()]).unwrap();

@@ -5,7 +5,7 @@ use std::{cell::Cell, sync::Arc};
 use loom::thread::spawn;
 
 use super::{assert_distinct, assert_increasing, models};
-use crate::{backoff::Backoff, ranges::Ranges, sync::BEFORE_CAS};
+use crate::{generator::backoff::Backoff, ranges::Ranges, sys::sync::BEFORE_CAS};
 
 models! {
     racing_into_the_spare, 4, SplitCas => "repeated";
@@ -82,7 +82,8 @@ fn no_attempt_on_the_gap_during_a_switch() {
     let ranges = started(12);
     assert_eq!(next(&ranges), Some(11));
     ranges.put_spare(20..40);
-    let (second, third) = (ranges.clone(), ranges.clone());
+    let second = ranges.clone();
+    let third = ranges.clone();
     let second = spawn(move || calls(&second, 1));
     let third = spawn(move || Vec::from_iter(third.take_quickly().ok()));
     assert_distinct([calls(&ranges, 1), second.join().unwrap(), third.join().unwrap()].concat());
@@ -92,7 +93,8 @@ fn no_attempt_on_the_gap_during_a_switch() {
 fn a_late_switch_against_a_separate_fetcher() {
     let ranges = started(11);
     ranges.put_spare(11..14);
-    let (slow, fetcher) = (ranges.clone(), ranges.clone());
+    let slow = ranges.clone();
+    let fetcher = ranges.clone();
     let slow = spawn(move || calls(&slow, 1));
     let fetcher = spawn(move || fetcher.wants_spare().then(|| fetcher.put_spare(20..21)));
     let mine = calls(&ranges, 1);

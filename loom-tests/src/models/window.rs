@@ -6,7 +6,10 @@ use super::{
     models,
     rig::{Options, Rig, SHAPE},
 };
-use crate::{clock::ticker::Ticker, engine::Block, id::Id, observer::Count, state::Rollback};
+use crate::{
+    generator::{clock::ticker::Ticker, engine::Block, observer::Count},
+    value::{id::Id, rollback::Rollback},
+};
 
 models! {
     a_paused_thread_cannot_make_an_old_time_look_current, 3;
@@ -38,7 +41,7 @@ fn a_paused_thread_cannot_make_an_old_time_look_current() {
 fn an_open_window_vouches_for_the_word() {
     let rig = Rig::new(Rollback::Reject, 1);
     rig.set_time(11);
-    crate::sync::BEFORE_CAS
+    crate::sys::sync::BEFORE_CAS
         .set(|_, new| assert_ne!(SHAPE.tick(new), 10, "an attempt in an old tick"));
     let opener = rig.spawn(|rig| assert_current(rig, || rig.next().unwrap()));
     assert_current(&rig, || rig.next().unwrap());

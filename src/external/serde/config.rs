@@ -8,7 +8,7 @@ use serde::{
     de::{self, DeserializeSeed, MapAccess, Unexpected, Visitor},
 };
 
-use crate::config::Config;
+use crate::setup::config::Config;
 
 impl<'de> Deserialize<'de> for Config {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {

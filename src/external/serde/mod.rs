@@ -12,7 +12,7 @@ use serde::{
     de::{self, MapAccess, Visitor},
 };
 
-use crate::id::Id;
+use crate::value::id::Id;
 
 const EXPECTED: &str = "an ID, as a string of decimal digits or an integer";
 

@@ -3,7 +3,11 @@
 
 use serde::{Serialize, Serializer, ser::SerializeStruct};
 
-use crate::{clock::millis, error::Error, generator::Status, segment::SegmentStatus};
+use crate::{
+    generator::Status,
+    segment::SegmentStatus,
+    value::{error::Error, time::millis},
+};
 
 impl Serialize for Status {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {

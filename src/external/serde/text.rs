@@ -7,7 +7,7 @@ use serde::{
     de::{self, DeserializeSeed, IgnoredAny, MapAccess, Visitor},
 };
 
-use crate::{error::ValueError, layout::Layout, text::Text};
+use crate::value::{error::ValueError, layout::Layout, text::Text};
 
 /// Reads a `T` from a string.
 struct FromText<T> {
@@ -65,7 +65,8 @@ pub(super) fn from_xml_element<'de, T: FromStr<Err = ValueError>, A: MapAccess<'
         }
     }
 
-    let (mut value, not_text) = (None, || de::Error::invalid_type(de::Unexpected::Map, &expected));
+    let mut value = None;
+    let not_text = || de::Error::invalid_type(de::Unexpected::Map, &expected);
     while let Some(key) = element.next_key_seed(FromText::new(expected))? {
         match key {
             Key::Attribute => element.next_value().map(|IgnoredAny| ())?,

@@ -24,7 +24,7 @@ pub mod as_string {
     use serde::{Deserializer, Serializer};
 
     use super::super::text::deserialize_text;
-    use crate::{error::ValueError, id::Id};
+    use crate::value::{error::ValueError, id::Id};
 
     /// Writes the string.
     pub fn serialize<T: Display + Into<Id>, S: Serializer>(
@@ -115,7 +115,7 @@ pub mod as_string {
 pub mod as_number {
     use serde::{Deserialize, Deserializer, Serializer};
 
-    use crate::{id::Id, typed::form::NotOpaque};
+    use crate::value::{id::Id, typed::form::NotOpaque};
 
     /// Writes the number.
     pub fn serialize<T: NotOpaque + Copy + Into<Id>, S: Serializer>(

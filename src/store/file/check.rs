@@ -22,7 +22,8 @@ fn file_system(folder: &Path) -> Finding {
     let mounts = fs::read_to_string("/proc/self/mounts").unwrap_or_default();
     let holds_folder = |line| {
         let mut fields = str::split(line, ' ').skip(1);
-        let (point, kind) = (fields.next()?.replace("\\040", " "), fields.next()?);
+        let point = fields.next()?.replace("\\040", " ");
+        let kind = fields.next()?;
         folder.starts_with(&point).then_some((point.len(), kind))
     };
     let kind = mounts.lines().filter_map(holds_folder).max_by_key(|&(len, _)| len);

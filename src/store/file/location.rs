@@ -6,8 +6,8 @@ use std::{
 };
 
 use crate::{
-    error::{Error, ErrorKind},
     store::names::holds_password,
+    value::error::{Error, ErrorKind},
 };
 
 /// The folder that `rest`, the part after `file:`, names. It must be the same from every working

@@ -24,12 +24,12 @@ use std::{
 use super::{
     Finding,
     backend::{Backend, Record},
-    envelope,
+    codec::{Codec, Fields, damaged},
     names::{escape, unescape},
 };
 use crate::{
-    error::{Error, ErrorKind},
     sys::fork::Delay,
+    value::error::{Error, ErrorKind},
 };
 
 /// A lock that is held for longer counts as a conflict, so a stopped process blocks one key only.
@@ -82,8 +82,8 @@ impl Backend for Files {
         }
         let version = expected
             .map_or(Some(0), |old| old.version.checked_add(1))
-            .ok_or_else(|| envelope::damaged(path.display()))?;
-        let text = envelope::wrap("file", format_args!("version={version} {value}")) + "\n";
+            .ok_or_else(|| damaged(path.display()))?;
+        let text = Record { version, value: value.to_owned() }.encode() + "\n";
         let next = folder.join(name("next", key)?);
         let write = || {
             // One that a crash left behind may belong to another user.
@@ -193,12 +193,20 @@ fn read(path: &Path) -> Result<Option<Record>, Error> {
     };
     let text =
         str::from_utf8(&bytes).ok().and_then(|text| text.strip_suffix('\n')).unwrap_or_default();
-    envelope::open("file", text, path.display(), |mut body| {
-        Some(Some(Record {
-            version: envelope::field(&mut body, "version")?,
-            value: body.to_owned(),
-        }))
-    })
+    Record::decode(text, path.display()).map(Some)
+}
+
+/// A record as its file holds it.
+impl Codec for Record {
+    const KIND: &str = "file";
+
+    fn body(&self) -> String {
+        format!("version={} {}", self.version, self.value)
+    }
+
+    fn from_body(mut body: Fields<'_>) -> Option<Self> {
+        Some(Self { version: body.next("version")?, value: body.0.to_owned() })
+    }
 }
 
 /// Makes the name of `path` in its folder durable.

@@ -16,9 +16,9 @@ use kube::{
 };
 
 use crate::{
-    error::Error,
     store::io::{Io, failed, problem},
     sys::thread::lock,
+    value::error::Error,
 };
 
 pub(super) struct Api {
@@ -51,7 +51,8 @@ impl Api {
     /// Sends a request, and again if it was throttled or its token was old. The server has done
     /// nothing in either case. After any other failure of a write, the outcome is unknown.
     pub(super) fn send(&self, method: &str, path: &str, body: &[u8]) -> Result<Reply, Error> {
-        let (start, mut has_new_token) = (Instant::now(), false);
+        let start = Instant::now();
+        let mut has_new_token = false;
         let outcome = self.io.run(async || {
             loop {
                 let request = http::Request::builder().method(method).uri(path);
@@ -103,8 +104,8 @@ impl Api {
         // This may run a slow log-in program. If the call times out, the next one gets the client.
         let slot = self.client.clone();
         let built = tokio::task::spawn_blocking(move || {
-            let (_one_at_a_time, client) =
-                (one_at_a_time, Client::try_from(config).map_err(describe)?);
+            let _one_at_a_time = one_at_a_time;
+            let client = Client::try_from(config).map_err(describe)?;
             Ok(lock(&slot).insert(client).clone())
         });
         built.await.map_err(failed)?

@@ -19,7 +19,7 @@ use super::{
     io::failed,
     warnings::Warnings,
 };
-use crate::{error::Error, sys::random};
+use crate::{sys::random, value::error::Error};
 
 const PAGE: u32 = 500;
 const VERBS: [&str; 4] = ["get", "list", "create", "update"];
@@ -46,7 +46,8 @@ pub(super) fn open(options: &StoreOptions, address: &str) -> Result<Store, Error
     {
         return Err(expected());
     }
-    let (mut kubeconfig, mut context) = (None, None);
+    let mut kubeconfig = None;
+    let mut context = None;
     for (name, value) in form_urlencoded::parse(query.as_bytes()) {
         match &*name {
             "kubeconfig" => kubeconfig = Some(value.into_owned().into()),
@@ -81,7 +82,8 @@ impl Kubernetes {
 
     /// The records whose `label` is that of this name. Another name may have the same.
     fn select(&self, label: &str, name: &str) -> Result<Vec<Stored>, Error> {
-        let (mut all, mut next_page) = (Vec::new(), String::new());
+        let mut all = Vec::new();
+        let mut next_page = String::new();
         loop {
             let mut query = form_urlencoded::Serializer::new(String::new());
             query.append_pair("labelSelector", &format!("{label}={}", object::label(name)));
@@ -100,7 +102,8 @@ impl Kubernetes {
 
     fn create(&self, namespace: &str, key: &str, value: &str) -> Result<Option<u64>, Error> {
         // If the object is deleted and made again, its old versions should not come back.
-        let (mut object, version) = (Object::default(), random::next() >> 16);
+        let mut object = Object::default();
+        let version = random::next() >> 16;
         object::write(&mut object, namespace, key, &Record { version, value: value.to_owned() });
         match self.api.send("POST", &self.path, &serde_json::to_vec(&object).map_err(failed)?)? {
             reply if reply.status == 409 => Ok(None),

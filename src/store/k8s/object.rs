@@ -7,12 +7,12 @@ use k8s_openapi::{
 };
 
 use crate::{
-    error::Error,
     store::{
         backend::Record,
-        envelope::{checksum, damaged},
-        lease::Lease,
+        codec::{checksum, damaged},
+        records::{Address, Lease},
     },
+    value::error::Error,
 };
 
 pub(super) const NAMESPACE: &str = "rimeid/namespace";
@@ -78,7 +78,8 @@ pub(super) fn read_or_blank(object: &Object) -> Result<Stored, Error> {
 /// Puts the record into the object, and leaves what others have added to it.
 pub(super) fn write(object: &mut Object, namespace: &str, key: &str, record: &Record) {
     let owned = |(name, value): (&str, &str)| (name.to_owned(), value.to_owned());
-    let (metadata, version) = (&mut object.metadata, record.version.to_string());
+    let metadata = &mut object.metadata;
+    let version = record.version.to_string();
     metadata.name = Some(name(namespace, key));
     let labels = [
         ("app.kubernetes.io/managed-by", "rimeid"),
@@ -91,7 +92,8 @@ pub(super) fn write(object: &mut Object, namespace: &str, key: &str, record: &Re
     metadata.annotations.get_or_insert_default().extend(annotations.map(owned));
 
     // This is the column that `kubectl get leases` shows. Nothing reads it back.
-    let held = Lease::decode(namespace, key, record).ok().filter(|lease| !lease.released);
+    let held =
+        Address::<Lease>::new(namespace, key).open(record).ok().filter(|lease| !lease.released);
     let holder_identity = held.map(|Lease { host, pid, until_unix_ms, .. }| {
         let until = Timestamp::from_second((until_unix_ms / 1000).cast_signed());
         format!("{host} (pid {pid}) until {}", until.unwrap_or(Timestamp::MAX))

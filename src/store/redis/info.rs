@@ -5,8 +5,11 @@ use std::time::Duration;
 use redis::InfoDict;
 
 use crate::{
-    error::Error,
-    store::{CONNECTION_LIFE, Finding, Incarnation, io::problem},
+    store::{
+        Finding, Incarnation,
+        io::{CONNECTION_LIFE, problem},
+    },
+    value::error::Error,
 };
 
 pub(super) const UNFENCED: &str =

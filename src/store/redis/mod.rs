@@ -19,13 +19,13 @@ use self::{
     url::Address,
 };
 use super::{
-    CONNECTION_LIFE, Finding, Incarnation, Store, StoreOptions,
+    Finding, Incarnation, Store, StoreOptions,
     backend::{Backend, Record},
-    envelope::damaged,
-    io::{Io, failed, problem},
+    codec::damaged,
+    io::{CONNECTION_LIFE, Io, failed, problem},
     warnings::Warnings,
 };
-use crate::{error::Error, sys::thread::lock};
+use crate::{sys::thread::lock, value::error::Error};
 
 const NAMESPACES: &str = "rimeid:namespaces";
 
@@ -47,7 +47,8 @@ struct Redis {
 }
 
 pub(super) fn open(options: &StoreOptions, url: &str) -> Result<Store, Error> {
-    let ((address, label), warnings) = (url::read(url)?, Warnings::default());
+    let (address, label) = url::read(url)?;
+    let warnings = Warnings::default();
     if !options.fence {
         warnings.add(UNFENCED);
     }

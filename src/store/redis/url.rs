@@ -5,7 +5,7 @@ use std::fs;
 use redis::{Client, ClientTlsConfig, TlsCertificates};
 use url::Url;
 
-use crate::error::Error;
+use crate::value::error::Error;
 
 /// Where a server is, and how to log in. It holds the password, so it has no `Debug`.
 pub(super) struct Address {
@@ -33,7 +33,8 @@ pub(super) fn read(url: &str) -> Result<(Address, String), Error> {
     };
     let label = format!("{}://{host}:{}/{database}", url.scheme(), url.port().unwrap_or(6379));
 
-    let (is_tls, mut files) = (url.scheme() == "rediss", [None, None, None]);
+    let is_tls = url.scheme() == "rediss";
+    let mut files = [None, None, None];
     let unsupported = || {
         Error::config(
             "a Redis URL takes no #, and no parameters but ssl-ca, ssl-cert and ssl-key after rediss://",
@@ -59,7 +60,8 @@ impl Address {
             let bytes = self.files[at].as_ref().map(fs::read).transpose();
             bytes.map_err(|error| format!("cannot read the file in {}: {error}", FILES[at]))
         };
-        let (url, root_cert) = (self.url.as_str(), read(0)?);
+        let url = self.url.as_str();
+        let root_cert = read(0)?;
         let client_tls = match (read(1)?, read(2)?) {
             (Some(client_cert), Some(client_key)) => {
                 Some(ClientTlsConfig { client_cert, client_key })

@@ -4,7 +4,7 @@ use super::{
     dialect::{Dialect, Table, has_code},
     records::Sql,
 };
-use crate::{error::Error, store::Finding};
+use crate::{store::Finding, value::error::Error};
 
 /// The part of the check that differs between the servers.
 pub(super) trait Check: Dialect {

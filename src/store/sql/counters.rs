@@ -8,13 +8,13 @@ use super::{
     resend::while_rolled_back,
 };
 use crate::{
-    error::{Error, ErrorKind},
     store::{
         backend::ListedCounter,
+        codec::damaged,
         counter::{Counter, MAX_COUNTER, Reservation},
-        envelope::damaged,
         io::problem,
     },
+    value::error::{Error, ErrorKind},
 };
 
 impl<D: Dialect> Sql<D> {
@@ -97,7 +97,8 @@ impl<D: Dialect> Sql<D> {
     }
 
     fn counter(&self, key: &str) -> Result<Option<Counter>, Error> {
-        let (mut rows, table) = (self.counter_rows(Some(key))?, &self.pool.settings.counters);
+        let mut rows = self.counter_rows(Some(key))?;
+        let table = &self.pool.settings.counters;
         if rows.len() > 1 {
             let message = format_args!(
                 "{table} has {} rows for {key:?}; keep only the one with the greatest max_id, \

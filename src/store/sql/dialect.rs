@@ -5,8 +5,12 @@ use std::{fmt::Display, path::PathBuf, time::Duration};
 use sqlx::Connection;
 
 use crate::{
-    error::Error,
-    store::{Incarnation, warnings::Warnings},
+    store::{
+        Incarnation,
+        records::{FenceRecord, OwnerRecord, QuietRecord},
+        warnings::Warnings,
+    },
+    value::error::Error,
 };
 
 /// A record's namespace, key, version and value.
@@ -57,12 +61,12 @@ pub(super) trait Dialect: Sized + Send + 'static {
     async fn function_nodes(&mut self) -> sqlx::Result<Vec<(String, String)>> {
         Ok(Vec::new())
     }
-    /// The records with this namespace and this key. One of the two may be left out.
-    async fn select(
+    async fn select(&mut self, filter: Filter<'_>) -> sqlx::Result<Vec<RecordRow>>;
+    /// In one round trip: the records, then the incarnation if the fence is on, and the server's time.
+    async fn read_together(
         &mut self,
-        namespace: Option<&str>,
-        key: Option<&str>,
-    ) -> sqlx::Result<Vec<RecordRow>>;
+        filter: Filter<'_>,
+    ) -> sqlx::Result<(Vec<RecordRow>, Option<Incarnation>, i64)>;
     /// Adds a record at version 0, unless there is one.
     async fn insert(&mut self, namespace: &str, key: &str, value: &str) -> sqlx::Result<bool>;
     /// Replaces a record that has this version and value, and adds 1 to its version.
@@ -89,6 +93,44 @@ pub(super) trait Dialect: Sized + Send + 'static {
 pub(super) enum Table {
     Records,
     Counters,
+}
+
+/// Which records to read.
+#[derive(Clone, Copy)]
+pub(super) enum Filter<'a> {
+    /// Those with these namespaces and keys.
+    Keys(&'a [(&'a str, &'a str)]),
+    Namespace(&'a str),
+    /// This key in every namespace.
+    Key(&'a str),
+    /// All that bear on nodes.
+    OfNodes,
+}
+
+impl Filter<'_> {
+    /// The query. `quote` writes a text as a literal.
+    pub(super) fn query(self, quote: fn(&str) -> String) -> String {
+        let condition = match self {
+            Self::Keys(keys) => {
+                let is = |(namespace, key): &(&str, &str)| {
+                    format!("namespace = {} AND name = {}", quote(namespace), quote(key))
+                };
+                keys.iter().map(is).collect::<Vec<_>>().join(" OR ")
+            }
+            Self::Namespace(namespace) => format!("namespace = {}", quote(namespace)),
+            Self::Key(key) => format!("name = {}", quote(key)),
+            Self::OfNodes => {
+                let quiet = QuietRecord::at().namespace;
+                let ours = [OwnerRecord::NAMESPACE, FenceRecord::NAMESPACE, &quiet].map(quote);
+                format!(
+                    "left(namespace, 1) <> {} OR namespace IN ({})",
+                    quote("_"),
+                    ours.join(", ")
+                )
+            }
+        };
+        format!("SELECT namespace, name, version, value FROM rimeid_records WHERE {condition}")
+    }
 }
 
 impl Settings {

@@ -13,12 +13,12 @@ use tokio::{runtime::Builder, sync::Semaphore, time::timeout};
 
 use super::dialect::{Dialect, Settings, is_refusal, refused};
 use crate::{
-    error::Error,
     store::{
-        CONNECTION_LIFE, Incarnation,
-        io::{Io, failed, problem},
+        Incarnation,
+        io::{CONNECTION_LIFE, Io, failed, problem},
     },
     sys::thread::lock,
+    value::error::Error,
 };
 
 /// So many are open only while many keys are being fetched, or are stuck on locked rows.
@@ -116,7 +116,8 @@ impl<D: Dialect> Pool<D> {
             },
             false => None,
         };
-        let (mut server, made) = (lock(&self.server), Instant::now());
+        let mut server = lock(&self.server);
+        let made = Instant::now();
         let is_same = match (&server.incarnation, &now) {
             (Some(before), Some(now)) => now.continues(&before.name, &before.signs),
             (before, now) => before == now,

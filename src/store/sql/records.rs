@@ -1,17 +1,17 @@
 //! The table `rimeid_records`.
 
 use super::{
-    dialect::{Dialect, RecordRow, Table, has_code},
+    dialect::{Dialect, Filter, RecordRow, Table, has_code},
     pool::Pool,
     resend::while_rolled_back,
 };
 use crate::{
-    error::Error,
-    store::{backend::Record, envelope::damaged},
+    store::{
+        backend::{Record, Row},
+        codec::damaged,
+    },
+    value::error::Error,
 };
-
-/// A row's namespace and key, and its record unless that is damaged.
-type Found = (String, String, Result<Record, Error>);
 
 /// A database, and whether its tables may be created.
 pub(super) struct Sql<D: Dialect> {
@@ -36,25 +36,24 @@ impl<D: Dialect> Sql<D> {
         self.pool.run(async |session| while_rolled_back(session, &write).await)
     }
 
-    /// The rows with this namespace and this key. A table that may yet be created is empty.
-    pub(super) fn select(
-        &self,
-        namespace: Option<&str>,
-        key: Option<&str>,
-    ) -> Result<Vec<Found>, Error> {
-        let rows = self.pool.run(async |session| match session.select(namespace, key).await {
+    /// A table that may yet be created is empty.
+    pub(super) fn select(&self, filter: Filter<'_>) -> Result<Vec<Row>, Error> {
+        self.pool.run(async |session| match session.select(filter).await {
             Err(error) if self.create && has_code(&error, D::NO_TABLE) => Ok(Vec::new()),
-            rows => rows,
-        })?;
-        let read = |(namespace, key, version, value): RecordRow| {
-            let [namespace, key] =
-                [namespace, key].map(|name| String::from_utf8_lossy(&name).into_owned());
-            let record = match (u64::try_from(version), String::from_utf8(value)) {
-                (Ok(version), Ok(value)) => Ok(Record { version, value }),
-                _ => Err(damaged(format_args!("the row {key:?} of {namespace:?}"))),
-            };
-            (namespace, key, record)
-        };
-        Ok(rows.into_iter().map(read).collect())
+            rows => rows.map(open_rows),
+        })
     }
+}
+
+pub(super) fn open_rows(rows: Vec<RecordRow>) -> Vec<Row> {
+    let open = |(namespace, key, version, value): RecordRow| {
+        let [namespace, key] =
+            [namespace, key].map(|name| String::from_utf8_lossy(&name).into_owned());
+        let record = match (u64::try_from(version), String::from_utf8(value)) {
+            (Ok(version), Ok(value)) => Ok(Record { version, value }),
+            _ => Err(damaged(format_args!("the row {key:?} of {namespace:?}"))),
+        };
+        (namespace, key, record)
+    };
+    rows.into_iter().map(open).collect()
 }

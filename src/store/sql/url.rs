@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use url::Url;
 
-use crate::{error::Error, store::warnings::Warnings};
+use crate::{store::warnings::Warnings, value::error::Error};
 
 /// A database's parameters, as sqlx spells them.
 pub(super) struct Spelling {
@@ -51,8 +51,13 @@ pub(super) fn check(url: &str, spelling: &Spelling, warnings: &Warnings) -> Resu
         ));
     }
     let given: Vec<(String, String)> = url.query_pairs().into_owned().collect();
-    let (mut kept, mut schema, mut mode, mut least_mode) = (Vec::new(), None, None, None);
-    let (mut ca, mut is_after_password, mut forbids_key_request) = (None, false, false);
+    let mut kept = Vec::new();
+    let mut schema = None;
+    let mut mode = None;
+    let mut least_mode = None;
+    let mut ca = None;
+    let mut is_after_password = false;
+    let mut forbids_key_request = false;
     for (name, value) in given {
         let plain = normalise(&name);
         // After a password with a raw & in it, a "name" is the rest of that password.

@@ -92,7 +92,8 @@ fn persist<T>(mut build: impl FnMut() -> Result<T, rimeid::Error>) -> T {
 
 /// Writes values as little-endian bytes, until the process is killed or the pipe is closed.
 fn emit(mut take: impl FnMut(&mut Vec<u64>)) -> Outcome {
-    let (mut out, mut values) = (stdout().lock(), Vec::new());
+    let mut out = stdout().lock();
+    let mut values = Vec::new();
     loop {
         take(&mut values);
         if values.is_empty() {

@@ -74,7 +74,8 @@ fn without_the_fence_a_fail_over_repeats_ids(cluster: &mut Cluster) {
 }
 
 fn a_holder_goes_on_and_a_newcomer_is_told_why_it_waits(cluster: &mut Cluster) {
-    let (theirs, ours) = (Events::default(), Events::default());
+    let theirs = Events::default();
+    let ours = Events::default();
     let builder = cluster.builder(12_000);
     let first = builder.clone().node(0).build().unwrap();
     let forgotten =
@@ -153,7 +154,8 @@ fn a_first_use_and_a_clean_restart_cause_no_wait(cluster: &mut Cluster) {
     let _first = cluster.builder(60_000).node(0).claim_timeout(ms(0)).build().unwrap();
     cluster.primary.shut_down();
     // With a time-out of its own, `build` waits for a store that is still starting.
-    let (events, builder) = (Events::default(), cluster.builder(60_000).claim_timeout(ms(50_000)));
+    let events = Events::default();
+    let builder = cluster.builder(60_000).claim_timeout(ms(50_000));
     let builder = builder.on_event(events.handler());
     let second = std::thread::spawn(|| builder.build().unwrap());
     assert!(eventually("an event", || events.texts().pop()).starts_with("waiting for up to 4"));

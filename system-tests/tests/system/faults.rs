@@ -40,7 +40,8 @@ fn the_comparison_finds_repeats_when_two_isolated_fleets_use_the_same_nodes() {
 
 /// Kills the server in the middle of a stream of writes, none of which may be lost. Redis loses all.
 fn crash_server(site: &Site) {
-    let (store, done) = (site.open(), AtomicBool::new(false));
+    let store = site.open();
+    let done = AtomicBool::new(false);
     let key = format!("probe{}", now_ms());
     thread::scope(|scope| {
         scope.spawn(|| {
@@ -90,7 +91,8 @@ fn nothing_repeats_under_faults(site: &Site) {
     if site.kind != "redis" {
         fleets.push(Fleet::new("segment", url, &site.name, 3));
     }
-    let (random, mut rounds) = (&mut fastrand::Rng::with_seed(6), 0);
+    let random = &mut fastrand::Rng::with_seed(6);
+    let mut rounds = 0;
 
     while rounds == 0 || fleets[0].count.load(SeqCst) < wanted {
         rounds += 1;

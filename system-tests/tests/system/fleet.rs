@@ -40,7 +40,9 @@ impl Fleet {
         let mut output = BufReader::new(worker.child.stdout.take().unwrap());
         self.workers.push(worker);
         self.readers.push(thread::spawn(move || {
-            let (mut runs, mut bytes, mut count) = (Vec::<Range<u64>>::new(), [0; 8], 0_u64);
+            let mut runs = Vec::<Range<u64>>::new();
+            let mut bytes = [0; 8];
+            let mut count = 0_u64;
             while output.read_exact(&mut bytes).is_ok() {
                 let value = u64::from_le_bytes(bytes);
                 match runs.last_mut() {
@@ -48,7 +50,7 @@ impl Fleet {
                     _ => runs.push(value..value + 1),
                 }
                 count += 1;
-                if count % 1000 == 0 {
+                if count.is_multiple_of(1000) {
                     counts.iter().for_each(|count| _ = count.fetch_add(1000, SeqCst));
                 }
             }
@@ -99,7 +101,8 @@ pub fn total(runs: &[Range<u64>]) -> u64 {
 /// How many values are in a run that another has too.
 pub fn repeats(mut runs: Vec<Range<u64>>) -> u64 {
     runs.sort_unstable_by_key(|run| run.start);
-    let (mut covered_to, mut repeated) = (0, 0);
+    let mut covered_to = 0;
+    let mut repeated = 0;
     for run in runs {
         repeated += run.end.min(covered_to).saturating_sub(run.start);
         covered_to = covered_to.max(run.end);

@@ -43,12 +43,9 @@ fn with_verbs(site: &Site, home: &str, verbs: &str) -> Store {
 }
 
 fn kubectl_shows_who_holds_what(site: &Site) {
-    let ids = Generator::builder(Layout::JS)
-        .store(&site.url)
-        .namespace(&site.name)
-        .node(7)
-        .build()
-        .unwrap();
+    let layout = OwnEpoch::like(Layout::JS);
+    let ids =
+        Generator::builder(*layout).store(&site.url).namespace(&site.name).node(7).build().unwrap();
     let name = format!("rimeid.{}.7", site.name);
     let holder = format!(
         "{} (pid {}) until 20",
@@ -94,9 +91,10 @@ fn any_name_works_and_a_list_has_every_page(site: &Site) {
 }
 
 fn a_deleted_object_is_an_alarm_and_is_not_brought_back(site: &Site) {
-    let (store, events) =
-        (with_verbs(site, &site.name, "get,list,create,update"), Events::default());
-    let builder = Generator::builder(Layout::JS).store(&store).horizon(ms(6000));
+    let store = with_verbs(site, &site.name, "get,list,create,update");
+    let events = Events::default();
+    let layout = OwnEpoch::like(Layout::JS);
+    let builder = Generator::builder(*layout).store(&store).horizon(ms(6000));
     let ids = builder.on_event(events.handler()).build().unwrap();
     let segment =
         Segment::builder(&store, "key").create(1).on_event(events.handler()).build().unwrap();
@@ -126,6 +124,7 @@ fn a_missing_permission_is_named_by_its_verb(site: &Site) {
             verbs.into_iter().filter(|&verb| verb != missing).collect::<Vec<_>>().join(",");
         let store = with_verbs(site, &format!("{}-{missing}", site.name), &others);
         let error = Generator::builder(Layout::JS)
+            .isolated()
             .store(&store)
             .build()
             .and_then(|ids| ids.close())
@@ -143,7 +142,8 @@ fn a_missing_permission_is_named_by_its_verb(site: &Site) {
 /// A real server cannot be made to give these replies on demand, so a script stands in for it.
 fn throttling_is_waited_out_and_an_unknown_outcome_is_not_sent_again(site: &Site) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let (path, address) = (site.folder.path().join("kubeconfig"), listener.local_addr().unwrap());
+    let path = site.folder.path().join("kubeconfig");
+    let address = listener.local_addr().unwrap();
     let kubeconfig = format!(
         "contexts: [{{ name: a, context: {{ cluster: a }} }}]\nclusters: [{{ name: a, cluster: {{ server: 'http://{address}' }} }}]"
     );

@@ -17,7 +17,8 @@ crate::on_own_servers!([mariadb]
 );
 
 fn values(store: &Store, key: &str, count: usize) -> Vec<u64> {
-    let (segment, mut values) = (Segment::builder(store, key).create(1).build(), vec![0; count]);
+    let segment = Segment::builder(store, key).create(1).build();
+    let mut values = vec![0; count];
     segment.unwrap().fill(&mut values).unwrap();
     values
 }
@@ -31,9 +32,11 @@ fn numbers(store: &Store, count: usize) -> Vec<String> {
 }
 
 fn segments_and_daily_numbers_skip_what_a_fail_over_has_lost(cluster: &mut Cluster) {
-    let (store, events) = (cluster.store(), Events::default());
+    let store = cluster.store();
+    let events = Events::default();
     let running = Segment::builder(&store, "running").create(1).on_event(events.handler());
-    let (running, mut old) = (running.max_step(1000).build().unwrap(), values(&store, "old", 5000));
+    let running = running.max_step(1000).build().unwrap();
+    let mut old = values(&store, "old", 5000);
     // The replica never hears of the key `new`, nor of the period's counter.
     let (mut new, mut dated, mut kept) = cluster.fail_over(|| {
         old.extend(values(&store, "old", 5000));
@@ -77,7 +80,8 @@ fn a_burst_waits_until_the_replica_can_have_its_ceiling(cluster: &mut Cluster) {
 }
 
 fn a_range_whose_wait_for_the_replica_was_killed_does_not_repeat(cluster: &mut Cluster) {
-    let (store, replica) = (cluster.store(), cluster.primary.replica());
+    let store = cluster.store();
+    let replica = cluster.primary.replica();
     let mut all = values(&store, "key", 10);
     let has_caught_up = || {
         replica.sql("SELECT @@gtid_slave_pos") == cluster.primary.sql("SELECT @@gtid_binlog_pos")

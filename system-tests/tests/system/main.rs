@@ -5,12 +5,12 @@
 mod support;
 
 mod clock_steps;
-mod deployments;
 mod diesel_columns;
 mod fail_overs;
 mod faults;
 mod fleet;
 mod formats;
+mod imports;
 mod kubernetes;
 mod lost_ranges;
 mod orms;
@@ -22,6 +22,7 @@ mod repairs;
 mod restores;
 mod scale;
 mod segment_tables;
+mod sql_servers;
 mod sql_stores;
 mod sqlx_columns;
 mod stored_formats;

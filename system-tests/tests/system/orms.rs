@@ -122,7 +122,8 @@ async fn sea_orm_on_postgres() {
     let url = Site::server("postgres").url;
     ids_are_primary_and_foreign_keys(&url).await;
 
-    let (db, ids) = (Database::connect(&url).await.unwrap(), vec![OrderId::new(MAX)]);
+    let db = Database::connect(&url).await.unwrap();
+    let ids = vec![OrderId::new(MAX)];
     let echo = sea_orm::Statement::from_sql_and_values(
         db.get_database_backend(),
         "SELECT $1",
@@ -137,7 +138,8 @@ async fn tokio_postgres_with_arrays() {
     let url = Site::server("postgres").url;
     let (client, connection) = tokio_postgres::connect(&url, tokio_postgres::NoTls).await.unwrap();
     tokio::spawn(connection);
-    let (id, ids) = (PublicId::new(MAX), vec![OrderId::new(0), OrderId::new(MAX)]);
+    let id = PublicId::new(MAX);
+    let ids = vec![OrderId::new(0), OrderId::new(MAX)];
     let echo = "SELECT $1::BIGINT, $2::BIGINT[], $3::BIGINT, -1::BIGINT, 1::INTEGER";
     let row = client.query_one(echo, &[&id, &ids, &None::<Id>]).await.unwrap();
     assert_eq!((row.get(0), row.get(1), row.get(2)), (id, ids.clone(), None::<Id>));

@@ -41,7 +41,8 @@ fn a_server_that_hangs_or_hangs_up_gives_an_error_and_then_recovers(site: &Site)
     let (proxy, url) = site.proxy();
     let store =
         StoreOptions::new().timeout(ms(1500)).fence(site.kind != "redis").open(&url).unwrap();
-    let builder = Generator::builder(Layout::JS).store(&store).namespace(&site.name);
+    let layout = OwnEpoch::like(Layout::JS);
+    let builder = Generator::builder(*layout).store(&store).namespace(&site.name);
     let ids = builder.clone().horizon(ms(500)).build().unwrap();
     for fault in [&proxy.swallow, &proxy.cut] {
         fault.store(true, SeqCst);
@@ -86,12 +87,14 @@ fn building_closing_and_dropping_work_inside_any_runtime(site: &Site) {
         runtime.build().unwrap().block_on(async {
             let build = || {
                 Generator::builder(Layout::JS)
+                    .isolated()
                     .store(site.open())
                     .namespace(&site.name)
                     .build()
                     .unwrap()
             };
-            let (closed, dropped) = (build(), build());
+            let closed = build();
+            let dropped = build();
             assert_ne!(closed.next_id().unwrap(), dropped.next_id().unwrap());
             closed.close().unwrap();
             drop(dropped);

@@ -46,7 +46,8 @@ fn a_panic_in_them_fails_no_call_and_ends_no_lease() {
     tracing::subscriber::set_global_default(subscriber).unwrap();
     assert!(metrics::set_global_recorder(Panics).is_ok());
 
-    let (site, events) = (Site::file(), Events::default());
+    let site = Site::file();
+    let events = Events::default();
     let (ids, clock) =
         manual(Layout::JS, |builder| builder.store(&site.url).on_event(events.handler()));
     clock.set(T0 - 1);

@@ -26,7 +26,7 @@ crate::on_servers!([redis]
 
 /// The quiet period is the horizon and a second.
 fn leased(url: &str, horizon_ms: u64) -> Builder {
-    let builder = Generator::builder(Layout::JS).store(url).horizon(ms(horizon_ms));
+    let builder = Generator::builder(Layout::JS).isolated().store(url).horizon(ms(horizon_ms));
     builder.max_skew(ms(500)).rollback(Rollback::Reject)
 }
 
@@ -37,7 +37,8 @@ fn dangers(url: &str) -> String {
 
 fn holders_go_on_and_newcomers_wait_after_a_restart_that_is_empty_or_old(_: &Site) {
     on_threads(2, |has_snapshot| {
-        let (mut server, events) = (Server::primary("redis"), Events::default());
+        let mut server = Server::primary("redis");
+        let events = Events::default();
         let builder =
             leased(&server.url(), 6000).isolated().nodes(0..=2).on_event(events.handler());
         let first = builder.clone().node(0).build().unwrap();
@@ -78,7 +79,8 @@ fn holders_go_on_and_newcomers_wait_after_a_restart_that_is_empty_or_old(_: &Sit
 }
 
 fn a_first_claim_waits_only_while_the_server_may_have_lost_its_data(_: &Site) {
-    let (server, events) = (Server::primary("redis"), Events::default());
+    let server = Server::primary("redis");
+    let events = Events::default();
     let at_once = |namespace, horizon_ms| {
         // Namespaces that are not isolated wait for each other's leases too.
         let builder = leased(&server.url(), horizon_ms).isolated();
@@ -87,7 +89,12 @@ fn a_first_claim_waits_only_while_the_server_may_have_lost_its_data(_: &Site) {
     let error = at_once("long", 60_000).unwrap_err().to_string();
     assert!(error.contains("has just started") && error.contains("--no-fence"), "{error}");
     let unfenced = StoreOptions::new().fence(false).open(&server.url()).unwrap();
-    Generator::builder(Layout::JS).store(&unfenced).claim_timeout(ms(0)).build().unwrap();
+    Generator::builder(Layout::JS)
+        .isolated()
+        .store(&unfenced)
+        .claim_timeout(ms(0))
+        .build()
+        .unwrap();
     assert!(unfenced.warnings()[0].contains("the fence is off"));
 
     leased(&server.url(), 3000)
@@ -159,13 +166,11 @@ fn a_log_and_a_backlog_that_expires_start_no_quiet_period(_: &Site) {
 fn what_is_unsafe_is_refused_with_the_reason(_: &Site) {
     let refusal = |url: &str| {
         let store = StoreOptions::new().fence(false).open(url);
-        store
-            .and_then(|it| Generator::builder(Layout::JS).store(it).build())
-            .unwrap_err()
-            .to_string()
+        store.and_then(|it| unguarded(Layout::JS).store(it).build()).unwrap_err().to_string()
     };
     let server = Server::primary("redis");
-    let (url, replica) = (server.url(), server.replica());
+    let url = server.url();
+    let replica = server.replica();
     replica.sql("CONFIG SET replica-read-only no");
     assert!(refusal(&replica.url()).contains("this is a replica"));
     assert!(dangers(&replica.url()).contains("this is a replica"));
@@ -225,8 +230,9 @@ fn a_user_needs_its_password_and_its_rights(site: &Site) {
 
 fn tls_is_used_and_checked(_: &Site) {
     let folder = std::env::var("RIMEID_TEST_SERVERS").unwrap();
-    let (cert, key, port) =
-        (format!("{folder}/cert.pem"), format!("{folder}/key.pem"), Server::empty("redis").port);
+    let cert = format!("{folder}/cert.pem");
+    let key = format!("{folder}/key.pem");
+    let port = Server::empty("redis").port;
     let options = format!(
         "--tls-port {port} --tls-cert-file {cert} --tls-key-file {key} --tls-ca-cert-file {cert}"
     );

@@ -24,8 +24,8 @@ crate::on_servers!([postgres mysql]
 );
 
 fn own_store(site: &Site) -> (Store, Builder, ManualClock) {
-    let (store, clock) =
-        (Store::open(&Database::new(site).url).unwrap(), ManualClock::new(now_ms()));
+    let store = Store::open(&Database::new(site).url).unwrap();
+    let clock = ManualClock::new(now_ms());
     let builder = Generator::builder(Layout::JS).store(&store).nodes(0..=1).clock(clock.clone());
     (store, builder, clock)
 }
@@ -102,7 +102,8 @@ fn a_host_that_is_ahead_of_the_reach_is_told_so_and_does_not_spin(site: &Site) {
 }
 
 fn a_holder_whose_copy_has_renewed_first_stops(site: &Site) {
-    let ((store, builder, clock), events) = (own_store(site), Events::default());
+    let (store, builder, clock) = own_store(site);
+    let events = Events::default();
     let ids = builder.node(0).max_skew(ms(60_000)).on_event(events.handler()).build().unwrap();
     // A copy of the process has the same claim, and draws another nonce for its renewal.
     change_field(&store, ["default", "0", "token"], |token| token ^ 1);

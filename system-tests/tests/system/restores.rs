@@ -34,10 +34,12 @@ fn let_redis_settle(cluster: &Cluster) {
 fn a_copy_that_is_simply_started_has_a_quiet_period(cluster: &mut Cluster) {
     let builder = cluster.builder(60_000).isolated();
     drop((builder.clone().node(0).build().unwrap(), next_value(cluster)));
-    let (backup, mut standby) = (cluster.primary.base_backup(), cluster.primary.replica());
+    let backup = cluster.primary.base_backup();
+    let mut standby = cluster.primary.replica();
     standby.shut_down();
     std::fs::remove_file(standby.data().join("standby.signal")).unwrap();
-    let (_holder, lost) = (builder.clone().node(1).build().unwrap(), next_value(cluster));
+    let _holder = builder.clone().node(1).build().unwrap();
+    let lost = next_value(cluster);
     for mut copy in [backup, standby] {
         copy.start(&[]);
         cluster.move_to(copy);
@@ -47,7 +49,8 @@ fn a_copy_that_is_simply_started_has_a_quiet_period(cluster: &mut Cluster) {
 }
 
 fn a_crash_costs_a_quiet_period_and_a_gap(cluster: &mut Cluster) {
-    let (holder, first) = (cluster.builder(60_000).build().unwrap(), next_value(cluster));
+    let holder = cluster.builder(60_000).build().unwrap();
+    let first = next_value(cluster);
     cluster.primary.shut_down();
     cluster.primary.start(&[]);
     assert_eq!((first, next_value(cluster)), (1, 1001));

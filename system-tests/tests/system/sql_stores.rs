@@ -13,6 +13,7 @@ use crate::support::{stores::Site, *};
 
 crate::on_servers!([postgres mysql]
     many_at_once_create_the_tables,
+    a_renewal_takes_three_round_trips_and_a_claim_as_many_beside_any_namespaces,
     a_first_use_by_many_segments_is_not_taken_for_a_loss,
     without_create_the_documented_tables_are_needed_and_enough,
     a_wrong_password_is_named_but_not_shown,
@@ -72,8 +73,15 @@ impl Database {
 }
 
 pub fn use_both(store: &Store) -> Result<(u64, u64), rimeid::Error> {
-    let ids = Generator::builder(Layout::DEFAULT).store(store).build()?;
+    let ids = unguarded(Layout::DEFAULT).store(store).build()?;
     Ok((ids.next_id()?.get(), Segment::builder(store, "key").create(1).build()?.next_id()?))
+}
+
+fn a_renewal_takes_three_round_trips_and_a_claim_as_many_beside_any_namespaces(site: &Site) {
+    let url = &Database::new(site).url;
+    assert_eq!(round_trips::of_a_renewal(url).open, 3);
+    let [alone, crowded] = [0, 30].map(|namespaces| round_trips::of_a_claim(url, namespaces).open);
+    assert_eq!(alone, crowded);
 }
 
 fn many_at_once_create_the_tables(site: &Site) {
@@ -240,8 +248,10 @@ fn reading_creates_no_table(site: &Site) {
 }
 
 fn a_renewal_overwrites_nothing_after_the_table_was_emptied(site: &Site) {
-    let (mut database, events) = (Database::new(site), Events::default());
-    let (store, clock) = (Store::open(&database.url).unwrap(), rimeid::ManualClock::new(now_ms()));
+    let mut database = Database::new(site);
+    let events = Events::default();
+    let store = Store::open(&database.url).unwrap();
+    let clock = rimeid::ManualClock::new(now_ms());
     let builder =
         Generator::builder(Layout::JS).store(&store).node(0).isolated().max_skew(ms(60_000));
     let first = builder.clone().clock(clock.clone()).on_event(events.handler()).build().unwrap();

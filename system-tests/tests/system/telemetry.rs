@@ -42,7 +42,8 @@ fn events_and_counts_reach_tracing_and_metrics() {
     if !is_alone() {
         return;
     }
-    let (site, log) = (Site::file(), tempfile::NamedTempFile::new().unwrap());
+    let site = Site::file();
+    let log = tempfile::NamedTempFile::new().unwrap();
     let subscriber = tracing_subscriber::fmt()
         .without_time()
         .with_ansi(false)

@@ -49,7 +49,8 @@ fn find(message: &[u8], text: &str) -> Option<usize> {
 fn aurora_is_told_apart_by_its_instance_and_may_have_a_replica(cluster: &mut Cluster) {
     // A variable whose name has the same length stands in for Aurora's own.
     let script = |message: &mut [u8], is_reply| {
-        let (theirs, ours) = ("aurora_server_id", "net_read_timeout");
+        let theirs = "aurora_server_id";
+        let ours = "net_read_timeout";
         let (from, to) = if is_reply { (ours, theirs) } else { (theirs, ours) };
         while let Some(at) = find(message, from) {
             message[at..at + to.len()].copy_from_slice(to.as_bytes());
@@ -75,8 +76,8 @@ fn no_statement_needs_the_last_one_s_session_or_a_mode_that_vitess_refuses(clust
     };
     cluster.proxy.script.set(script).unwrap();
     cluster.builder(60_000).build().unwrap().next_id().unwrap();
-    let (segment, mut values) =
-        (Segment::builder(&cluster.url, "key").create(1).build(), [0; 5000]);
+    let segment = Segment::builder(&cluster.url, "key").create(1).build();
+    let mut values = [0; 5000];
     segment.unwrap().fill(&mut values).unwrap();
     assert!(values.into_iter().eq(1..=5000));
 }
@@ -90,7 +91,8 @@ fn the_check_warns_of_k3s() {
 
     for (version, severity) in [("v1.34.1+k3s1", Severity::Warning), ("v1.34.1", Severity::Ok)] {
         let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-        let (folder, address) = (tempfile::tempdir().unwrap(), listener.local_addr().unwrap());
+        let folder = tempfile::tempdir().unwrap();
+        let address = listener.local_addr().unwrap();
         // One reply does for the version, a review of rights and an empty list.
         let body = format!(
             r#"{{"gitVersion":"{version}","status":{{"allowed":true}},"items":[],"metadata":{{}}}}"#

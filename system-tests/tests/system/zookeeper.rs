@@ -31,7 +31,8 @@ fn open(site: &Site, path: &str) -> Store {
 }
 
 fn it_works_under_a_parent_that_is_read_only(site: &Site) {
-    let (parent, root) = (format!("/{}", site.name), format!("/{}/ids", site.name));
+    let parent = format!("/{}", site.name);
+    let root = format!("/{}/ids", site.name);
     with_client(site, async |client| {
         client.mkdir(&root, &CreateMode::Persistent.with_acls(Acls::anyone_all())).await.unwrap();
         client.set_acl(&parent, &Acls::anyone_read(), None).await.unwrap();

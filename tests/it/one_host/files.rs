@@ -1,9 +1,14 @@
 //! The guard's files, when they cannot be used, or are changed or removed.
 
-use std::{env, fs, os::unix::fs::PermissionsExt, process::Command};
+use std::{
+    env, fs, os::unix::fs::PermissionsExt, process::Command, sync::atomic::Ordering::SeqCst,
+};
 
 use super::{FIELDS, process::Process};
-use crate::support::{stores::Site, *};
+use crate::support::{
+    stores::{Site, switched},
+    *,
+};
 use rimeid::{ErrorKind, Generator};
 
 /// A layout whose node 1 has its files.
@@ -32,7 +37,8 @@ fn a_stored_mark_is_heeded_and_a_damaged_one_is_refused() {
 
 #[test]
 fn a_link_in_a_file_s_place_is_not_written_through_and_guards_nothing() {
-    let (layout, target) = (used_once(), tempfile::NamedTempFile::new().unwrap());
+    let layout = used_once();
+    let target = tempfile::NamedTempFile::new().unwrap();
     let files = layout.guard_files();
     for (number, file) in (1..).zip(&files) {
         fs::remove_file(file).unwrap();
@@ -44,7 +50,8 @@ fn a_link_in_a_file_s_place_is_not_written_through_and_guards_nothing() {
         assert!(error.kind() == ErrorKind::System && error.to_string().contains(part), "{error}");
     }
 
-    let (site, events) = (Site::file(), Events::default());
+    let site = Site::file();
+    let events = Events::default();
     let leased = Generator::builder(*layout).node(1).store(&site.url);
     leased.on_event(events.handler()).build().unwrap().next_id().unwrap();
     assert!(events.texts().concat().contains("only from the generators of the same store"));
@@ -69,7 +76,7 @@ fn a_file_that_only_its_owner_may_write_still_gets_its_mark() {
 #[test]
 fn files_that_are_removed_while_in_use_are_made_and_locked_again() {
     let site = Site::file();
-    for settings in ["NODE=1".to_owned(), format!("NODE=1 STORE={}", site.url)] {
+    for settings in ["NODE=1".to_owned(), format!("NODE=1 STORE={} HORIZON=1h", site.url)] {
         let layout = OwnEpoch::new(FIELDS);
         let mut holder = Process::start(&layout, 0, &settings).unwrap();
         let files = layout.guard_files();
@@ -82,10 +89,49 @@ fn files_that_are_removed_while_in_use_are_made_and_locked_again() {
 }
 
 #[test]
+fn a_lease_s_files_are_made_again_while_its_store_hangs() {
+    let layout = OwnEpoch::new(FIELDS);
+    let site = Site::file();
+    let (store, switches) = switched(&site, ms(5000));
+    let _ids = Generator::builder(*layout).node(1).store(store).horizon(ms(300)).build().unwrap();
+    switches.hung.store(true, SeqCst);
+    let calls = switches.calls.load(SeqCst);
+    eventually("a renewal", || (switches.calls.load(SeqCst) > calls).then_some(()));
+    let files = layout.guard_files();
+    files.iter().for_each(|file| fs::remove_file(file).unwrap());
+    eventually("new files", || files.iter().all(|file| file.exists()).then_some(()));
+    switches.hung.store(false, SeqCst);
+}
+
+#[test]
+fn a_file_that_is_moved_copied_or_damaged_while_in_use_stops_nothing() {
+    let layout = OwnEpoch::new(FIELDS);
+    let events = Events::default();
+    let builder = Generator::builder(*layout).node(1).borrow(ms(60_000));
+    let ids = builder.on_event(events.handler()).build().unwrap();
+    let files = layout.guard_files();
+    let moved = files[0].with_extension("moved");
+    let wait_for_marks = || {
+        let before = layout.marks();
+        let is_new = |mark: &String| mark.starts_with("rimeid-mark") && !before.contains(mark);
+        eventually("new marks", || layout.marks().iter().all(is_new).then_some(()));
+    };
+    // Just after a mark was moved, there is a second in which to do all this.
+    wait_for_marks();
+    fs::write(files.last().unwrap(), "damaged").unwrap();
+    fs::rename(&files[0], &moved).unwrap();
+    fs::copy(&moved, &files[0]).unwrap();
+    wait_for_marks();
+    assert!(fs::File::open(moved).unwrap().try_lock().is_err());
+    assert!(ids.next_id().is_ok() && events.texts().is_empty(), "{:?}", events.texts());
+}
+
+#[test]
 fn a_holder_stops_if_another_process_gets_its_node_through_new_files() {
     let site = Site::file();
     for is_leased in [false, true] {
-        let (layout, events) = (OwnEpoch::new(FIELDS), Events::default());
+        let layout = OwnEpoch::new(FIELDS);
+        let events = Events::default();
         let builder = Generator::builder(*layout).node(1).on_event(events.handler());
         let ids = if is_leased { builder.store(&site.url) } else { builder }.build().unwrap();
         // The holder may make the files again before the other process does.
@@ -113,7 +159,8 @@ fn a_holder_stops_if_another_process_gets_its_node_through_new_files() {
 fn two_users_share_the_guard_or_are_refused_as_root() {
     use std::os::unix::process::CommandExt;
 
-    let (layout, folder) = (OwnEpoch::new(FIELDS), tempfile::tempdir().unwrap());
+    let layout = OwnEpoch::new(FIELDS);
+    let folder = tempfile::tempdir().unwrap();
     let program = folder.path().join("program");
     fs::set_permissions(&folder, fs::Permissions::from_mode(0o755)).unwrap();
     assert!(
@@ -149,7 +196,8 @@ fn two_users_share_the_guard_or_are_refused_as_root() {
 #[ignore = "needs root, to mount folders for one process"]
 fn folders_that_are_read_only_or_full_refuse_a_fixed_node_and_not_a_lease_as_root() {
     for spoil in ["mount -o remount,ro $folder", "head -c 4096 /dev/zero >$folder/filler"] {
-        let (layout, site) = (OwnEpoch::new(FIELDS), Site::file());
+        let layout = OwnEpoch::new(FIELDS);
+        let site = Site::file();
         let start = |settings: &str| {
             let script = format!(
                 "for folder in /var/tmp /dev/shm; do /bin/mount -t tmpfs -o size=4k none $folder; \

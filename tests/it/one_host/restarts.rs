@@ -13,7 +13,8 @@ const YEAR_MS: i64 = 365 * 86_400_000;
 
 #[test]
 fn a_lease_that_renews_during_a_rollback_keeps_its_lead_in_the_mark() {
-    let (layout, site) = (OwnEpoch::new(FIELDS), Site::file());
+    let layout = OwnEpoch::new(FIELDS);
+    let site = Site::file();
     let settings = format!("STORE={} NODE=0 HORIZON=300ms", site.url);
     let mut first = Process::start(&layout, 5000, &settings).unwrap();
     let all = [first.ids(5000, 100), first.ids(0, 500 * 16)].concat();
@@ -91,7 +92,8 @@ fn a_step_just_before_a_kill_repeats_nothing() {
 #[test]
 fn a_step_just_before_a_lease_is_killed_repeats_nothing() {
     on_threads(2, |case| {
-        let (layout, sites) = (OwnEpoch::new(FIELDS), [Site::file(), Site::file()]);
+        let layout = OwnEpoch::new(FIELDS);
+        let sites = [Site::file(), Site::file()];
         let settings = format!("STORE={} NODE=0", sites[0].url);
         let mut first = Process::start(&layout, 0, &settings).unwrap();
         let mut all = first.ids(1000, 100);
@@ -124,7 +126,8 @@ fn a_generator_that_is_never_dropped_leaves_an_exact_mark_at_the_exit() {
 
 #[test]
 fn a_mark_that_a_wrong_clock_has_moved_comes_back_if_no_id_was_made() {
-    let (layout, clock) = (OwnEpoch::new(FIELDS), Fast::default());
+    let layout = OwnEpoch::new(FIELDS);
+    let clock = Fast::default();
     let ids = Generator::builder(*layout).node(1).clock(clock.clone()).build().unwrap();
     let first = ids.next_id().unwrap();
     let is_far_ahead = |mark: &String| {

@@ -1,6 +1,10 @@
 //! Two generators that want one node at the same time.
 
-use std::{env, process::Command};
+use std::{
+    env,
+    process::Command,
+    sync::{Arc, Mutex},
+};
 
 use super::{
     FIELDS,
@@ -17,7 +21,8 @@ fn a_second_process_is_refused_until_the_first_has_ended() {
     if let Ok(fast_ms) = env::var("RIMEID_TEST_CHILD") {
         return be_the_child(fast_ms.parse().unwrap());
     }
-    let (layout, mut all) = (OwnEpoch::new(FIELDS), Vec::new());
+    let layout = OwnEpoch::new(FIELDS);
+    let mut all = Vec::new();
     for is_killed in [true, false, true] {
         // Under this policy, `build` would fail if it thought that it had to start ahead.
         let mut first = Process::start(&layout, 0, "NODE=1 ROLLBACK=reject").unwrap();
@@ -43,7 +48,8 @@ fn isolated_generators_neither_guard_a_node_nor_heed_a_guard() {
 
 #[test]
 fn a_lease_and_a_fixed_node_keep_off_each_other() {
-    let (layout, site) = (OwnEpoch::new(FIELDS), Site::file());
+    let layout = OwnEpoch::new(FIELDS);
+    let site = Site::file();
     let leased = Generator::builder(*layout).store(&site.url).claim_timeout(ms(0));
     stores::prefer(&leased, [0]);
     let _fixed = Process::start(&layout, 0, "NODE=0").unwrap();
@@ -61,7 +67,8 @@ fn a_lease_and_a_fixed_node_keep_off_each_other() {
 
 #[test]
 fn leases_from_two_stores_take_different_nodes() {
-    let (layout, sites) = (OwnEpoch::new(FIELDS), [Site::file(), Site::file()]);
+    let layout = OwnEpoch::new(FIELDS);
+    let sites = [Site::file(), Site::file()];
     let leased = |site: &Site| Generator::builder(*layout).store(&site.url);
     sites.iter().for_each(|site| stores::prefer(&leased(site), [0]));
     let mut first =
@@ -83,7 +90,8 @@ fn leases_from_two_stores_take_different_nodes() {
 
 #[test]
 fn two_stores_with_one_name_are_told_apart() {
-    let (layout, sites) = (OwnEpoch::new(FIELDS), [Site::file(), Site::file()]);
+    let layout = OwnEpoch::new(FIELDS);
+    let sites = [Site::file(), Site::file()];
     let [first, second] = sites.each_ref().map(|site| {
         let store = switched(site, ms(5000)).0;
         Generator::builder(*layout).store(store).node(0).claim_timeout(ms(0)).build()
@@ -93,7 +101,9 @@ fn two_stores_with_one_name_are_told_apart() {
 
 #[test]
 fn a_copy_of_a_store_does_not_take_the_node_of_the_original_s_holder() {
-    let (layout, original, copy) = (OwnEpoch::new(FIELDS), Site::file(), Site::file());
+    let layout = OwnEpoch::new(FIELDS);
+    let original = Site::file();
+    let copy = Site::file();
     let leased = |site: &Site| Generator::builder(*layout).store(&site.url).node(0);
     let _holder = leased(&original).horizon(ms(1500)).build().unwrap();
     eventually("a copy", || {
@@ -107,7 +117,8 @@ fn a_copy_of_a_store_does_not_take_the_node_of_the_original_s_holder() {
 
 #[test]
 fn a_stopped_lease_gives_way_to_its_own_store_however_that_is_spelt_and_to_no_other() {
-    let (layout, sites) = (OwnEpoch::new(FIELDS), [Site::file(), Site::file()]);
+    let layout = OwnEpoch::new(FIELDS);
+    let sites = [Site::file(), Site::file()];
     let settings = format!("STORE={} NODE=0 HORIZON=100ms", sites[0].url);
     let mut stopped = Process::start(&layout, 0, &settings).unwrap();
     let leased = |url: &str| Generator::builder(*layout).store(url).node(0).claim_timeout(ms(300));
@@ -145,4 +156,29 @@ fn a_process_that_runs_out_of_descriptors_is_told_so() {
         let all: Result<Vec<_>, _> = (0..100).map(|node| Generator::new(*layout, node)).collect();
         assert!(all.unwrap_err().to_string().contains("ulimit -n"));
     }
+}
+
+#[test]
+fn a_copy_s_claim_gives_way_if_the_stopped_holder_has_renewed_meanwhile() {
+    let layout = OwnEpoch::new(FIELDS);
+    let [original, copy] = [Site::file(), Site::file()];
+    let settings = format!("STORE={} NODE=0 HORIZON=300ms", original.url);
+    let holder = Arc::new(Mutex::new(Process::start(&layout, 0, &settings).unwrap()));
+    holder.lock().unwrap().signal("-STOP");
+    let mut command = Command::new("cp");
+    command.arg("-r").arg(original.folder.path().join("store")).arg(copy.folder.path());
+    assert!(command.status().unwrap().success());
+    // A renewal that was under way may be in the record and not in the mark, but never the reverse.
+    let until_ms = original.open().leases("default").unwrap()[0].until_unix_ms;
+    eventually("the lease's end", || (now_ms() > until_ms + 1).then_some(()));
+
+    let (store, switches) = switched(&copy, ms(30_000));
+    let theirs = holder.clone();
+    *switches.before_write.lock().unwrap() = Some(Box::new(move || {
+        let mut holder = theirs.lock().unwrap();
+        holder.signal("-CONT");
+        holder.ids(0, 1);
+    }));
+    let rival = Generator::builder(*layout).store(store).node(0).claim_timeout(ms(0));
+    assert_eq!(rival.build().unwrap_err().kind(), ErrorKind::NoFreeNode);
 }

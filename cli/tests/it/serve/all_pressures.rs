@@ -21,7 +21,8 @@ crate::on_servers!([mysql] a_good_caller_and_the_probes_see_no_failure);
 fn a_good_caller_and_the_probes_see_no_failure(site: &Site) {
     let _turn = take_the_machine();
     create_keys(site, 300);
-    let (key, mut sql) = (|n| format!("/v1/segments/{}{n}", site.name), Session::open());
+    let key = |n| format!("/v1/segments/{}{n}", site.name);
+    let mut sql = Session::open();
     lock_rows(&mut sql, site, 10);
     let (proxy, url) = site.proxy();
     proxy.slow_down();
@@ -79,7 +80,8 @@ fn a_good_caller_and_the_probes_see_no_failure(site: &Site) {
             rounds(50).map(probe).max().unwrap()
         });
 
-        let (mut client, mut values) = (server.connect(), [Vec::new(), Vec::new()]);
+        let mut client = server.connect();
+        let mut values = [Vec::new(), Vec::new()];
         for round in rounds(20) {
             let path = ["/v1/ids?count=10".to_owned(), key(299)];
             let reply = client.ask(&format!("GET {}", path[round % 2]), "").unwrap();

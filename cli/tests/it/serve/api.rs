@@ -9,8 +9,8 @@ use crate::support::{stores::Site, *};
 #[test]
 fn with_no_store_given_it_serves_ids_singly_and_in_batches_as_json_or_text() {
     let server = Server::start("", &[]);
-    let (one, many) =
-        (server.get("/v1/ids").ids(), server.ask("POST /v1/ids?count=10000", "").ids());
+    let one = server.get("/v1/ids").ids();
+    let many = server.ask("POST /v1/ids?count=10000", "").ids();
     assert_eq!((one.len(), many.len()), (1, 10_000));
     let plain = server.ask("GET /v1/ids?count=2&_=17", "accept: text/plain\r\n");
     assert!(plain.body.ends_with('\n') && plain.headers["cache-control"] == "no-store");
@@ -50,8 +50,8 @@ fn every_text_form_is_written_and_decoded() {
 #[test]
 fn a_request_can_set_the_layout_s_tags() {
     let text = "time:41,node:4,seq:10,line:4:tag,kind:4:tag,epoch=1577836800000";
-    let (server, layout) =
-        (Server::start(&format!("--layout {text}"), &[]), text.parse::<Layout>().unwrap());
+    let server = Server::start(&format!("--layout {text}"), &[]);
+    let layout = text.parse::<Layout>().unwrap();
     for tags in ["tag=line=3,kind=1", "tag=line%3D3&tag=kind=1"] {
         let ids = server.get(&format!("/v1/ids?count=3000&{tags}")).ids();
         assert_increasing(&ids);

@@ -46,7 +46,8 @@ fn the_longest_idle_connection_gives_way_to_a_new_caller() {
 fn when_every_connection_is_busy_a_new_caller_gets_what_needs_no_wait() {
     let site = Site::file();
     create_key(&site, "stuck", 100);
-    let (server, _lock) = (Server::on(&site, "--max-connections 3"), StuckKey::new(&site, "stuck"));
+    let server = Server::on(&site, "--max-connections 3");
+    let _lock = StuckKey::new(&site, "stuck");
     let mut busy = Vec::new();
     eventually("three requests that wait", || {
         busy.extend(server.crowd(1, |_| "/v1/segments/stuck".into()));
@@ -119,7 +120,8 @@ fn unsent_bytes(server: &Server) -> u64 {
 fn batches_take_little_memory_and_a_client_that_never_reads_is_cut_off() {
     let _turn = take_the_machine();
     // One range serves every batch, so that none waits for the disk and is sent away.
-    let (site, counter) = (Site::file(), Counter { next: 1, step: 100_000_000 });
+    let site = Site::file();
+    let counter = Counter { next: 1, step: 100_000_000 };
     site.open().reserve("a", &Reservation::new(1..=1, Some(counter))).unwrap();
     let server = Server::on(&site, "");
     let path = |n| format!("/v1/{}?count=10000", if n % 2 == 0 { "ids" } else { "segments/a" });
@@ -130,7 +132,8 @@ fn batches_take_little_memory_and_a_client_that_never_reads_is_cut_off() {
     for mut client in server.crowd(700, path) {
         assert_eq!(client.reply(true).unwrap().status, 200);
     }
-    let (memory_kb, unsent) = (server.measure("VmHWM"), unsent_bytes(&server));
+    let memory_kb = server.measure("VmHWM");
+    let unsent = unsent_bytes(&server);
     assert!(memory_kb < 62_500 && (1..16_000_000).contains(&unsent), "{memory_kb}, {unsent}");
     // This comes well before the idle time-out.
     eventually("the deaf to be cut off", || (unsent_bytes(&server) == 0).then_some(()));

@@ -26,7 +26,8 @@ crate::on_servers!([mysql] nothing_repeats_while_instances_are_killed_beside_lea
 
 /// Makes a database as Leaf's manual does, with a log-in of its own. Gives Leaf's file for it.
 fn set_up_leaf(site: &Site) -> String {
-    let (name, port) = (&site.name, Url::parse(&site.url).unwrap().port().unwrap());
+    let name = &site.name;
+    let port = Url::parse(&site.url).unwrap().port().unwrap();
     Session::open().run(&format!(
         "CREATE DATABASE {name}; USE {name};
          CREATE TABLE leaf_alloc (
@@ -51,7 +52,9 @@ fn nothing_repeats_while_instances_are_killed_beside_leaf_s_own_sql(site: &Site)
     // With four nodes for three instances, a node that was killed is soon taken again.
     let args = format!("--leaf-properties {} --nodes 512-515 --horizon 600ms", set_up_leaf(site));
     let servers = [(); 3].map(|()| RwLock::new(Server::start(&args, &[])));
-    let (restarts, replies, start) = (AtomicU64::new(0), AtomicU64::new(0), Instant::now());
+    let restarts = AtomicU64::new(0);
+    let replies = AtomicU64::new(0);
+    let start = Instant::now();
     let goes_on = || restarts.load(SeqCst) < RESTARTS && start.elapsed() < ms(120_000);
 
     let caller = |path: &str| {
@@ -70,7 +73,8 @@ fn nothing_repeats_while_instances_are_killed_beside_leaf_s_own_sql(site: &Site)
         values
     };
     let leaf = || {
-        let (mut sql, mut values) = (Session::open(), Vec::new());
+        let mut sql = Session::open();
+        let mut values = Vec::new();
         sql.run(&format!("USE {}", site.name));
         while goes_on() {
             sql.run("BEGIN; UPDATE leaf_alloc SET max_id = max_id + step WHERE biz_tag = 'orders'");
@@ -111,7 +115,8 @@ fn nothing_repeats_while_instances_are_killed_beside_leaf_s_own_sql(site: &Site)
     });
     assert_eq!(restarts.load(SeqCst), RESTARTS);
     assert!(got[..5].iter().all(|values| values.len() > 500), "one kind of caller got too little");
-    let (ids, values) = (got[..2].concat(), got[2..].concat());
+    let ids = got[..2].concat();
+    let values = got[2..].concat();
     println!(
         "{} IDs and {} values, {} of them Leaf's, over {RESTARTS} restarts",
         ids.len(),

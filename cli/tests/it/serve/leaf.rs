@@ -61,7 +61,8 @@ fn the_routes_have_leaf_s_habits() {
 #[test]
 fn a_counter_and_a_time_in_the_future_are_errors_in_leaf_s_form() {
     let decode = |server: &Server, id| server.get(&format!("/decodeSnowflakeId?snowflakeId={id}"));
-    let (server, late) = (Server::start("--leaf --nodes 512-1023", &[]), 1_u64 << 62);
+    let server = Server::start("--leaf --nodes 512-1023", &[]);
+    let late = 1_u64 << 62;
     for (id, cause) in [(48_001, "holds no time"), (late, "in the future")] {
         let reply = decode(&server, id);
         assert!(reply.status == 200 && reply.json()["timestamp"].is_null(), "{reply:?}");

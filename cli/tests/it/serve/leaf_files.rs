@@ -74,7 +74,8 @@ fn start(
 }
 
 fn each_file_leads_to_leaf_s_own_counter(site: &Site) {
-    let (name, port) = (&site.name, shop(site, "leaf_alloc"));
+    let name = &site.name;
+    let port = shop(site, "leaf_alloc");
     let url = format!("jdbc:mysql://127.0.0.1:{port}/{name}");
     let log_in = format!("leaf.jdbc.username={name}\nleaf.jdbc.password=throwaway\n");
     let files = [
@@ -101,7 +102,8 @@ fn each_file_leads_to_leaf_s_own_counter(site: &Site) {
 }
 
 fn a_renamed_table_is_named_and_then_served(site: &Site) {
-    let (name, port) = (&site.name, shop(site, "t_leaf_alloc"));
+    let name = &site.name;
+    let port = shop(site, "t_leaf_alloc");
     let file = format!(
         "leaf.jdbc.url=jdbc:mysql://127.0.0.1:{port}/{name}?user={name}&password=throwaway"
     );

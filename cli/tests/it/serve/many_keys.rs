@@ -73,7 +73,8 @@ fn a_key_that_was_dropped_neither_goes_back_nor_starts_again() {
 #[test]
 #[ignore = "takes 10 s"]
 fn ten_thousand_keys_have_bounded_metrics_and_deleted_ones_make_room() {
-    let (_turn, site) = (take_the_machine(), quick_site());
+    let _turn = take_the_machine();
+    let site = quick_site();
     let server = Server::on(&site, "--create-keys");
     for thousand in 0..10 {
         let cpu_ticks = || {
@@ -119,7 +120,8 @@ crate::on_servers!([postgres mysql]
 );
 
 pub fn create_keys(site: &Site, count: usize) {
-    let (store, counter) = (site.open(), rimeid::store::Counter { next: 99, step: 100 });
+    let store = site.open();
+    let counter = rimeid::store::Counter { next: 99, step: 100 };
     let one = rimeid::store::Reservation::new(1..=1, Some(counter));
     for key in 0..count {
         rimeid::store::Backend::reserve(&store, &format!("{}{key}", site.name), &one).unwrap();
@@ -131,7 +133,8 @@ fn a_cold_start_with_300_keys_on_a_slow_store_serves_them_all(site: &Site) {
     create_keys(site, 300);
     let (proxy, url) = site.proxy();
     proxy.slow_down();
-    let (server, began) = (Server::start(&segments_only(site, &url), &[]), now_ms());
+    let server = Server::start(&segments_only(site, &url), &[]);
+    let began = now_ms();
     for mut client in server.crowd(300, |key| format!("/v1/segments/{}{key}", site.name)) {
         assert_eq!(client.reply(true).unwrap().ids(), [100]);
     }
@@ -146,7 +149,8 @@ fn an_outage_with_200_keys_has_one_back_off_and_one_report(site: &Site) {
     use_keys(&server, &site.name, 0..200);
 
     proxy.cut.store(true, SeqCst);
-    let (before, began) = (proxy.attempts.load(SeqCst), now_ms());
+    let before = proxy.attempts.load(SeqCst);
+    let began = now_ms();
     (0..200).for_each(|key| assert_eq!(ask(key, 99).ids().len(), 99));
     while now_ms() < began + 17_000 {
         (0..200).for_each(|key| assert_eq!(ask(key, 1).failure(), "503 store"));
@@ -174,8 +178,8 @@ mod locked {
 
     fn with_ten_rows_locked_the_other_keys_are_served(site: &Site) {
         create_keys(site, 12);
-        let (server, mut sql) =
-            (Server::on(site, "--store-timeout 1m"), crate::mysql::Session::open());
+        let server = Server::on(site, "--store-timeout 1m");
+        let mut sql = crate::mysql::Session::open();
         lock_rows(&mut sql, site, 10);
         let _waiting = server.crowd(10, |key| format!("/v1/segments/{}{key}", site.name));
         let blocked = format!(

@@ -19,7 +19,8 @@ impl StuckKey {
     /// until it has a reader.
     pub fn new(site: &Site, key: &str) -> Self {
         let folder = Path::new(site.url.strip_prefix("file:").unwrap()).join("ns-_segments");
-        let (pipe, lock) = (site.folder.path().join("pipe"), folder.join(format!("lock-{key}")));
+        let pipe = site.folder.path().join("pipe");
+        let lock = folder.join(format!("lock-{key}"));
         assert!(Command::new("mkfifo").arg(&pipe).status().unwrap().success());
         fs::rename(pipe, &lock).unwrap();
         Self(lock)
@@ -35,7 +36,8 @@ impl Drop for StuckKey {
 
 #[test]
 fn a_key_stays_text_on_the_page_and_in_the_metrics_and_the_log() {
-    let (site, key) = (Site::file(), r#"<b a="1">\"#);
+    let site = Site::file();
+    let key = r#"<b a="1">\"#;
     create_key(&site, key, 100);
     create_key(&site, "idle", 5000);
     let server = Server::on(&site, "");

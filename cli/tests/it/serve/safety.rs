@@ -34,8 +34,8 @@ fn it_refuses_to_start_with_an_empty_store() {
 
 #[test]
 fn a_url_in_a_request_does_not_come_back_with_its_password() {
-    let (server, url) =
-        (Server::start("--leaf --nodes 1-2", &[]), "mysql:%2F%2Fapp:s3cret@db%2Fshop");
+    let server = Server::start("--leaf --nodes 1-2", &[]);
+    let url = "mysql:%2F%2Fapp:s3cret@db%2Fshop";
     for route in ["/v1/decode/", "/v1/segments/", "/api/segment/get/", "/v1/ids?count=", "/"] {
         let reply = server.get(&format!("{route}{url}"));
         assert!(reply.status == 400 && !reply.body.contains("s3cret"), "{reply:?}");
@@ -116,7 +116,8 @@ fn a_flood_of_unknown_keys_leaves_nothing_behind_and_spares_the_store() {
         let reads = io.lines().find_map(|line| line.strip_prefix("syscr: ")?.parse::<u64>().ok());
         (server.measure("RssAnon"), lines, reads.unwrap())
     };
-    let (before, after) = (flood(0..2000), flood(2000..32_000));
+    let before = flood(0..2000);
+    let after = flood(2000..32_000);
     // Keeping the keys alone would take 4 MB, and each look into a file store reads a file.
     assert!(
         after.0 < before.0 + 2000 && after.1 == before.1 && after.2 < before.2 + 3000,
@@ -130,7 +131,8 @@ fn a_stuck_key_and_a_damaged_one_do_not_hold_up_the_others() {
     let site = Site::file();
     ["stuck", "damaged", "fine"].into_iter().for_each(|key| create_key(&site, key, 100));
     stores::overwrite(&site.open(), "_segments", "damaged", "?");
-    let (server, lock) = (Server::on(&site, ""), StuckKey::new(&site, "stuck"));
+    let server = Server::on(&site, "");
+    let lock = StuckKey::new(&site, "stuck");
     let mut waiting = [(); 3].map(|()| server.connect());
     waiting
         .iter_mut()
@@ -147,7 +149,8 @@ fn a_stuck_key_and_a_damaged_one_do_not_hold_up_the_others() {
 fn only_some_callers_of_a_stuck_key_keep_their_connections_waiting() {
     let site = Site::file();
     create_key(&site, "stuck", 100);
-    let (server, _lock) = (Server::on(&site, "--store-timeout 20s"), StuckKey::new(&site, "stuck"));
+    let server = Server::on(&site, "--store-timeout 20s");
+    let _lock = StuckKey::new(&site, "stuck");
     let mut waiting = [(); 100].map(|()| server.connect());
     waiting
         .iter_mut()
@@ -162,8 +165,8 @@ fn only_some_callers_of_a_stuck_key_keep_their_connections_waiting() {
 #[test]
 fn single_ids_go_ahead_of_batches_that_fill_every_tick() {
     let text = "time:41,node:10,seq:8,tick=100ms,epoch=0";
-    let (server, layout) =
-        (Server::start(&format!("--layout {text}"), &[]), text.parse::<Layout>().unwrap());
+    let server = Server::start(&format!("--layout {text}"), &[]);
+    let layout = text.parse::<Layout>().unwrap();
     let mut batches = [(); 8].map(|()| server.connect());
     batches
         .iter_mut()

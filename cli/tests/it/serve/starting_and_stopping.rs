@@ -16,7 +16,8 @@ fn sigterm_finishes_a_request_that_is_under_way_and_releases_the_node() {
     let site = Site::file();
     create_key(&site, "slow", 100);
     let mut server = Server::on(&site, "");
-    let (mut idle, mut waiting) = (server.connect(), server.connect());
+    let mut idle = server.connect();
+    let mut waiting = server.connect();
     idle.ask("GET /healthz", "").unwrap();
     waiting.ask("GET /v1/segments/slow", "").unwrap();
     let lock = StuckKey::new(&site, "slow");
@@ -34,7 +35,8 @@ fn sigterm_finishes_a_request_that_is_under_way_and_releases_the_node() {
 
 #[test]
 fn at_sigterm_every_busy_connection_gets_a_last_reply_that_says_so() {
-    let (mut server, replies) = (Server::start("", &[]), AtomicU64::new(0));
+    let mut server = Server::start("", &[]);
+    let replies = AtomicU64::new(0);
     let call = |mut client: Client| {
         for _ in 0..1_000_000 {
             let reply = client.ask("GET /v1/ids", "").unwrap();

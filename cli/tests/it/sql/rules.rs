@@ -152,7 +152,9 @@ impl Rig {
 
     /// One session stalls while it starts a tick. Meanwhile another asks for three IDs.
     fn race(&self, tick: u64) -> Vec<u64> {
-        let (mut gate, mut stalled, mut other) = (self.session(), self.at(tick), self.at(tick));
+        let mut gate = self.session();
+        let mut stalled = self.at(tick);
+        let mut other = self.at(tick);
         gate.run("SELECT pg_advisory_lock(7)");
         stalled.run("SET test.stall = on");
         self.start(&mut stalled, &ids(1));
@@ -172,7 +174,8 @@ fn two_start_one_tick(rig: &mut Rig) {
 
 fn two_take_turns(rig: &mut Rig) {
     let tick = rig.later();
-    let (mut first, mut second) = (rig.at(tick), rig.at(tick + 1));
+    let mut first = rig.at(tick);
+    let mut second = rig.at(tick + 1);
     assert_eq!(first.ids(2), [id(tick, 0), id(tick, 1)]);
     assert_eq!(second.ids(1), [id(tick + 1, 0)]);
     first.run(&format!("SET test.tick = {}", tick + 1));
@@ -186,7 +189,8 @@ fn a_caller_draws_past_a_stalled_holder(rig: &mut Rig) {
 }
 
 fn failed_calls_have_used_the_unused_values(rig: &mut Rig) {
-    let (tick, mut session) = (rig.later(), rig.at(rig.later()));
+    let tick = rig.later();
+    let mut session = rig.at(rig.later());
     session.ids(1);
     session.run(&format!("SELECT setval('rimeid.counter_3', {})", ((tick + 1) << 22) - 3));
     assert_distinct(rig.race(tick + 1));
@@ -227,8 +231,10 @@ fn the_clock_is_behind_the_reservation(rig: &mut Rig) {
 }
 
 fn transactions_are_long_or_cancelled(rig: &mut Rig) {
-    let (tick, mut gate) = (rig.later(), rig.session());
-    let (mut long, mut cancelled) = (rig.at(tick), rig.at(tick + 1));
+    let tick = rig.later();
+    let mut gate = rig.session();
+    let mut long = rig.at(tick);
+    let mut cancelled = rig.at(tick + 1);
     long.run(&format!("BEGIN; {}", ids(1)));
     assert_eq!(gate.run("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'"), "0");
 
@@ -351,7 +357,8 @@ fn another_role_installs_it(rig: &mut Rig) {
 
 /// As when a migration was printed in development, and reaches production.
 fn the_database_is_another_store(rig: &mut Rig) {
-    let (user, mut session) = (User::new(), rig.session());
+    let user = User::new();
+    let mut session = rig.session();
     let store = format!("--store {}", rig.server.url());
     user.out(&format!("new --layout js --nodes 0-9 --node 0 {store}"));
     session.run(&user.out("sql --layout js --node 10"));

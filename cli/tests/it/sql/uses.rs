@@ -11,7 +11,8 @@ use crate::{
 #[test]
 #[ignore = "starts servers: .ci/install, then cargo test --workspace --all-features -- --ignored"]
 fn an_owner_who_is_no_superuser_installs_it_twice_and_follows_the_manual() {
-    let (server, user) = (Server::primary("postgres"), User::new());
+    let server = Server::primary("postgres");
+    let user = User::new();
     let script = user.out(&format!("sql --store {}", server.url()));
     let mut session = Session::open(&server, "postgres");
     session.run("CREATE ROLE shop; CREATE ROLE app; CREATE DATABASE shop OWNER shop");
@@ -30,7 +31,8 @@ fn an_owner_who_is_no_superuser_installs_it_twice_and_follows_the_manual() {
 #[test]
 #[ignore = "starts servers: .ci/install, then cargo test --workspace --all-features -- --ignored"]
 fn its_ids_and_times_agree_with_the_library_s_on_each_layout() {
-    let (server, mut random) = (Server::primary("postgres"), fastrand::Rng::with_seed(1));
+    let server = Server::primary("postgres");
+    let mut random = fastrand::Rng::with_seed(1);
     let mut session = Session::open(&server, "postgres");
     let own = [
         "time:35,a:3,t:2:tag,seq:9,b:2,epoch=1700000000123,tick=7ms",
@@ -39,11 +41,13 @@ fn its_ids_and_times_agree_with_the_library_s_on_each_layout() {
     let presets = Layout::presets().map(|(name, _)| name).filter(|name| *name != "clustered");
     for text in presets.chain(own) {
         let layout: Layout = text.parse().unwrap();
-        let (node, tick_ms) =
-            (layout.max_node(), u64::try_from(layout.tick().as_millis()).unwrap());
+        let node = layout.max_node();
+        let tick_ms = u64::try_from(layout.tick().as_millis()).unwrap();
         let script = User::new().out(&format!("sql --layout {text} --node {node}"));
         session.run(&format!("DROP SCHEMA IF EXISTS rimeid CASCADE; {script}"));
-        let (before_ms, ids, after_ms) = (now_ms(), session.ids(5000), now_ms());
+        let before_ms = now_ms();
+        let ids = session.ids(5000);
+        let after_ms = now_ms();
         assert_increasing(&ids);
         for parts in ids.into_iter().map(|id| layout.decode(Id::new(id)).unwrap()) {
             assert_eq!(parts.node(), node, "{text}");
@@ -53,8 +57,8 @@ fn its_ids_and_times_agree_with_the_library_s_on_each_layout() {
         session.run("SET timezone = 'Asia/Kathmandu'");
         for _ in 0..50 {
             let unix_ms = layout.epoch_unix_ms() + random.u64(..1 << 37);
-            let (first, last) =
-                (layout.first_id_at(unix_ms).unwrap(), layout.last_id_at(unix_ms).unwrap());
+            let first = layout.first_id_at(unix_ms).unwrap();
+            let last = layout.last_id_at(unix_ms).unwrap();
             let start_ms = layout.decode(first).unwrap().unix_ms();
             let sql = format!(
                 "SELECT rimeid.first_id_at(to_timestamp(0) + interval '{unix_ms}.999 ms'),
@@ -73,8 +77,8 @@ fn its_ids_and_times_agree_with_the_library_s_on_each_layout() {
 #[ignore = "starts servers: .ci/install, then cargo test --workspace --all-features -- --ignored"]
 fn many_sessions_repeat_nothing_directly_or_through_pgbouncer() {
     let server = Server::primary("postgres");
-    let (pooler, script) =
-        (server.pgbouncer("transaction"), User::new().out("sql --layout js --node 0"));
+    let pooler = server.pgbouncer("transaction");
+    let script = User::new().out("sql --layout js --node 0");
     Session::open(&pooler, "postgres").run(&script);
     let each = on_threads(8, |number| {
         let mut session = Session::open([&server, &pooler][number % 2], "postgres");
@@ -92,7 +96,8 @@ fn many_sessions_repeat_nothing_directly_or_through_pgbouncer() {
 #[test]
 #[ignore = "starts servers: .ci/install, then cargo test --workspace --all-features -- --ignored"]
 fn in_a_new_environment_generators_keep_off_a_node_that_nobody_has_reserved() {
-    let (server, layout) = (Server::primary("postgres"), OwnEpoch::new("time:41,node:1,seq:7"));
+    let server = Server::primary("postgres");
+    let layout = OwnEpoch::new("time:41,node:1,seq:7");
     let script = User::new().out(&format!("sql --node 1 --layout {}", *layout));
     Session::open(&server, "postgres")
         .run(&format!("{script} CREATE ROLE app LOGIN; GRANT CREATE ON SCHEMA public TO app"));

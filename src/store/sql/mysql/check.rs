@@ -100,7 +100,8 @@ async fn binary_log(session: &mut Session, is_fenced: bool) -> sqlx::Result<Vec<
         return Ok(vec![lossy_replication(is_fenced, "any replica is asynchronous", cure)]);
     }
 
-    let (timeout_ms, mut findings) = (semi_sync("timeout").parse().unwrap_or(0), Vec::new());
+    let timeout_ms = semi_sync("timeout").parse().unwrap_or(0);
+    let mut findings = Vec::new();
     if timeout_ms < NEVER_MS {
         let what = format!("semi-synchronous replication turns asynchronous after {timeout_ms} ms");
         findings.push(lossy_replication(is_fenced, &what, "raise its time-out to a day or more"));

@@ -2,11 +2,15 @@
 
 use std::str::FromStr;
 
-use super::session::{Session, Variables};
-use crate::store::{
-    Incarnation,
-    sql::dialect::{Dialect, refused},
-};
+use sqlx::{Row, mysql::MySqlRow};
+
+use super::session::{Session, Variables, show, texts};
+use crate::store::{Incarnation, sql::dialect::refused};
+
+pub(super) const NOW_MS: &str =
+    "(SELECT TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) DIV 1000)";
+/// The status values of a cluster that show a loss of writes.
+const STATUS: [&str; 3] = ["wsrep_cluster_state_uuid", "wsrep_cluster_conf_id", "Uptime"];
 
 /// The variables that tell servers apart. No server has them all.
 pub(super) const IDENTITY: [&str; 7] = [
@@ -23,19 +27,47 @@ pub(super) const IDENTITY: [&str; 7] = [
 const CREATED: &str = "(SELECT UNIX_TIMESTAMP(create_time) FROM information_schema.tables \
     WHERE table_schema = DATABASE() AND table_name = 'rimeid_records')";
 
-/// The cluster, if all of its members take writes, and otherwise the server.
-pub(super) async fn incarnation(session: &mut Session) -> sqlx::Result<Incarnation> {
-    let [read_only, is_reader, galera, group, aurora, uuid, id, created] =
-        identity(session).await?;
+/// The statements that [`read`] has the rows of. The clock is read before the uptime, so that the
+/// server's start is never taken for later than it was.
+pub(super) fn query(session: &Session) -> String {
+    let column = |name| match session.has_variable(name) {
+        true => format!("CAST(@@GLOBAL.{name} AS CHAR)"),
+        false => "''".to_owned(),
+    };
+    let columns = IDENTITY.map(column).join(", ");
+    let status =
+        if is_cluster(session) { format!("; {}", show("STATUS", &STATUS)) } else { String::new() };
+    format!("(SELECT {columns}, CAST({CREATED} AS CHAR)); {NOW_MS}{status}")
+}
+
+/// Takes the rows of [`query`] off the end. Gives the server's time, and its incarnation, which is the
+/// cluster if all of its members take writes, and otherwise the server.
+pub(super) fn read(rows: &mut Vec<MySqlRow>) -> sqlx::Result<(Incarnation, i64)> {
+    let mut status = Variables::default();
+    while let Some(row) = rows.pop_if(|row| row.len() == 2) {
+        status.0.insert(row.try_get_unchecked(0)?, row.try_get_unchecked(1)?);
+    }
+    let mut last = || rows.pop().ok_or(sqlx::Error::RowNotFound);
+    let now_ms: i64 = last()?.try_get(0)?;
+    let identity = texts(&last()?)?.try_into().map_err(|_| sqlx::Error::RowNotFound)?;
+    Ok((incarnation(identity, &status, now_ms)?, now_ms))
+}
+
+/// `identity` has the values of [`IDENTITY`], and then when the table was created. One that is lacking
+/// is empty.
+fn incarnation(
+    identity: [String; 8],
+    status: &Variables,
+    now_ms: i64,
+) -> sqlx::Result<Incarnation> {
+    let [read_only, is_reader, galera, group, aurora, uuid, id, created] = identity;
     // A primary that was demoted must not pass for the incarnation that it once was.
     if is_on(&read_only) || is_on(&is_reader) {
         return Err(refused("the server is read-only; connect to the primary"));
     }
     let (name, sign) = if is_on(&galera) {
         // The number of the membership changes when a member that was cut off is made the primary.
-        let names = ["wsrep_cluster_state_uuid", "wsrep_cluster_conf_id"];
-        let status = session.show("STATUS", &names).await?;
-        (format!("galera-{}", required::<String>(&status, names[0])?), required(&status, names[1])?)
+        (format!("galera-{}", required::<String>(status, STATUS[0])?), required(status, STATUS[1])?)
     } else if !group.is_empty() {
         (format!("group-{group}"), String::new())
     } else if !aurora.is_empty() {
@@ -48,10 +80,9 @@ pub(super) async fn incarnation(session: &mut Session) -> sqlx::Result<Incarnati
         let signs = if created.is_empty() { created } else { created + "," };
         return Ok(Incarnation { signs, ..Incarnation::new(name) });
     };
-    // A cluster keeps its name when it is started from a stale member, so every start counts. The
-    // clock is read before the uptime, so that the result is never later than the true start.
-    let now_s = session.now_ms().await?.unsigned_abs() / 1000;
-    let uptime_s = required(&session.show("STATUS", &["Uptime"]).await?, "Uptime")?;
+    // A cluster keeps its name when it is started from a stale member, so every start counts.
+    let now_s = now_ms.unsigned_abs() / 1000;
+    let uptime_s = required(status, "Uptime")?;
     let started_ms = now_s.saturating_sub(uptime_s) * 1000;
     Ok(Incarnation { signs: sign + ",", started_ms, ..Incarnation::new(name) })
 }
@@ -59,20 +90,20 @@ pub(super) async fn incarnation(session: &mut Session) -> sqlx::Result<Incarnati
 /// Only a user with special rights can see the replicas, so a binary log counts as having one. That
 /// holds for semi-synchronous replication too, where a wait that is killed ends in success.
 pub(super) async fn has_lagging_replica(session: &mut Session) -> sqlx::Result<bool> {
-    let [_, _, galera, group, aurora, ..] = identity(session).await?;
     let has_log = is_on(session.show("VARIABLES", &["log_bin"]).await?.get("log_bin"));
-    Ok(!aurora.is_empty() || has_log && !is_on(&galera) && group.is_empty())
+    Ok(is_aurora(session) || has_log && !is_cluster(session))
 }
 
-/// The values of [`IDENTITY`], and then when the table was created. One that is lacking is empty.
-async fn identity(session: &mut Session) -> sqlx::Result<[String; 8]> {
-    let column = |name| match session.has_variable(name) {
-        true => format!("CAST(@@GLOBAL.{name} AS CHAR)"),
-        false => "''".to_owned(),
-    };
-    let columns = IDENTITY.map(column).join(", ");
-    let row = session.prepared_row(format!("(SELECT {columns}, CAST({CREATED} AS CHAR))")).await?;
-    row.try_into().map_err(|_| sqlx::Error::RowNotFound)
+/// As the server said when the connection was made, which is at most a second ago.
+fn is_cluster(session: &Session) -> bool {
+    let variables = &session.variables;
+    is_on(variables.get("wsrep_on"))
+        || !variables.get("group_replication_group_name").is_empty()
+        || is_aurora(session)
+}
+
+fn is_aurora(session: &Session) -> bool {
+    !session.variables.get("aurora_server_id").is_empty()
 }
 
 /// A status value without which a loss of writes would go unseen.

@@ -11,7 +11,8 @@ pub(super) async fn with_fresh_tls(
     to: MySqlConnectOptions,
     settings: &Settings,
 ) -> sqlx::Result<MySqlConnectOptions> {
-    let (mut mode, address) = (to.get_ssl_mode(), (to.get_host(), to.get_port()));
+    let mut mode = to.get_ssl_mode();
+    let address = (to.get_host(), to.get_port());
     if let Some(ca) = settings.ca.as_ref().filter(|_| to.get_socket().is_none()) {
         let name = settings.other_host.as_deref().unwrap_or(address.0);
         // An SSLRequest has a packet's header, the flags for protocol 4.1 and TLS, the greatest size

@@ -3,6 +3,7 @@
 mod check;
 mod replication;
 mod session;
+mod statements;
 mod tls;
 
 use std::env;
@@ -15,8 +16,8 @@ use super::{
     url::{self, Checked, Spelling, Tls},
 };
 use crate::{
-    error::Error,
     store::{Store, StoreOptions, warnings::Warnings},
+    value::error::Error,
 };
 
 const SPELLING: Spelling = Spelling {
@@ -58,7 +59,7 @@ fn store(
     let to = connect();
     let database = to.get_database().unwrap_or_default();
     let label = format!("postgres://{}:{}/{database}", to.get_host(), to.get_port());
-    super::store::<Session>(options, label, url, warnings, connect)
+    super::backend::store::<Session>(options, label, url, warnings, connect)
 }
 
 #[cfg(feature = "sqlx-core-0_9")]

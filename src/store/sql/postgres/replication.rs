@@ -21,14 +21,20 @@ const TIMELINE: &str = "concat('postgres-', (pg_control_system()).system_identif
 /// Aurora shows no timeline. Each of its instances has a start time of its own.
 const START_TIME: &str = "concat('aurora-', extract(epoch FROM pg_postmaster_start_time()))";
 
+/// The name, unless the server is a standby; when its statistics began; and the table's OID and file.
+type Signs = (Option<String>, String, Option<Oid>, Option<Oid>);
+
+/// Whether a function is missing, not supported, not allowed or not set up.
+pub(super) fn is_unavailable(error: &sqlx::Error) -> bool {
+    ["42883", "0A000", "42501", "55000"].iter().any(|code| has_code(error, code))
+}
+
 pub(super) async fn incarnation(session: &mut Session) -> sqlx::Result<Incarnation> {
-    // These codes say that a function is missing, not supported, not allowed or not set up.
-    let is_unavailable =
-        |error| ["42883", "0A000", "42501", "55000"].iter().any(|code| has_code(error, code));
-    match named_by(session, TIMELINE).await {
+    match session.row_without_locks(&query(session)).await {
         Err(error) if is_unavailable(&error) => {
             if session.row::<(bool,)>(&format!("SELECT {IS_AURORA}")).await?.0 {
-                return named_by(session, START_TIME).await;
+                session.is_aurora = true;
+                return read(session.row_without_locks(&query(session)).await?);
             }
             Err(refused(format_args!(
                 "the server does not show its timeline, so a fail-over could not be noticed; if it \
@@ -36,21 +42,23 @@ pub(super) async fn incarnation(session: &mut Session) -> sqlx::Result<Incarnati
                  StoreOptions::fence(false) ({error})"
             )))
         }
-        found => found,
+        signs => read(signs?),
     }
 }
 
 /// A copy that is simply started keeps its timeline, but its statistics begin anew, as they do after
 /// a crash. `TRUNCATE` and a restore from a dump give the table another file.
-async fn named_by(session: &mut Session, name: &str) -> sqlx::Result<Incarnation> {
+pub(super) fn query(session: &Session) -> String {
+    let name = if session.is_aurora { START_TIME } else { TIMELINE };
     // A segment asks this for each range, so it has no subquery or join for the server to plan.
-    let sql = format!(
+    format!(
         "SELECT CASE WHEN NOT pg_is_in_recovery() THEN {name} END, \
                 concat(extract(epoch FROM (pg_stat_get_archiver()).stats_reset)), \
                 to_regclass('rimeid_records')::oid, pg_relation_filenode(to_regclass('rimeid_records'))"
-    );
-    let (name, reset, table, file): (Option<String>, String, Option<Oid>, Option<Oid>) =
-        session.row_without_locks(&sql).await?;
+    )
+}
+
+pub(super) fn read((name, reset, table, file): Signs) -> sqlx::Result<Incarnation> {
     let signs = file.map_or(format!("{reset},"), |Oid(file)| format!("{reset},{file},"));
     let name = name.ok_or_else(|| refused("the server is a standby; connect to the primary"))?;
     Ok(Incarnation {

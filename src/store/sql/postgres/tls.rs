@@ -11,7 +11,8 @@ pub(super) async fn with_fresh_tls(
     to: PgConnectOptions,
     settings: &Settings,
 ) -> sqlx::Result<PgConnectOptions> {
-    let (mut mode, name) = (to.get_ssl_mode(), to.get_host());
+    let mut mode = to.get_ssl_mode();
+    let name = to.get_host();
     if let Some(ca) = settings.ca.as_ref().filter(|_| to.get_socket().is_none()) {
         let address = (settings.other_host.as_deref().unwrap_or(name), to.get_port());
         // An SSLRequest is its length and the number 80877103.

@@ -1,0 +1,38 @@
+use std::time::{Duration, Instant, SystemTime};
+
+use super::interface::{Clock, Kind};
+use crate::sys::fork::PerProcess;
+
+/// The system's clocks, read on every call.
+///
+/// The default clock is faster, but its first use calibrates the CPU's counter for 1 to 200 ms.
+/// This one suits programs too short-lived for that.
+///
+/// ```
+/// use rimeid::{Generator, Layout, SystemClock};
+///
+/// let ids = Generator::builder(Layout::DEFAULT).node(1).clock(SystemClock).build()?;
+/// assert!(ids.next_id()? < ids.next_id()?);
+/// # Ok::<(), rimeid::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SystemClock;
+
+impl Clock for SystemClock {
+    fn now(&self) -> SystemTime {
+        SystemTime::now()
+    }
+
+    fn monotonic(&self) -> Duration {
+        static START: PerProcess<Instant> = PerProcess::new();
+        START.get(Instant::now).elapsed()
+    }
+
+    fn is_real_time(&self) -> bool {
+        true
+    }
+
+    fn kind(&self) -> Kind {
+        Kind::System
+    }
+}

@@ -1,0 +1,16 @@
+//! One namespace's view of a store's records, and the rules that it follows from them.
+//!
+//! Claims, reservations, backfills, listings, checks and repairs all ask here whether it is
+//! [`quiet`], and what a node's [`standing`] is. Only [`read`] calls the store.
+
+mod owners;
+mod quiet;
+mod read;
+mod standing;
+mod view;
+
+pub(crate) use self::{
+    quiet::{HOW_TO_RESET, LONG_QUIET, Present, Quiet},
+    standing::{LONGEST_LEAD_MS, Now, Standing},
+    view::Ledger,
+};

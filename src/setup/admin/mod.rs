@@ -1,0 +1,10 @@
+//! For operators: what a store holds, whether it is set up safely, and repairs.
+
+mod check;
+mod common;
+mod contents;
+mod counters;
+pub(crate) mod repair;
+mod reset;
+
+pub use self::contents::Namespace;

@@ -1,0 +1,29 @@
+//! Each kind of record: where it is kept, and what it holds. docs/formats.md lists them.
+//!
+//! Every release reads every key of a lease's namespace as a lease. So each other kind of record is in a
+//! namespace that starts with `_`.
+
+mod access;
+mod address;
+pub(crate) mod ceiling;
+mod era;
+mod fence;
+pub(crate) mod lease;
+mod losses;
+mod owner;
+mod quiet;
+mod reserved;
+mod terms;
+
+pub use self::lease::Lease;
+pub(crate) use self::{
+    address::{Address, Kind, Stored},
+    ceiling::CeilingRecord,
+    era::Era,
+    fence::{DEFAULT_REACH_MS, FenceRecord, LAG_MS},
+    losses::Losses,
+    owner::OwnerRecord,
+    quiet::QuietRecord,
+    reserved::{NameRecord, Progress},
+    terms::TermsRecord,
+};

@@ -1,0 +1,239 @@
+//! The statements for PostgreSQL.
+
+use sqlx::{
+    Connection, FromRow, PgConnection,
+    postgres::{PgConnectOptions, PgRow},
+};
+
+use super::{
+    replication,
+    session::{HAS_CHOSEN_SCHEMA, ONE_COPY, Session, copies_sql, quote},
+};
+use crate::store::{
+    Incarnation, USUAL_SEGMENT_TABLE,
+    sql::dialect::{
+        CounterRow, Dialect, Filter, RecordRow, Settings, Table, check_schema, has_code, refused,
+    },
+};
+
+const NOW_MS: &str = "SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint";
+/// Makes writers of one kind take turns, until the end of the transaction.
+const TAKE_TURN: &str = "SELECT pg_advisory_xact_lock(hashtext('rimeid'))";
+
+impl Dialect for Session {
+    type Connection = PgConnection;
+    const NO_TABLE: &str = "42P01";
+    const QUOTE: char = '"';
+
+    async fn connect(options: PgConnectOptions, settings: &Settings) -> sqlx::Result<Self> {
+        let options = super::tls::with_fresh_tls(options, settings).await?;
+        // PgBouncer refuses this start-up parameter, and we read no floats.
+        let connected = PgConnection::connect_with(&options.extra_float_digits(None)).await;
+        let connection = connected.map_err(|error| match error.to_string() {
+            text if text.contains("unsupported startup parameter") => refused(format_args!(
+                "{text}; this server is a pooler such as PgBouncer, so set that on the role instead"
+            )),
+            _ => error,
+        })?;
+        let mut session = Self { connection, settings: settings.clone(), is_aurora: false };
+        if settings.schema.is_some() {
+            let (actual,): (String,) =
+                session.row("SELECT coalesce(current_schema()::text, '')").await?;
+            check_schema(
+                settings,
+                &actual,
+                "write options=-csearch_path%3DSCHEMA for a store in another schema",
+            )?;
+        }
+        let copies = [Table::Records, Table::Counters].map(|table| {
+            let name = settings.name(table);
+            format!("SELECT '{name}', min(schema::text) FROM ({}) AS copies HAVING count(*) > 0 AND NOT {HAS_CHOSEN_SCHEMA}", copies_sql(name))
+        });
+        for (name, schema) in session.rows::<(String, String)>(&copies.join("; ")).await? {
+            settings.warnings.add(format!("the schema {schema} has another {name}, whose users can get the same values as we do; {ONE_COPY}"));
+        }
+        Ok(session)
+    }
+
+    fn into_connection(self) -> PgConnection {
+        self.connection
+    }
+
+    /// The codes are those of a serialization failure and of a deadlock.
+    fn is_rolled_back(error: &sqlx::Error) -> bool {
+        has_code(error, "40001") || has_code(error, "40P01")
+    }
+
+    async fn execute(&mut self, sql: &str) -> sqlx::Result<()> {
+        self.run(sql).await.map(drop)
+    }
+
+    /// `IF NOT EXISTS` still fails when two sessions race, so they take turns. A role with a schema
+    /// of its own would get a table of its own, and the same nodes as another role. That is refused.
+    async fn create_table(&mut self, table: Table) -> sqlx::Result<()> {
+        let name = self.settings.name(table);
+        let copies = copies_sql(name);
+        let advice = quote(ONE_COPY);
+        let ddl = match table {
+            Table::Records => include_str!("../postgres_records.sql"),
+            Table::Counters => include_str!("../postgres_counters.sql"),
+        };
+        let ddl = ddl.replace(USUAL_SEGMENT_TABLE, &self.settings.quoted::<Self>(Table::Counters));
+        let sql = format!(
+            "{TAKE_TURN}; DO $$ DECLARE other text := (SELECT min(schema::text) FROM ({copies}) AS copies); BEGIN
+                 IF to_regclass('\"{name}\"') IS NOT NULL THEN RETURN; END IF;
+                 IF other IS NOT NULL AND NOT {HAS_CHOSEN_SCHEMA} THEN
+                     RAISE EXCEPTION '{name} is in the schema %, where this role does not look; %', other, {advice};
+                 END IF;
+                 {ddl}
+             END $$"
+        );
+        self.run(&sql).await.map(drop)
+    }
+
+    async fn now_ms(&mut self) -> sqlx::Result<i64> {
+        Ok(self.row::<(i64,)>(NOW_MS).await?.0)
+    }
+
+    async fn incarnation(&mut self) -> sqlx::Result<Incarnation> {
+        replication::incarnation(self).await
+    }
+
+    async fn has_lagging_replica(&mut self) -> sqlx::Result<bool> {
+        replication::has_lagging_replica(self).await
+    }
+
+    /// This reads the catalogue, so that it needs no right to the function's schema.
+    async fn function_nodes(&mut self) -> sqlx::Result<Vec<(String, String)>> {
+        if self.row::<(bool,)>("SELECT to_regnamespace('rimeid') IS NULL").await?.0 {
+            return Ok(Vec::new());
+        }
+        self.rows(
+            "SELECT split_part(pg_get_functiondef(pg_proc.oid), chr(39), 2), substr(relname, 9) \
+             FROM pg_proc JOIN pg_class ON relnamespace = pronamespace \
+             WHERE pronamespace = to_regnamespace('rimeid') AND proname = 'layout' \
+                 AND relkind = 'S' AND relname ~ '^counter_[0-9]+$'",
+        )
+        .await
+    }
+
+    async fn select(&mut self, filter: Filter<'_>) -> sqlx::Result<Vec<RecordRow>> {
+        records(&self.run(&filter.query(quote)).await?)
+    }
+
+    async fn read_together(
+        &mut self,
+        filter: Filter<'_>,
+    ) -> sqlx::Result<(Vec<RecordRow>, Option<Incarnation>, i64)> {
+        let is_fenced = self.settings.is_fenced;
+        let signs = if is_fenced { replication::query(self) } else { String::new() };
+        let sql = format!("{}; {signs}; {NOW_MS}", filter.query(quote));
+        let mut rows = match self.run(&sql).await {
+            // If it is the incarnation that is not to be had, this says what to do.
+            Err(error) if is_fenced && replication::is_unavailable(&error) => {
+                return Err(self.incarnation().await.err().unwrap_or(error));
+            }
+            rows => rows?,
+        };
+        let mut last = || rows.pop().ok_or(sqlx::Error::RowNotFound);
+        let (now_ms,) = FromRow::from_row(&last()?)?;
+        let incarnation =
+            if is_fenced { Some(replication::read(FromRow::from_row(&last()?)?)?) } else { None };
+        Ok((records(&rows)?, incarnation, now_ms))
+    }
+
+    async fn insert(&mut self, namespace: &str, key: &str, value: &str) -> sqlx::Result<bool> {
+        let [namespace, key, value] = [namespace, key, value].map(quote);
+        let sql = format!(
+            "INSERT INTO rimeid_records (namespace, name, version, value) \
+             VALUES ({namespace}, {key}, 0, {value}) ON CONFLICT DO NOTHING RETURNING version"
+        );
+        Ok(self.write(&sql).await?.len() == 1)
+    }
+
+    async fn update(
+        &mut self,
+        namespace: &str,
+        key: &str,
+        (version, old): (i64, &str),
+        value: &str,
+    ) -> sqlx::Result<bool> {
+        let [namespace, key, old, value] = [namespace, key, old, value].map(quote);
+        let sql = format!(
+            "UPDATE rimeid_records SET version = version + 1, value = {value} \
+             WHERE namespace = {namespace} AND name = {key} AND version = {version} AND value = {old} RETURNING version"
+        );
+        Ok(self.write(&sql).await?.len() == 1)
+    }
+
+    /// A store that has a schema of its own on purpose does not look into the others.
+    async fn other_counter_tables(&mut self) -> sqlx::Result<Vec<String>> {
+        let sql = format!(
+            "SELECT relname::text FROM pg_class JOIN pg_attribute ON attrelid = pg_class.oid \
+             WHERE relkind IN ('r', 'p') AND NOT relispartition AND relname <> '{}' \
+                 AND attname IN ('biz_tag', 'max_id', 'step') \
+                 AND (pg_table_is_visible(pg_class.oid) OR NOT {HAS_CHOSEN_SCHEMA}) \
+             GROUP BY pg_class.oid, relname HAVING count(*) = 3 ORDER BY 1",
+            self.settings.counters
+        );
+        Ok(self.rows::<(String,)>(&sql).await?.into_iter().map(|(name,)| name).collect())
+    }
+
+    async fn select_counters(&mut self, key: Option<&str>) -> sqlx::Result<Vec<CounterRow>> {
+        let sql = format!(
+            "SELECT biz_tag::text, max_id::bigint, step::bigint FROM {} WHERE {}",
+            self.settings.quoted::<Self>(Table::Counters),
+            equals("biz_tag", key)
+        );
+        let rows = self.rows::<(String, i64, i64)>(&sql).await?.into_iter();
+        Ok(rows.map(|(tag, next, step)| (tag.into(), next, step)).collect())
+    }
+
+    async fn insert_counter(&mut self, key: &str, next: i64, step: i32) -> sqlx::Result<()> {
+        // This need not be durable by itself: the write that takes a range comes after it.
+        let table = self.settings.quoted::<Self>(Table::Counters);
+        let key = quote(key);
+        let sql = format!(
+            "{TAKE_TURN}; INSERT INTO {table} (biz_tag, max_id, step) SELECT {key}, {next}, {step} \
+             WHERE NOT EXISTS (SELECT FROM {table} WHERE biz_tag = {key}) ON CONFLICT DO NOTHING"
+        );
+        self.run(&sql).await.map(drop)
+    }
+
+    async fn advance(&mut self, key: &str, len: i64) -> sqlx::Result<Option<u64>> {
+        let table = self.settings.quoted::<Self>(Table::Counters);
+        let key = quote(key);
+        let most = i64::MAX - len;
+        let sql = format!(
+            "UPDATE {table} SET max_id = max_id + {len} \
+             WHERE biz_tag = {key} AND max_id BETWEEN 0 AND {most} RETURNING max_id::bigint"
+        );
+        Ok(match self.write(&sql).await?[..] {
+            [sum] => Some(sum.unsigned_abs()),
+            _ => None,
+        })
+    }
+
+    async fn raise(&mut self, key: &str, next: i64) -> sqlx::Result<()> {
+        let table = self.settings.quoted::<Self>(Table::Counters);
+        let key = quote(key);
+        let sql = format!(
+            "UPDATE {table} SET max_id = {next} \
+             WHERE biz_tag = {key} AND max_id >= 0 AND max_id < {next} RETURNING max_id::bigint"
+        );
+        self.write(&sql).await.map(drop)
+    }
+}
+
+/// A condition on a column, which any row meets if there is no value.
+fn equals(column: &str, value: Option<&str>) -> String {
+    value.map_or_else(|| "true".to_owned(), |value| format!("{column} = {}", quote(value)))
+}
+
+fn records(rows: &[PgRow]) -> sqlx::Result<Vec<RecordRow>> {
+    let record = |row| {
+        let (namespace, key, version, value) = <(String, String, i64, String)>::from_row(row)?;
+        Ok((namespace.into(), key.into(), version, value.into()))
+    };
+    rows.iter().map(record).collect()
+}
