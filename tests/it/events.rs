@@ -43,7 +43,8 @@ fn build_waits_for_a_store_that_is_down_only_if_it_has_a_claim_time_out() {
         builder.clone().on_event(comes_up.clone()).build().unwrap_err().kind(),
         ErrorKind::Store
     );
-    builder.claim_timeout(ms(60_000)).on_event(comes_up).build().unwrap();
+    // On a manual clock, a minute of waiting could be over before the handler has run.
+    builder.claim_timeout(ms(30 * 86_400_000)).on_event(comes_up).build().unwrap();
     assert!(events.texts()[0].ends_with(" s: the store: down"), "{:?}", events.texts());
 }
 
