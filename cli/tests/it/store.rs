@@ -190,6 +190,7 @@ fn a_run_as_root_leaves_the_store_usable_by_its_owner() {
         let mut command = std::process::Command::new(&program);
         command
             .args(["new", "--node", "0", "--store", &site.url])
+            .env("RIMEID_ISOLATED", "true")
             .uid(NOBODY)
             .gid(NOBODY)
             .output()
