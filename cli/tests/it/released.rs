@@ -16,7 +16,7 @@ macro_rules! on_stores {
         fn $store() {
             let site = $site;
             leases_are_shared(&site);
-            today_s_build_keeps_off_the_release_s_nodes(&site);
+            each_build_keeps_off_the_other_s_nodes(&site);
             if site.kind != "redis" {
                 segments_are_shared(&site);
                 the_release_keeps_off_a_reserved_node(&site);
@@ -82,7 +82,7 @@ fn leases_are_shared(site: &Site) {
     }
 }
 
-fn today_s_build_keeps_off_the_release_s_nodes(site: &Site) {
+fn each_build_keeps_off_the_other_s_nodes(site: &Site) {
     let layout = OwnEpoch::new(FIELDS);
     let place = |name| format!("--layout {} --namespace {}-{name}", *layout, site.name);
     let new = |turn, name| numbers(turn, site, &format!("new -n 3000 {}", place(name)));
@@ -90,10 +90,12 @@ fn today_s_build_keeps_off_the_release_s_nodes(site: &Site) {
     let at_once = on_threads(2, |turn| new(turn, ["old", "new"][turn]));
     assert_distinct([first, at_once.concat()].concat());
 
-    // The release reads and takes over an isolated lease, and passes over the owners.
-    let isolated = format!("new -n 200 --node 0 {}", place("isolated"));
-    let in_turn =
-        [numbers(1, site, &format!("{isolated} --isolated")), numbers(0, site, &isolated)];
+    let intruder = command(0, site, &format!("new --node 0 {}", place("third")));
+    assert!(String::from_utf8_lossy(&intruder.stderr).contains("belongs to other namespaces"));
+
+    // The release reads and takes over an isolated lease.
+    let isolated = format!("new -n 200 --node 0 --isolated {}", place("isolated"));
+    let in_turn = [1, 0].map(|turn| numbers(turn, site, &isolated));
     assert_increasing(&in_turn.concat());
     assert!(run(0, site, "store").contains(&format!("{}-new", site.name)));
 }
