@@ -20,7 +20,7 @@ use crate::{
     },
 };
 
-/// Unique, increasing numbers for one key, from ranges reserved in a [`Store`].
+/// Unique, increasing numbers for one key, from ranges reserved in a [`Store`](crate::Store).
 ///
 /// The values are plain `u64`s, below `i64::MAX`, that hold no time. They are unique across
 /// processes and restarts, and increase within a segment and its clones. Values that a process has
@@ -54,7 +54,7 @@ impl Segment {
     ///
     /// # Errors
     ///
-    /// [`TimedOut`](ErrorKind::TimedOut) after [`max_wait`](SegmentBuilder::max_wait), and those
+    /// [`TimedOut`](ErrorKind::TimedOut) after [`max_wait`](crate::SegmentBuilder::max_wait), and those
     /// of [`try_next_id`](Self::try_next_id) other than `SegmentEmpty`.
     #[inline]
     pub fn next_id(&self) -> Result<u64, GenerateError> {

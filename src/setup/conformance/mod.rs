@@ -40,8 +40,8 @@ pub fn check_records(open: impl Fn() -> Store + Sync) -> Result<(), Error> {
 
 /// Tests claims, renewals and releases with real generators, and the store's clock.
 ///
-/// If your store [can come back empty](super::Incarnation::maybe_empty), open it with the
-/// [fence](super::StoreOptions::fence) off, since each case would wait out a quiet period.
+/// If your store [can come back empty](crate::store::Incarnation::maybe_empty), open it with the
+/// [fence](crate::store::StoreOptions::fence) off, since each case would wait out a quiet period.
 ///
 /// # Errors
 ///

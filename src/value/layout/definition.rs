@@ -29,7 +29,7 @@ pub(super) const MAX_FIELDS: usize = 8;
 /// |---|---|
 /// | `time:BITS`, `seq:BITS` | Once each. Time stands before seq; any other order is free |
 /// | `NAME:BITS` | Part of the node. The node number is these fields joined, high to low |
-/// | `NAME:BITS:tag` | A value set for each ID; see [`Tags`] |
+/// | `NAME:BITS:tag` | A value set for each ID; see [`Tags`](crate::Tags) |
 /// | `epoch=UNIX_MS`, `epoch=2024-01-01`, `epoch=2024-01-01T12:00:00.000Z` | Required. A generator refuses a number of 9 or 10 digits, which is in seconds |
 /// | `tick=10ms`, `tick=1s` | From 1 ms, the default, to a day |
 /// | `twitter`, `twitter,epoch=UNIX_MS` | A preset, alone or with another epoch |
