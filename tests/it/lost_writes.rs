@@ -313,6 +313,8 @@ fn a_fail_over_that_loses_an_owner_does_not_give_its_node_to_another_namespace()
         eventually("a renewal", || (holder.status().lease_left == Some(ms(3001))).then_some(()));
         let error = other(4000).build().unwrap_err().to_string();
         assert!(error.contains("other namespaces"), "{error}");
+        let owners = store.list("_owners").unwrap();
+        assert!(owners.iter().any(|(_, owner)| owner.value.contains("namespace=default")));
     }
 }
 
