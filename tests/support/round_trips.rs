@@ -1,10 +1,13 @@
 //! Counts the round trips to a SQL server, for a test and for a benchmark.
 
-use std::{sync::atomic::Ordering::SeqCst, thread};
+use std::{ops::RangeInclusive, sync::atomic::Ordering::SeqCst, thread};
 
 use rimeid::{Generator, Layout, ManualClock, Store};
 
 use super::{eventually, ms, now_ms, stores::Proxy, unguarded};
+
+/// The nodes that are leased while counting. The other namespaces get the lower ones.
+const NODES: RangeInclusive<u64> = 512..=1023;
 
 /// The round trips of one piece of work, on a connection that was open already and on a new one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,7 +36,7 @@ pub fn of_a_renewal(url: &str) -> Counts {
     let (proxy, url) = Proxy::start(url);
     let clock = ManualClock::new(now_ms());
     let builder = Generator::builder(Layout::DEFAULT).store(url).clock(clock.clone());
-    let ids = builder.horizon(ms(600)).max_skew(ms(600_000)).build().unwrap();
+    let ids = builder.nodes(NODES).horizon(ms(600)).max_skew(ms(600_000)).build().unwrap();
     let renew = || {
         clock.advance(ms(300));
         eventually("a renewal", || (ids.status().lease_left > Some(ms(500))).then_some(()));
@@ -47,11 +50,11 @@ pub fn of_a_renewal(url: &str) -> Counts {
 pub fn of_a_claim(url: &str, namespaces: u64) -> Counts {
     let on = |store: &Store| unguarded(Layout::DEFAULT).store(store);
     let direct = Store::open(url).unwrap();
-    drop(on(&direct).node(1023).build().unwrap());
+    drop(on(&direct).nodes(NODES).build().unwrap());
     for number in 0..namespaces {
         drop(on(&direct).namespace(format!("other-{number}")).node(number).build().unwrap());
     }
     let (proxy, url) = Proxy::start(url);
     let store = Store::open(&url).unwrap();
-    count(&proxy, || on(&store).build().unwrap().close().unwrap())
+    count(&proxy, || on(&store).nodes(NODES).build().unwrap().close().unwrap())
 }
