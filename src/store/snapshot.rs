@@ -34,11 +34,13 @@ pub(crate) struct Book {
 /// Which records are needed. A snapshot may have more.
 #[derive(Clone, Copy)]
 pub(crate) enum Scope<'a> {
-    /// Those of one namespace, and those that its quiet period depends on.
+    /// Those of one namespace.
     Alone(&'a str),
-    /// Also the nodes of the namespaces that can make the same IDs as this shape.
+    /// Also the other namespaces' fences and terms, which a new quiet period depends on.
+    WithFences(&'a str),
+    /// Also the nodes of its rivals: the namespaces that can make the same IDs as this shape.
     WithRivals(&'a str, &'a Shape),
-    /// Only those nodes.
+    /// The rivals' nodes, and nothing else.
     OnlyRivals(&'a str, &'a Shape),
     Everything,
 }
@@ -60,6 +62,9 @@ impl Snapshot {
         let mut snapshot = Self::default();
         let needs_quiet = store.is_fence_on() && !matches!(scope, Scope::OnlyRivals(..));
         if let Scope::Alone(ours) = scope {
+            snapshot.list(store, ours)?;
+            snapshot.get(store, &FenceRecord::at(ours))?;
+        } else if let Scope::WithFences(ours) = scope {
             snapshot.list(store, ours)?;
             snapshot.list(store, FenceRecord::NAMESPACE)?;
             if snapshot.fences.keys().any(|name| name != ours) {
@@ -117,7 +122,7 @@ impl Snapshot {
                 Scope::WithRivals(_, shape) | Scope::OnlyRivals(_, shape) => {
                     terms.is_none_or(|it| shape.bits_that_separate(&it.layout.shape).is_some())
                 }
-                Scope::Alone(_) | Scope::Everything => true,
+                Scope::Alone(_) | Scope::WithFences(_) | Scope::Everything => true,
             };
             if is_needed {
                 self.list(store, &name)?;

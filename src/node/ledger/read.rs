@@ -43,7 +43,6 @@ impl Present {
 }
 
 impl Ledger {
-    /// The damaged records that it passes over become the store's warnings.
     pub(crate) fn read(
         store: &Store,
         namespace: &str,
@@ -51,9 +50,26 @@ impl Ledger {
         is_isolated: bool,
     ) -> Result<Self, Error> {
         let scope = match is_isolated {
-            true => Scope::Alone(namespace),
+            true => Scope::WithFences(namespace),
             false => Scope::WithRivals(namespace, &shape),
         };
+        Self::read_scope(store, scope, namespace, shape, is_isolated)
+    }
+
+    /// Reads no other namespace, so it can only show what is on record for this one.
+    pub(crate) fn read_for_listing(store: &Store, namespace: &str) -> Result<Self, Error> {
+        // The layout plays no part in a listing.
+        Self::read_scope(store, Scope::Alone(namespace), namespace, Layout::DEFAULT.shape, true)
+    }
+
+    /// The damaged records that it passes over become the store's warnings.
+    fn read_scope(
+        store: &Store,
+        scope: Scope<'_>,
+        namespace: &str,
+        shape: Shape,
+        is_isolated: bool,
+    ) -> Result<Self, Error> {
         let ledger = Self::new(Snapshot::read(store, scope)?, namespace, shape, is_isolated)?;
         let leases = ledger.book().leases.values().filter_map(|it| it.as_ref().err());
         let owners = ledger.snapshot.owners.values().filter_map(|it| it.as_ref().err());

@@ -81,7 +81,7 @@ impl Store {
         self.with_timeout(4, move |store| {
             let Some(terms) = store.read(&TermsRecord::at(&name))? else { return Ok(None) };
             let TermsRecord { layout, nodes } = terms.value;
-            let ledger = Ledger::read(store, &name, layout.shape, true)?;
+            let ledger = Ledger::read_for_listing(store, &name)?;
             let fence = store.unless_damaged(ledger.known_fence())?.flatten();
             // A standby has no incarnation, and can still be read.
             let unseen_fail_over = match (fence, store.incarnation()) {
@@ -110,10 +110,7 @@ impl Store {
     /// If the store fails or does not answer in time.
     pub fn leases(&self, namespace: &str) -> Result<Vec<Lease>, Error> {
         let namespace = namespace.to_owned();
-        self.with_timeout(2, move |store| {
-            // The layout plays no part in a list.
-            Ok(leases(&Ledger::read(store, &namespace, Layout::DEFAULT.shape, true)?))
-        })
+        self.with_timeout(2, move |store| Ok(leases(&Ledger::read_for_listing(store, &namespace)?)))
     }
 
     /// Every segment's key and counter, in order of key. [`raise_counter`](Self::raise_counter) has

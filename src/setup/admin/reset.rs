@@ -7,7 +7,7 @@ use crate::{
         Backend, Record, Store,
         records::{DEFAULT_REACH_MS, Era, FenceRecord, Lease, QuietRecord, Stored, TermsRecord},
     },
-    value::{error::Error, layout::Layout, time::millis},
+    value::{error::Error, time::millis},
 };
 
 impl Store {
@@ -96,7 +96,7 @@ fn cut(store: &Store, name: &str, stored: &Record, end_ms: u64) -> Result<(), Er
 }
 
 fn leases(store: &Store, name: &str) -> Result<Vec<Stored<Lease>>, Error> {
-    let ledger = Ledger::read(store, name, Layout::DEFAULT.shape, true)?;
+    let ledger = Ledger::read_for_listing(store, name)?;
     Ok(ledger.book().known_leases().cloned().collect())
 }
 
