@@ -2,7 +2,7 @@
 //!
 //! `RIMEID_TEST_FAIL_OVERS` is how many fail-overs the run makes on each kind of server.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError, atomic::Ordering::SeqCst};
 
 use rimeid::{ErrorKind, Store};
 
@@ -78,10 +78,16 @@ fn a_holder_goes_on_and_a_newcomer_is_told_why_it_waits(cluster: &mut Cluster) {
     let ours = Events::default();
     let builder = cluster.builder(12_000);
     let first = builder.clone().node(0).build().unwrap();
-    let forgotten =
-        cluster.fail_over(|| builder.clone().node(1).on_event(theirs.handler()).build().unwrap());
-    let store = Store::open(&cluster.url).unwrap();
+    // The holders are kept from the new primary until it has been looked at.
+    let proxy = cluster.proxy.clone();
+    let forgotten = cluster.fail_over(|| {
+        let forgotten = builder.clone().node(1).on_event(theirs.handler()).build().unwrap();
+        proxy.cut.store(true, SeqCst);
+        forgotten
+    });
+    let store = Store::open(&cluster.primary.url()).unwrap();
     let found = store.namespace("default").unwrap().unwrap();
+    proxy.cut.store(false, SeqCst);
     assert_eq!((found.leases.len(), found.unseen_fail_over), (1, true));
 
     let builder = cluster.builder(12_000).on_event(ours.handler());
