@@ -16,6 +16,7 @@ use crate::{
 
 /// How often a task looks whether a segment's range has come.
 const SEGMENT_POLL: Duration = Duration::from_millis(1);
+const LONGEST_POLL: Duration = Duration::from_millis(250);
 
 impl Generator {
     /// [`next_id`](Self::next_id), waiting on tokio's timer. It is safe to cancel.
@@ -194,7 +195,21 @@ impl SegmentBuilder {
     ///
     /// As for `build`.
     pub async fn build_async(self) -> Result<Segment, Error> {
-        off_thread(|| self.build()).await
+        // No thread waits, since thousands of keys may be held back at once after a fail-over.
+        let segment = self.start()?;
+        let start = Instant::now();
+        while segment.shared.is_waiting_for_range() && start.elapsed() < segment.shared.max_wait() {
+            sleep((start.elapsed() / 10).clamp(SEGMENT_POLL, LONGEST_POLL)).await;
+        }
+        if segment.shared.observer.has_undelivered() {
+            let observer = segment.shared.observer.clone();
+            off_thread(move || {
+                observer.flush();
+                Ok(())
+            })
+            .await?;
+        }
+        segment.shared.first_range().map(|()| segment)
     }
 }
 

@@ -1,6 +1,6 @@
 use std::{fmt, sync::Arc, time::Duration};
 
-use super::{Segment, fetcher::Fetcher, job::FetchJob, shared::Shared};
+use super::{Segment, ceiling::Ceiling, fetcher::Fetcher, job::FetchJob, shared::Shared};
 use crate::{
     generator::observer::{Handler, Observer},
     store::{Counter, MAX_COUNTER, Store, names},
@@ -8,7 +8,7 @@ use crate::{
 };
 
 /// The step that a new counter is stored with, unless `min_step` is given.
-const NEW_STEP: u64 = 1000;
+pub(crate) const NEW_STEP: u64 = 1000;
 /// The same for the counter of a day, a month or a year, whose numbers people read.
 pub(crate) const PERIOD_STEP: u64 = 10;
 const DEFAULT_CAP: u64 = 100_000_000;
@@ -35,6 +35,8 @@ pub struct SegmentBuilder {
     max_step: Option<u64>,
     /// The least length of the first range, if that is to be longer than `min_step`.
     first_step: u64,
+    /// No process can have used the key before this time.
+    not_before_ms: u64,
     max_wait: Option<Duration>,
     handler: Option<Handler>,
 }
@@ -65,6 +67,7 @@ impl Segment {
             min_step: None,
             max_step: None,
             first_step: 0,
+            not_before_ms: 0,
             max_wait: None,
             handler: None,
         }
@@ -76,6 +79,9 @@ impl SegmentBuilder {
     ///
     /// To take over from an auto-increment column, start above its greatest value. If the key
     /// exists and is still below `start`, `build` fails.
+    ///
+    /// On a SQL store, a start above 2 million waits 10 s for the replicas. So does any new key once
+    /// the store has failed over, and it then starts 2 million higher, since it may have been lost.
     pub fn create(mut self, start: u64) -> Self {
         self.start = Some(start);
         self
@@ -126,7 +132,7 @@ impl SegmentBuilder {
     }
 
     /// A segment whose first range is on its way.
-    fn start(self) -> Result<Segment, Error> {
+    pub(crate) fn start(self) -> Result<Segment, Error> {
         let (segment, fetcher) = self.unstarted()?;
         segment.shared.slot.add(FetchJob::new(fetcher, &segment.shared));
         Ok(segment)
@@ -137,6 +143,7 @@ impl SegmentBuilder {
     pub(crate) fn start_period(
         &self,
         period: impl fmt::Display,
+        not_before_ms: u64,
         first_step: u64,
     ) -> Result<Segment, Error> {
         names::check("key", &self.key)?;
@@ -144,7 +151,7 @@ impl SegmentBuilder {
         let min_step = self.min_step.unwrap_or(self.max_step.unwrap_or(u64::MAX).min(PERIOD_STEP));
         let start = Some(self.start.unwrap_or(1));
         let min_step = Some(min_step);
-        Self { key, start, min_step, first_step, ..self.clone() }.start()
+        Self { key, start, min_step, first_step, not_before_ms, ..self.clone() }.start()
     }
 
     #[cfg(feature = "jiff")]
@@ -168,7 +175,8 @@ impl SegmentBuilder {
         let shared =
             Shared::new(self.store?, self.key, self.max_wait, Observer::new(self.handler))?;
         let first_step = self.first_step.clamp(least, cap);
-        let fetcher = Fetcher::new(&shared.key, self.min_step, first_step..=cap, create);
+        let ceiling = Ceiling::new(&shared.key, create).not_before(self.not_before_ms);
+        let fetcher = Fetcher::new(ceiling, self.min_step, first_step..=cap, create);
         Ok((Segment { shared: Arc::new(shared) }, fetcher))
     }
 }

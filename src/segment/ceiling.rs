@@ -8,6 +8,7 @@ use std::{
     time::{Duration, Instant, SystemTime},
 };
 
+use super::restore::Restores;
 use crate::{
     store::{
         Backend, Counter, Reservation, Store, Tried,
@@ -19,8 +20,6 @@ use crate::{
     },
 };
 
-/// For this long after a loss, a key that the store does not have may be one that it lost.
-const DOUBT_MS: u64 = 3_600_000;
 /// No store fails over and back within this time, so the era's record need not be read more often.
 const ERA_FRESH: Duration = Duration::from_secs(1);
 /// Each further try means that the store has failed over, or that another process wrote first.
@@ -35,6 +34,10 @@ pub(crate) struct Ceiling {
     key: String,
     /// What to create the counter from if a fail-over has lost it.
     create: Option<Counter>,
+    /// The key cannot have been used before this time, so no earlier loss concerns it.
+    not_before_ms: u64,
+    /// Whether an operator is saying how far the key had got, so that a restore does not stop it.
+    is_repair: bool,
     era: Option<Era>,
     /// When we last began to read the era's record.
     era_read: Instant,
@@ -58,12 +61,22 @@ impl Ceiling {
         Self {
             key,
             create,
+            not_before_ms: 0,
+            is_repair: false,
             era: None,
             era_read: Instant::now(),
             record: None,
             reserved: None,
             skipped_to: None,
         }
+    }
+
+    pub(crate) fn not_before(self, unix_ms: u64) -> Self {
+        Self { not_before_ms: unix_ms, ..self }
+    }
+
+    pub(crate) fn for_repair(self) -> Self {
+        Self { is_repair: true, ..self }
     }
 
     /// Reserves a range that no fail-over can give out again.
@@ -80,7 +93,7 @@ impl Ceiling {
                     false => Era::enter(store, self.era.as_ref(), host_ms)?,
                 };
                 let Some((era, _)) = entered else {
-                    return store.reserve(&self.key, reservation).map(Taken::Range);
+                    return self.reserve(store, reservation).map(Taken::Range);
                 };
                 self.record = match self.enter(store, &era)? {
                     Tried::Done(record) => Some(record),
@@ -90,20 +103,17 @@ impl Ceiling {
                 self.reserved = None;
                 continue;
             };
-            let range = match self
-                .reserved
-                .clone()
-                .map_or_else(|| store.reserve(&self.key, reservation), Ok)
-            {
-                Ok(range) => self.reserved.insert(range).clone(),
-                Err(error)
-                    if error.kind() == ErrorKind::UnknownKey && !era.is_present(store)? =>
-                {
-                    self.record = None;
-                    continue;
-                }
-                Err(error) => return Err(error),
-            };
+            let range =
+                match self.reserved.clone().map_or_else(|| self.reserve(store, reservation), Ok) {
+                    Ok(range) => self.reserved.insert(range).clone(),
+                    Err(error)
+                        if error.kind() == ErrorKind::UnknownKey && !era.is_present(store)? =>
+                    {
+                        self.record = None;
+                        continue;
+                    }
+                    Err(error) => return Err(error),
+                };
             let (record, wait_ms) = match record.has_room_after(range.end) {
                 true => (Some(record), 0),
                 false => self.look_ahead(store, &era, range.end)?,
@@ -127,10 +137,11 @@ impl Ceiling {
         Err(Error::new(ErrorKind::Store, message))
     }
 
-    pub(crate) fn why_it_waits(key: &str) -> String {
+    pub(crate) fn why_it_waits(&self) -> String {
+        let key = &self.key;
         format!(
-            "after a fail-over or a burst, the next range of {key:?} is held back until the store's \
-             replicas have had time to learn of it"
+            "the next range of {key:?} is held back until the store's replicas have had time to learn of \
+             it, as after a fail-over, a burst or a high start"
         )
     }
 
@@ -139,10 +150,18 @@ impl Ceiling {
         let key = &self.key;
         let next = self.skipped_to.take()?;
         Some(format!(
-            "the store has failed over, crashed or been restored, so {key:?} skips to {next}, past \
-             the last few seconds' values; after a restore from an older backup, follow \"Restoring a store\" \
-             in rimeid's manual"
+            "the store has failed over, crashed or been restored at some time, so {key:?} \
+             skips to {next}, past any values that were lost then; after a restore from an older backup, follow \
+             \"Restoring a store\" in rimeid's manual"
         ))
+    }
+
+    /// A counter that is only raised gives an empty range, at its next value.
+    fn reserve(&self, store: &Store, reservation: &Reservation) -> Result<Range<u64>, Error> {
+        match reservation.raise_to {
+            Some(next) => store.raise(&self.key, next, reservation.create).map(|next| next..next),
+            None => store.reserve(&self.key, reservation),
+        }
     }
 
     fn is_still_in(&mut self, store: &Store, era: &Era) -> Result<bool, Error> {
@@ -158,27 +177,34 @@ impl Ceiling {
 
     /// Gives the key's record for this era, and writes it if need be.
     fn enter(&mut self, store: &Store, era: &Era) -> Result<Tried<CeilingRecord>, Error> {
+        let mut lost_values = 0;
+        if era.follows_loss && !self.is_repair {
+            let restores = Restores::read(store)?;
+            restores.check(store, &self.key, self.not_before_ms)?;
+            lost_values = restores.lost_values(self.not_before_ms);
+        }
         let at = CeilingRecord::at(store.segment_table(), &self.key);
         let (found, stored) = store.read(&at)?.map(|it| (it.value, it.record)).unzip();
         let (used_to, room) = match found {
             Some(record) if record.era == era.id => return Ok(Tried::Done(record)),
             Some(record) => (record.ceiling, record.room),
             None => {
-                let (next, may_be_lost) = self.unrecorded_counter(store, era)?;
+                let first = self.first_record(store, era)?;
                 // The record comes before the counter, so another process's may be there by now.
                 if store.read(&at)?.is_some() {
                     return Ok(Tried::Again);
                 }
-                let first = CeilingRecord::first(era, &self.key, next, now_ms(store)?);
+                // Any loss may have taken a record of this key, however long ago that was.
+                let may_be_lost = era.follows_loss && self.not_before_ms <= era.began_ms;
                 if !may_be_lost {
                     return Ok(store.write(&at, None, &first)?.map(|_| first));
                 }
-                (first.ceiling, first.room)
+                (first.ceiling.saturating_add(lost_values), first.room)
             }
         };
         // The counter is raised first. Whoever reads the new record takes ranges without more ado.
         let next = store.raise(&self.key, used_to, self.create)?;
-        let record = CeilingRecord::above(era, next, room);
+        let record = CeilingRecord::above(era, next, room, store.max_counter()?);
         let written = store.write(&at, stored.as_ref(), &record)?;
         if !written.is_again() {
             self.skipped_to.get_or_insert(next);
@@ -186,17 +212,16 @@ impl Ceiling {
         Ok(written.map(|_| record))
     }
 
-    /// For a key with no record: its counter's next value, and whether it may have had a record that
-    /// was lost. If so, its allowance may have been used.
-    fn unrecorded_counter(&self, store: &Store, era: &Era) -> Result<(u64, bool), Error> {
-        match (store.raise(&self.key, 0, None), self.create) {
+    /// The record for a key that has none.
+    fn first_record(&self, store: &Store, era: &Era) -> Result<CeilingRecord, Error> {
+        let (next, kept) = match (store.raise(&self.key, 0, None), self.create) {
+            // If the counter is lost too, whoever creates it again may start at 1.
             (Err(error), Some(create)) if error.kind() == ErrorKind::UnknownKey => {
-                let has_seen_loss = self.era.as_ref().is_some_and(|known| known.id != era.id);
-                let is_recent = now_ms(store)? < era.began_ms.saturating_add(DOUBT_MS);
-                Ok((create.next, era.follows_loss && (has_seen_loss || is_recent)))
+                (create.next.max(1), 1)
             }
-            (next, _) => Ok((next?, era.follows_loss)),
-        }
+            (next, _) => next.map(|next| (next, next))?,
+        };
+        Ok(CeilingRecord::first(era, &self.key, next, kept, now_ms(store)?))
     }
 
     /// Ages the ceiling and, if there is no room after `end`, raises it. Gives the record, unless it is
@@ -216,16 +241,12 @@ impl Ceiling {
             // The clock is read after the record, so the ceiling was there at this time.
             let now_ms = now_ms(store)?;
             let mut record = found.seen_at(now_ms);
-            // Just after a loss, the replicas may not have connected again, and so cannot be seen.
-            let is_settled = !era.follows_loss || now_ms >= era.began_ms.saturating_add(LAG_MS);
-            if record.aged < record.ceiling && is_settled && !store.has_lagging_replica()? {
-                record.aged = record.ceiling;
-            }
             // A ceiling is replaced only when it has aged, or under load none ever would.
             if record.aged == record.ceiling && !record.has_room_after(end) {
                 // Going by the counter covers the ranges that other processes are waiting with.
                 let next = store.raise(&self.key, 0, None)?.max(end);
-                record = record.extended(next, allowance(&self.key) / 2, now_ms);
+                record =
+                    record.extended(next, allowance(&self.key) / 2, store.max_counter()?, now_ms);
             }
             if record == found {
                 return Ok((Some(record), record.ages_in_ms(now_ms)));

@@ -41,13 +41,13 @@ pub(crate) struct Fetcher {
 
 impl Fetcher {
     pub(super) fn new(
-        key: &str,
+        ceiling: Ceiling,
         min_step: Option<u64>,
         first_len: RangeInclusive<u64>,
         create: Option<Counter>,
     ) -> Self {
         Self {
-            ceiling: Ceiling::new(key, create),
+            ceiling,
             min_step,
             first_len,
             create,
@@ -127,7 +127,7 @@ impl Fetcher {
     }
 
     fn wait(&mut self, shared: &Shared, wait: Duration, now: Instant) {
-        let reason = Ceiling::why_it_waits(&shared.key);
+        let reason = self.ceiling.why_it_waits();
         shared.report_wait(&reason);
         shared.observer.post(Event::Waiting { reason, limit: wait });
         self.retry_at = Some(now + wait);

@@ -43,7 +43,7 @@ pub(crate) struct Shared {
     waits_for_replicas: AtomicBool,
     ranges: Ranges,
     process: Process,
-    pub(super) observer: Arc<Observer>,
+    pub(crate) observer: Arc<Observer>,
     pub(crate) slot: Slot,
     /// How many values callers wanted since the last fetch, and could not have.
     missed: AtomicU64,
@@ -84,7 +84,7 @@ impl Shared {
     }
 
     /// How long a caller waits for a range.
-    pub(super) fn max_wait(&self) -> Duration {
+    pub(crate) fn max_wait(&self) -> Duration {
         let extra =
             if self.waits_for_replicas.load(Relaxed) { LONGEST_WAIT } else { Duration::ZERO };
         self.max_wait.unwrap_or(self.store.timeout() * 2 + extra)
@@ -149,10 +149,19 @@ impl Shared {
             let waited = self.fetched.wait_timeout(last_fetch, left);
             last_fetch = waited.unwrap_or_else(PoisonError::into_inner).0;
         }
+        drop(last_fetch);
+        self.first_range()
+    }
+
+    /// Fails, with the reason, unless the first range has come.
+    pub(crate) fn first_range(&self) -> Result<(), Error> {
         if self.ranges.left() > 0 {
             return Ok(());
         }
-        Err(last_fetch.error.clone().unwrap_or_else(|| self.store.unresponsive(self.max_wait())))
+        Err(lock(&self.last_fetch)
+            .error
+            .clone()
+            .unwrap_or_else(|| self.store.unresponsive(self.max_wait())))
     }
 
     pub(super) fn wants_range(&self) -> bool {

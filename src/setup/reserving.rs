@@ -14,7 +14,7 @@ impl Builder {
     /// and the namespace. If it has no [`nodes`](Self::nodes), the namespace's own range is used. With
     /// a [`node`](Self::node), that is the one to reserve.
     ///
-    /// If the store has an asynchronous replica, this returns 10 s after the node was first reserved,
+    /// On a store with the fence, this returns 10 s after the node was first reserved,
     /// so that a fail-over cannot undo it. Once there has been a fail-over, each call for that name takes 10 s.
     ///
     /// # Errors

@@ -8,7 +8,7 @@ use std::{
 
 use super::{
     codec::Codec,
-    counter::{Counter, Reservation},
+    counter::{Counter, MAX_COUNTER, Reservation},
     finding::Finding,
     incarnation::Incarnation,
 };
@@ -174,15 +174,14 @@ pub trait Backend: Send + Sync + 'static {
         Ok(None)
     }
 
-    /// Whether a replica may lack the last few writes. This is asked only of a store that has an
-    /// [`incarnation`](Self::incarnation). By default one may, and so a segment waits for it after a
-    /// sudden burst.
+    /// The greatest value that a counter can hold. A segment's gap after a fail-over stays well below
+    /// what is left of it. The default is `i64::MAX`.
     ///
     /// # Errors
     ///
     /// [`ErrorKind::Store`] if the store fails.
-    fn has_lagging_replica(&self) -> Result<bool, Error> {
-        Ok(true)
+    fn max_counter(&self) -> Result<u64, Error> {
+        Ok(MAX_COUNTER)
     }
 
     /// The nodes, each with its layout, on which the database makes IDs itself, as PostgreSQL does

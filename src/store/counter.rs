@@ -62,7 +62,7 @@ impl Reservation {
         Self { len, create, raise_to: None, is_checked: false }
     }
 
-    pub(super) const fn raising_to(next: u64, create: Option<Counter>) -> Self {
+    pub(crate) const fn raising_to(next: u64, create: Option<Counter>) -> Self {
         Self { raise_to: Some(next), ..Self::new(1..=1, create) }
     }
 

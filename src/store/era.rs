@@ -6,7 +6,7 @@ use super::{
     codec::checksum,
     handle::Store,
     incarnation::Incarnation,
-    records::{DEFAULT_REACH_MS, Era, FenceRecord, LAG_MS, Losses},
+    records::{DEFAULT_REACH_MS, Era, FenceRecord, LAG_MS, Losses, RestoreRecord, Sighting},
     snapshot::{Scope, Snapshot},
     tried::Tried,
 };
@@ -15,8 +15,9 @@ use crate::value::{
     time::unix_ms,
 };
 
-/// A new era takes a write, perhaps another for a sign that appears with the table, and a read.
-const TRIES: u32 = 8;
+/// A new era takes a write, perhaps another for a sign that appears with the table, one for its
+/// sighting, and a read.
+const TRIES: u32 = 10;
 
 impl Era {
     /// The present era, which is recorded if it is new. `None` means that the store has no fence.
@@ -30,13 +31,21 @@ impl Era {
         for _ in 0..TRIES {
             let Some(now) = still_shown(store.incarnation()?, previous)? else { return Ok(None) };
             let stored = store.read_raw(&Self::at())?;
-            let era = match Self::goes_on(stored.as_ref(), &now, previous) {
-                Some(era) if era.signs == now.signs => return Ok(Some((era, now))),
-                Some(era) => Self { signs: now.signs, ..era },
-                None => match begin(store, stored.as_ref(), now, previous, &host_ms)? {
-                    Tried::Done(era) => era,
-                    Tried::Again => continue,
-                },
+            let found = with_sighting(store, stored.as_ref(), &now, previous)?;
+            let era = match found.clone().filter(|era| era.goes_on(&now, previous)) {
+                Some(era) if era.signs != now.signs => Self { signs: now.signs, ..era },
+                Some(era) if era.has_sighting_of(&now) => return Ok(Some((era, now))),
+                Some(era) => {
+                    record_sighting(store, &era, now, &host_ms)?;
+                    continue;
+                }
+                None => {
+                    let ended = Ended { stored: stored.as_ref(), found: found.as_ref(), previous };
+                    match begin(store, &ended, now, &host_ms)? {
+                        Tried::Done(era) => era,
+                        Tried::Again => continue,
+                    }
+                }
             };
             // The next read shows whether this was written.
             let _ = store.write(&Self::at(), stored.as_ref(), &era)?;
@@ -46,19 +55,30 @@ impl Era {
 
     /// The era on record, if [`enter`](Self::enter) would have nothing to write.
     pub(crate) fn up_to_date(
+        store: &Store,
         stored: Option<&Record>,
         now: &Incarnation,
         previous: Option<&Self>,
-    ) -> Option<Self> {
-        Self::goes_on(stored, now, previous).filter(|era| era.signs == now.signs)
+    ) -> Result<Option<Self>, Error> {
+        let found = with_sighting(store, stored, now, previous)?;
+        Ok(found.filter(|era| {
+            era.goes_on(now, previous) && era.signs == now.signs && era.has_sighting_of(now)
+        }))
     }
 
     /// Whether the store has lost writes that nobody has noticed yet. This writes nothing.
     pub(crate) fn has_ended(store: &Store, now: &Incarnation) -> Result<bool, Error> {
         Ok(match store.read_raw(&Self::at())? {
-            Some(record) => Self::goes_on(Some(&record), now, None).is_none(),
+            Some(record) => !with_sighting(store, Some(&record), now, None)?
+                .is_some_and(|era| era.goes_on(now, None)),
             None => now.was_emptied,
         })
+    }
+
+    /// Whether the store has been restored from a dump, and nobody has noticed yet. This writes nothing.
+    pub(crate) fn has_unseen_restore(store: &Store, now: &Incarnation) -> Result<bool, Error> {
+        let found = with_sighting(store, store.read_raw(&Self::at())?.as_ref(), now, None)?;
+        Ok(found.is_some_and(|era| era.was_restored(now)))
     }
 
     /// Moves the start of an era that a clock far ahead has recorded back to this time.
@@ -95,21 +115,21 @@ impl Era {
         recorded
     }
 
-    /// The era on record, unless there is a sign that it has ended.
-    fn goes_on(
-        stored: Option<&Record>,
-        now: &Incarnation,
-        previous: Option<&Self>,
-    ) -> Option<Self> {
-        let found = decode(stored);
-        let was_wiped = previous.is_some_and(|it| it.was_wiped(found.as_ref(), now));
-        found.filter(|era| era.includes(now) && !was_wiped)
+    /// Whether there is no sign that this era, which is the one on record, has ended.
+    fn goes_on(&self, now: &Incarnation, previous: Option<&Self>) -> bool {
+        // The record of the caller's era may have gone, and nobody has taken that for a loss yet.
+        let was_wiped = |it: &Self| it.id != self.id && !self.follows_loss && it.includes(now);
+        self.includes(now) && !previous.is_some_and(was_wiped)
     }
+}
 
-    /// Whether this era's record has gone, and nobody has taken that for a loss yet.
-    fn was_wiped(&self, found: Option<&Self>, now: &Incarnation) -> bool {
-        found.is_none_or(|it| it.id != self.id && !it.follows_loss && self.includes(now))
-    }
+/// What is known of the era that has just ended, if there was one.
+struct Ended<'a> {
+    stored: Option<&'a Record>,
+    /// What `stored` holds, unless it is damaged.
+    found: Option<&'a Era>,
+    /// The era that the caller saw last.
+    previous: Option<&'a Era>,
 }
 
 /// A store that has shown an incarnation must go on doing so.
@@ -130,17 +150,55 @@ fn decode(stored: Option<&Record>) -> Option<Era> {
     Era::at().open(stored?).ok()
 }
 
+/// The era that is `stored`, with its sighting. That is read only if the caller does not have it.
+fn with_sighting(
+    store: &Store,
+    stored: Option<&Record>,
+    now: &Incarnation,
+    previous: Option<&Era>,
+) -> Result<Option<Era>, Error> {
+    let Some(era) = decode(stored) else { return Ok(None) };
+    let sighting = match previous.filter(|it| it.id == era.id && it.has_sighting_of(now)) {
+        Some(known) => known.sighting.clone(),
+        None if !now.needs_sighting() => None,
+        None => match Record::or_damage(store.read(&Sighting::at()))? {
+            Ok(found) => found.map(|it| it.value).filter(|it| it.era == era.id),
+            // It may have shown a loss, so the era counts as damaged too.
+            Err(_) => return Ok(None),
+        },
+    };
+    Ok(Some(Era { sighting, ..era }))
+}
+
+fn record_sighting(
+    store: &Store,
+    era: &Era,
+    now: Incarnation,
+    host_ms: impl Fn() -> u64,
+) -> Result<(), Error> {
+    let old = store.read_raw(&Sighting::at())?;
+    // A sighting that another process has written meanwhile may show that the era has ended.
+    let found = old.as_ref().and_then(|it| Sighting::at().open(it).ok());
+    if found.filter(|it| it.era == era.id) == era.sighting {
+        let seen_ms = store.now()?.map_or_else(host_ms, unix_ms).max(now.origin.created_ms);
+        let sighting = Sighting { era: era.id, seen_ms, view: now.view, run: now.run };
+        // The caller's next read shows whether this was written.
+        let _ = store.write(&Sighting::at(), old.as_ref(), &sighting)?;
+    }
+    Ok(())
+}
+
 /// Makes a new era. All else that a loss calls for is written first, so that a crash cannot leave it
 /// half done.
 fn begin(
     store: &Store,
-    stored: Option<&Record>,
+    ended: &Ended<'_>,
     now: Incarnation,
-    previous: Option<&Era>,
     host_ms: impl Fn() -> u64,
 ) -> Result<Tried<Era>, Error> {
+    let Ended { stored, found, previous } = *ended;
     // The record may be newer than our reading of the incarnation.
-    let is_same = |it: Incarnation| it.has_name(&now.name) && it.signs == now.signs;
+    let is_same = |it: Incarnation| it.continues(&now) && it.signs == now.signs;
     if !store.incarnation()?.is_some_and(is_same) {
         return Ok(Tried::Again);
     }
@@ -148,16 +206,50 @@ fn begin(
     let follows_loss = stored.is_some() || previous.is_some() || now.was_emptied;
     if follows_loss {
         let snapshot = Snapshot::read(store, Scope::Everything)?;
+        let restored = found.or(previous).filter(|era| era.was_restored(&now));
         // If another process has done this already, a quiet period may have begun, and must not restart.
-        let ended = decode(stored);
         if store.read_raw(&Era::at())?.as_ref() != stored
-            || outdate_fences(store, &snapshot, ended.as_ref(), &now)?.is_again()
-            || record_loss(store, &snapshot, ended.as_ref(), now_ms()?)?.is_again()
+            || outdate_fences(store, &snapshot, found, &now)?.is_again()
+            || record_loss(store, &snapshot, found, now_ms()?)?.is_again()
         {
+            return Ok(Tried::Again);
+        }
+        if let Some(era) = restored
+            && record_restore(store, era, &now, now_ms()?)?.is_again()
+        {
+            return Ok(Tried::Again);
+        }
+        if now.needs_sighting() && found.is_none() && forget_sighting(store)?.is_again() {
             return Ok(Tried::Again);
         }
     }
     Ok(Tried::Done(Era::new(now, now_ms()?, follows_loss)))
+}
+
+/// Replaces a sighting that is damaged with one that belongs to no era.
+fn forget_sighting(store: &Store) -> Result<Tried, Error> {
+    let at = Sighting::at();
+    let Some(old) = store.read_raw(&at)?.filter(|it| at.open(it).is_err()) else {
+        return Ok(Tried::Done(()));
+    };
+    Ok(store.write(&at, Some(&old), &Sighting::default())?.map(drop))
+}
+
+/// Notes that the counters may have gone back by any amount, so that segments stop.
+fn record_restore(
+    store: &Store,
+    restored: &Era,
+    now: &Incarnation,
+    noticed_ms: u64,
+) -> Result<Tried, Error> {
+    // Every process that notices this restore works out the same ID.
+    let id = checksum(&format!("{} {} {} {now}", restored.id, now.signs, now.origin.created_ms));
+    let at = RestoreRecord::at();
+    let stored = store.read_raw(&at)?;
+    if stored.as_ref().is_some_and(|it| at.open(it).is_ok_and(|it| it.id == id)) {
+        return Ok(Tried::Done(()));
+    }
+    Ok(store.write(&at, stored.as_ref(), &RestoreRecord { id, noticed_ms })?.map(drop))
 }
 
 /// Makes every namespace see a fail-over, even if the incarnation has or gets back its old name.

@@ -33,7 +33,7 @@ const MAX_VALUE_BYTES: usize = 1024;
 /// | URL | Feature |
 /// |---|---|
 /// | `file:/PATH` or `file:~/PATH`, a folder on a local disk | `std`, the default |
-/// | `postgres://USER:PASSWORD@HOST/DATABASE?sslmode=verify-full` | `postgres` |
+/// | `postgres://USER:PASSWORD@HOST/DATABASE?sslmode=verify-full`, also with several hosts | `postgres` |
 /// | `mysql://USER:PASSWORD@HOST/DATABASE?ssl-mode=verify_identity`, for MariaDB too | `mysql` |
 /// | `zk://HOST:PORT[,HOST:PORT]/PATH` | `zookeeper` |
 /// | `k8s://NAMESPACE` | `k8s` |
@@ -233,8 +233,8 @@ impl Backend for Store {
         })
     }
 
-    fn has_lagging_replica(&self) -> Result<bool, Error> {
-        self.call(&[], |backend| backend.has_lagging_replica())
+    fn max_counter(&self) -> Result<u64, Error> {
+        self.call(&[], |backend| backend.max_counter())
     }
 
     fn own_nodes(&self) -> Result<Vec<(Layout, u64)>, Error> {

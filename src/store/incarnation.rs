@@ -21,12 +21,31 @@ pub struct Incarnation {
     pub(crate) earlier_names: Option<String>,
     /// If it may have begun with an empty store, the least time that has passed since.
     pub(crate) age: Option<Duration>,
-    /// If any restart may have lost writes, when the server started, by its own clock. Otherwise 0.
+    /// Whether it may have begun with data that is older than a replica's would be, as from a snapshot.
+    pub(crate) may_have_old_data: bool,
+    /// If the server's latest start may have lost writes, when that was, by its own clock. Otherwise 0.
     pub(crate) started_ms: u64,
+    /// If the server can prove that it has lost nothing since it started, a name for that start. While
+    /// this stays the same, neither `started_ms` nor the first of the signs shows a loss.
+    pub(crate) run: String,
+    /// If writes may be lost whenever a cluster's members change, a name for the present ones.
+    pub(crate) view: String,
     /// Whether the server shows that the records have been emptied or rewritten at some time.
     pub(crate) was_emptied: bool,
+    pub(crate) origin: Origin,
     /// How long a client may go on using the old server after the address has moved.
     pub(crate) overlap: Duration,
+}
+
+/// What a server shows of where its table of records came from. A restore from a dump is told by this.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Origin {
+    /// If a server and all of its replicas have names that start alike, how they do.
+    pub(crate) lineage: Option<String>,
+    /// Whether the last of the signs stands for a table that was filled afresh, and not just rewritten.
+    pub(crate) is_loaded: bool,
+    /// On a cluster, whose members differ in this, when the table was created. Otherwise 0.
+    pub(crate) created_ms: u64,
 }
 
 impl Incarnation {
@@ -37,8 +56,12 @@ impl Incarnation {
             signs: String::new(),
             earlier_names: None,
             age: None,
+            may_have_old_data: false,
             started_ms: 0,
+            run: String::new(),
+            view: String::new(),
             was_emptied: false,
+            origin: Origin::default(),
             overlap: Duration::ZERO,
         }
     }
@@ -50,7 +73,7 @@ impl Incarnation {
     /// its generators must have the same options, since none can learn the others' from the store.
     /// Versions must not come back even then, so start each record at a random one.
     pub fn maybe_empty(self, age: Duration) -> Self {
-        Self { age: Some(age), ..self }
+        Self { age: Some(age), may_have_old_data: true, ..self }
     }
 
     /// Whether a recorded name stands for this incarnation.
@@ -58,9 +81,16 @@ impl Incarnation {
         name == self.name || self.earlier_names.as_ref().is_some_and(|it| name.starts_with(it))
     }
 
-    /// Whether this is still the incarnation that had this name and these signs.
-    pub(crate) fn continues(&self, name: &str, signs: &str) -> bool {
-        self.has_name(name) && self.signs.starts_with(signs)
+    /// Whether this is in every way the incarnation that was read `before`.
+    pub(crate) fn continues(&self, before: &Self) -> bool {
+        self.has_name(&before.name)
+            && self.signs.starts_with(&before.signs)
+            && (&self.run, &self.view) == (&before.run, &before.view)
+    }
+
+    /// Whether the server shows anything that an era's own record has no room for.
+    pub(crate) fn needs_sighting(&self) -> bool {
+        !self.run.is_empty() || !self.view.is_empty() || self.origin.created_ms > 0
     }
 }
 

@@ -58,8 +58,10 @@ impl StoreOptions {
     /// Whether to guard leases and segments against a fail-over that loses the last few writes. The
     /// default is to, on PostgreSQL, MySQL, MariaDB and Redis.
     ///
-    /// After a fail-over, running generators go on, and new ones wait out a quiet period of about
-    /// 100 s by default. Segments skip ahead. Turn this off only if your replication never loses an acknowledged write.
+    /// After a fail-over, running generators go on, and new ones wait about 10 s for a spare node, or
+    /// about 100 s if there is none. Segments skip ahead.
+    ///
+    /// Turn this off only if your replication never loses an acknowledged write.
     ///
     /// ```
     /// use rimeid::store::{Backend, StoreOptions};

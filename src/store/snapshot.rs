@@ -6,7 +6,10 @@ use super::{
     backend::{Backend, Private, Record, Row},
     handle::Store,
     names,
-    records::{Address, FenceRecord, Kind, Lease, OwnerRecord, QuietRecord, Stored, TermsRecord},
+    records::{
+        Address, FenceRecord, Kind, Lease, OwnerRecord, QuietRecord, SparesRecord, Stored,
+        TermsRecord, spares,
+    },
 };
 use crate::value::{error::Error, layout::shape::Shape};
 
@@ -20,6 +23,8 @@ pub(crate) struct Snapshot {
     pub(crate) owners: BTreeMap<String, Entry<OwnerRecord>>,
     /// By the namespaces that they guard.
     pub(crate) fences: BTreeMap<String, Entry<FenceRecord>>,
+    /// The leases of the spares, by the namespaces that they are stored in.
+    pub(crate) spares: BTreeMap<String, BTreeMap<u64, Entry<Lease>>>,
     /// It is left out if the fence is off.
     pub(crate) quiet: Option<Entry<QuietRecord>>,
 }
@@ -83,6 +88,12 @@ impl Snapshot {
         if needs_quiet {
             snapshot.get(store, &QuietRecord::at())?;
         }
+        if let Scope::Alone(ours) | Scope::WithFences(ours) | Scope::WithRivals(ours, _) = scope {
+            let has_spares = |book: &Book| book.known_leases().any(|it| it.value.is_spare());
+            if snapshot.namespaces.get(ours).is_some_and(has_spares) {
+                snapshot.list(store, &SparesRecord::namespace(ours))?;
+            }
+        }
         Ok(snapshot)
     }
 
@@ -97,6 +108,11 @@ impl Snapshot {
             self.fences.insert(key.clone(), entry(&namespace, &key, record));
         } else if (&*namespace, &*key) == QuietRecord::at().names() {
             self.quiet = Some(entry(&namespace, &key, record));
+        } else if namespace.starts_with(spares::PREFIX) {
+            if let Ok(node) = key.parse() {
+                let lease = entry(&namespace, &key, record);
+                self.spares.entry(namespace).or_default().insert(node, lease);
+            }
         } else if !namespace.starts_with('_') && names::check("namespace", &namespace).is_ok() {
             let book = self.namespaces.entry(namespace.clone()).or_default();
             if key == TermsRecord::KEY {

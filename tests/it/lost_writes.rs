@@ -12,9 +12,10 @@ use rimeid::{
 
 const HORIZON: u64 = 300;
 
+/// Its range is too small for spares, which would be written in the background.
 fn leased(store: &Store, clock: &ManualClock) -> Builder {
     let builder = Generator::builder(Layout::DEFAULT).store(store).clock(clock.clone());
-    builder.horizon(ms(HORIZON)).max_skew(ms(50))
+    builder.nodes(0..=30).horizon(ms(HORIZON)).max_skew(ms(50))
 }
 
 fn empty(site: &Site) {
@@ -146,7 +147,7 @@ fn after_a_fail_over_a_holder_writes_its_claim_again_and_a_newcomer_waits() {
 
     let error = builder.clone().claim_timeout(ms(0)).build().unwrap_err().to_string();
     // The horizon, a tick, twice the skew, and the rest of the last tick.
-    assert!(error.ends_with("is given out for another 402ms"), "{error}");
+    assert!(error.contains("is given out for another 402ms;"), "{error}");
     for at in [140, 280] {
         set_time(T0 + at);
         eventually("a renewal", || {
@@ -392,7 +393,6 @@ fn a_segment_that_was_idle_through_a_fail_over_and_the_fail_back_skips_and_waits
     switches.incarnation.store(1, SeqCst);
     std::thread::sleep(ms(1000));
 
-    // The store shows no replica, but one may not have connected again yet.
     idle.fill(&mut [0; 100]).unwrap();
     eventually("the wait", || events.texts().concat().contains("is held back").then_some(()));
     assert!(events.texts()[0].contains("skips to 2000001"), "{:?}", events.texts());
@@ -409,4 +409,45 @@ fn a_busy_key_that_vanishes_in_a_fail_over_is_not_created_again() {
     segment.fill(&mut vec![0; 300_001]).unwrap();
     let error = eventually("the loss", || segment.status().store_error);
     assert_eq!((error.kind(), store.counters().unwrap()), (ErrorKind::UnknownKey, vec![]));
+}
+
+/// Where a new key's counter stands once a process has asked for its first value.
+fn first_value(store: &Store, key: &str, start: impl FnOnce(rimeid::SegmentBuilder)) -> u64 {
+    start(Segment::builder(store, key).min_step(1).max_step(1).max_wait(ms(1000)));
+    let counter = || store.counters().unwrap().into_iter().find(|(name, _)| name.starts_with(key));
+    eventually("the counter", counter).1.next
+}
+
+#[test]
+fn a_key_that_may_have_been_lost_skips_however_long_ago_that_was() {
+    let site = Site::file();
+    let (store, switches) = switched(&site, ms(5000));
+    for incarnation in [1, 2] {
+        switches.incarnation.store(incarnation, SeqCst);
+        *switches.clock.lock().unwrap() = Some(UNIX_EPOCH + ms(T0));
+        drop(leased(&store, &ManualClock::new(T0)).claim_timeout(ms(0)).build());
+    }
+    *switches.clock.lock().unwrap() = Some(UNIX_EPOCH + ms(T0 + 400 * 86_400_000));
+    assert!(first_value(&store, "orders", |it| drop(it.create(1).build())) > 2_000_000);
+
+    // Numbers that restart are in doubt only in a period that had begun by then.
+    #[cfg(feature = "jiff")]
+    for (key, days, skips) in [("today", 0, true), ("tomorrow", 1, false)] {
+        let next = first_value(&store, key, move |it| {
+            let daily = it.restart_each(rimeid::Period::Day, jiff::tz::TimeZone::UTC);
+            drop(daily.clock(ManualClock::new(T0 + days * 86_400_000)).build());
+        });
+        assert_eq!(next > 20_000, skips, "{key} is at {next}");
+    }
+}
+
+#[test]
+fn a_high_start_waits_for_the_replicas_and_a_low_one_does_not() {
+    let site = Site::file();
+    let (store, switches) = switched(&site, ms(5000));
+    switches.incarnation.store(1, SeqCst);
+    let builder = |key, start| Segment::builder(&store, key).create(start);
+    assert_eq!(builder("low", 50_001).build().unwrap().next_id(), Ok(50_001));
+    let error = builder("high", 2_000_001).max_wait(ms(2000)).build().unwrap_err();
+    assert!(error.to_string().contains("is held back"), "{error}");
 }

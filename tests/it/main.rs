@@ -29,6 +29,7 @@ mod repairs;
 mod reserved;
 mod rollback;
 mod segments;
+mod spares;
 mod stored_formats;
 mod text;
 mod threads;

@@ -93,3 +93,16 @@ fn a_record_of_losses_of_format_1_opens() {
     let is_filled = |after_ms| backfill.ids_for(&[T0 + after_ms]).is_ok();
     assert_eq!([100_000, 100_001, 499_999, 500_000].map(is_filled), [false, true, true, false]);
 }
+
+#[test]
+fn a_restore_and_what_was_said_of_it_in_format_1_open() {
+    let site = Site::file();
+    let (store, switches) = switched(&site, ms(5000));
+    load(&store, include_str!("../fixtures/restore-1/records.tsv"));
+    switches.incarnation.store(1, SeqCst);
+    let start =
+        |key| Segment::builder(&store, key).create(1).max_wait(ms(2000)).build().unwrap_err();
+    assert!(start("tickets").to_string().contains("resume-counters"));
+    assert!(start("orders").to_string().contains("is held back"));
+    assert_eq!(store.counters().unwrap()[0].1.next, 2_000_501 + 1000);
+}

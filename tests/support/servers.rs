@@ -17,6 +17,8 @@ use super::eventually;
 pub struct Server {
     pub kind: &'static str,
     pub port: u16,
+    /// Every start has these, and so do its replicas.
+    pub options: Vec<String>,
     process: Option<Child>,
     folder: tempfile::TempDir,
 }
@@ -57,7 +59,7 @@ impl Server {
         };
         // Below the range from which outgoing connections take their ports.
         let port = (0..1000).map(|_| fastrand::u16(10_000..20_000)).find(is_free).unwrap();
-        Self { kind, port, process: None, folder }
+        Self { kind, port, options: Vec::new(), process: None, folder }
     }
 
     pub fn data(&self) -> PathBuf {
@@ -143,7 +145,7 @@ impl Server {
             ]);
             command
         };
-        self.spawn(command.args(options));
+        self.spawn(command.args(&self.options).args(options));
     }
 
     fn spawn(&mut self, command: &mut Command) {
@@ -217,7 +219,9 @@ impl Server {
         let port = self.port.to_string();
         let options = ["-N", "-cfast", "-h127.0.0.1", "-Urimeid", "-p", &port, "-D"];
         match self.kind {
-            "postgres" => output(as_postgres("pg_basebackup").args(options).arg(copy.data())),
+            "postgres" if self.process.is_some() => {
+                output(as_postgres("pg_basebackup").args(options).arg(copy.data()))
+            }
             _ => output(Command::new("cp").arg("-a").args([self.data(), copy.data()])),
         };
         copy
@@ -246,6 +250,7 @@ impl Server {
     /// An asynchronous replica that has all that this server has now.
     pub fn replica(&self) -> Self {
         let mut replica = Self::new(self.kind);
+        replica.options.clone_from(&self.options);
         let port = self.port.to_string();
         if self.kind == "postgres" {
             let options = ["-R", "-N", "-cfast", "-h127.0.0.1", "-Urimeid", "-p", &port, "-D"];
@@ -317,7 +322,19 @@ impl Server {
         };
     }
 
-    /// Stops a SQL server in good order.
+    /// Kills one of PostgreSQL's processes, and returns when the server has recovered.
+    pub fn crash_a_backend(&self) {
+        let reset = "SELECT stats_reset FROM pg_stat_archiver";
+        let before = self.sql(reset);
+        let pid = self.sql("SELECT pid FROM pg_stat_activity WHERE backend_type = 'walwriter'");
+        output(Command::new("kill").args(["-KILL", &pid]));
+        eventually("the recovery", || {
+            let ran = self.client(reset).output().unwrap();
+            (ran.status.success() && ran.stdout.trim_ascii() != before.as_bytes()).then_some(())
+        });
+    }
+
+    /// Stops a server in good order.
     pub fn shut_down(&mut self) {
         let mut process = self.process.take().unwrap();
         let signal = if self.kind == "postgres" { "-INT" } else { "-TERM" };

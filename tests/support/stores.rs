@@ -306,10 +306,6 @@ impl Backend for Switched {
         let number = self.0.incarnation.load(SeqCst);
         Ok((number > 0).then(|| Incarnation::new(number.to_string())))
     }
-
-    fn has_lagging_replica(&self) -> Result<bool, Error> {
-        Ok(false)
-    }
 }
 
 /// Leases these nodes and gives them back unused. In a range of up to three nodes, one that was released

@@ -10,7 +10,6 @@ use crate::{
     args::Admin,
     nodes,
     output::{Out, Result},
-    time,
 };
 
 pub fn show(store: &Store, args: &Admin, out: &mut Out) -> Result {
@@ -54,15 +53,7 @@ fn describe(namespace: &Namespace, zone: &TimeZone, out: &mut Out) -> Result {
         None => writeln!(out, "layout:    {layout}")?,
     }
     writeln!(out, "nodes:     {}-{}", nodes.start(), nodes.end())?;
-    let fence = match (namespace.reach, quiet_until_ms(namespace)) {
-        (None, _) => "none".to_owned(),
-        _ if namespace.unseen_fail_over => {
-            "the store has failed over; the next generator starts a quiet period".to_owned()
-        }
-        (_, Some(until_ms)) => format!("quiet period until {}", time::show_always(until_ms, zone)),
-        _ => "no quiet period".to_owned(),
-    };
-    writeln!(out, "fence:     {fence}")?;
+    nodes::write_fence(namespace, zone, out)?;
     nodes::write_table(&namespace.leases, zone, out)?;
     Ok(writeln!(out)?)
 }
@@ -83,13 +74,9 @@ fn as_json(namespace: &Namespace) -> Value {
         "first_node": namespace.nodes.start(),
         "last_node": namespace.nodes.end(),
         "fenced": namespace.reach.is_some(),
-        "quiet_until_unix_ms": quiet_until_ms(namespace),
+        "quiet_until_unix_ms": nodes::quiet_until_ms(namespace),
+        "spares": namespace.spares,
         "unseen_fail_over": namespace.unseen_fail_over,
         "leases": Vec::from_iter(namespace.leases.iter().map(lease)),
     })
-}
-
-/// The end of a quiet period that is still going on.
-fn quiet_until_ms(namespace: &Namespace) -> Option<u64> {
-    namespace.quiet_until_unix_ms.filter(|&until_ms| until_ms >= time::now_ms())
 }

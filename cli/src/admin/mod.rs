@@ -21,10 +21,18 @@ pub fn run(args: &Admin, out: &mut Out) -> Result {
     let config = args.store.config_with(args.namespace.as_ref())?;
     match &args.command {
         None | Some(AdminCommand::Check | AdminCommand::Reserve { .. }) => {}
-        Some(AdminCommand::SetNodes { layout, .. } | AdminCommand::FreeNode { layout, .. }) => {
+        Some(
+            AdminCommand::SetNodes { layout, .. }
+            | AdminCommand::SetSpares { layout, .. }
+            | AdminCommand::FreeNode { layout, .. },
+        ) => {
             store::require(&config, Some(&store::state_folder_namespace(&layout.get()?)))?;
         }
-        Some(AdminCommand::RaiseCounter { .. } | AdminCommand::ResetFence { .. }) => {
+        Some(
+            AdminCommand::RaiseCounter { .. }
+            | AdminCommand::ResumeCounters { .. }
+            | AdminCommand::ResetFence { .. },
+        ) => {
             store::require(&config, None)?;
         }
     }
@@ -41,7 +49,9 @@ pub fn run(args: &Admin, out: &mut Out) -> Result {
             let node = reserve(node.add_to(config.clone())?, name, |_| Ok(()))?.1.node;
             (node.to_string(), json!({ "name": name, "node": node }))
         }
-        Some(AdminCommand::RaiseCounter { .. }) if args.namespace.is_some() => {
+        Some(AdminCommand::RaiseCounter { .. } | AdminCommand::ResumeCounters { .. })
+            if args.namespace.is_some() =>
+        {
             return Err("a counter belongs to the whole store, so it takes no --namespace".into());
         }
         Some(AdminCommand::RaiseCounter { key, next }) => {
@@ -51,6 +61,24 @@ pub fn run(args: &Admin, out: &mut Out) -> Result {
                     "the next range of {key:?} starts at {next}; running processes first use up what they hold"
                 ),
                 json!({ "key": key, "next": next.to_string() }),
+            )
+        }
+        Some(AdminCommand::ResumeCounters { key, skip, .. }) => {
+            let skip = skip.unwrap_or(0);
+            store.resume_counters(key.as_deref(), skip)?;
+            let which = key.as_ref().map_or("every counter".to_owned(), |key| format!("{key:?}"));
+            let how = if skip == 0 {
+                String::new()
+            } else {
+                format!(", at least {skip} values further on")
+            };
+            (format!("{which} goes on{how}"), json!({ "key": key, "skip": skip.to_string() }))
+        }
+        Some(AdminCommand::SetSpares { most, .. }) => {
+            store.set_spares(name, *most)?;
+            (
+                format!("{name:?} keeps at most {most} spare nodes"),
+                json!({ "namespace": name, "most": most }),
             )
         }
         Some(AdminCommand::ResetFence { .. }) if args.namespace.is_some() => {

@@ -246,6 +246,27 @@ pub enum AdminCommand {
         /// The least value that it may give next
         next: u64,
     },
+    /// Let segments go on after a restore from a dump
+    #[command(group = clap::ArgGroup::new("loss").required(true))]
+    ResumeCounters {
+        /// One counter's name [default: every counter]
+        key: Option<String>,
+        /// Skip this many values first: at least as many as a key has reserved since the dump
+        #[arg(long, value_name = "COUNT", group = "loss")]
+        skip: Option<u64>,
+        /// Confirm that no value was reserved after the dump was made
+        #[arg(long, group = "loss")]
+        nothing_lost: bool,
+    },
+    /// Limit a namespace's spare nodes, and make the rest ordinary nodes again
+    ///
+    /// New generators use spares in the 100 s after a fail-over. There are never more than an eighth of the range.
+    SetSpares {
+        /// The most that it may have
+        most: u64,
+        #[command(flatten)]
+        layout: LayoutArgs,
+    },
     /// Change which nodes a namespace can lease. Refused if a node outside them is in use
     SetNodes {
         #[arg(value_name = "FIRST-LAST", value_parser = rimeid::Config::parse_nodes)]

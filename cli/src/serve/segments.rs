@@ -6,10 +6,7 @@ use std::{
 };
 
 use rimeid::{Error, ErrorKind, Segment, Store};
-use tokio::{
-    sync::Semaphore,
-    time::{Instant, sleep, timeout},
-};
+use tokio::time::{Instant, sleep, timeout};
 use tracing::{error, info};
 
 use super::{
@@ -22,8 +19,6 @@ use super::{
 use crate::args::serve::Args;
 
 const MAX_KEY_CHARS: usize = 128;
-/// Each key that is being opened has a thread.
-const MAX_OPENING: usize = 64;
 /// A request that waits for longer needs one of its key's places.
 const SHORT_WAIT: Duration = Duration::from_secs(1);
 /// A key that could not be opened gives its error for this long before it is tried again.
@@ -37,7 +32,6 @@ pub struct Segments {
     create: bool,
     is_beside_leaf: bool,
     table: RwLock<KeyTable>,
-    opening: Semaphore,
     began: Instant,
     metrics: Arc<Metrics>,
 }
@@ -50,7 +44,6 @@ impl Segments {
             create: args.create_keys,
             is_beside_leaf: args.has_leaf_routes(),
             table: RwLock::default(),
-            opening: Semaphore::new(MAX_OPENING),
             began: Instant::now(),
             metrics,
         });
@@ -145,8 +138,14 @@ impl Segments {
         }
         let entry = Arc::new(Entry::new(self.now_ms()));
         table.entries.insert(key.to_owned(), entry.clone());
+        // A key that exists is created too, should a fail-over lose it. Leaf's rows may start at 0.
+        let start = match self.keys.known().get(key) {
+            Some(Ok(counter)) => counter.next.min(1),
+            _ => 1,
+        };
+        let start = may_create.then_some(start);
         // This is a task of its own, so that it is done once, whatever becomes of the callers.
-        tokio::spawn(self.clone().open_key(key.to_owned(), entry.clone(), is_new));
+        tokio::spawn(self.clone().open_key(key.to_owned(), entry.clone(), start));
         Ok(entry)
     }
 
@@ -160,14 +159,12 @@ impl Segments {
         Error::new(ErrorKind::UnknownKey, format_args!("there is no key {key:?}; {advice}"))
     }
 
-    async fn open_key(self: Arc<Self>, key: String, entry: Arc<Entry>, is_new: bool) {
+    async fn open_key(self: Arc<Self>, key: String, entry: Arc<Entry>, start: Option<u64>) {
         let mut builder = Segment::builder(&self.store, &key).on_event(self.metrics.on_event());
-        if is_new {
-            builder = builder.create(1);
+        if let Some(start) = start {
+            builder = builder.create(start);
         }
-        let place = self.opening.acquire().await;
         let segment = builder.build_async().await;
-        drop(place);
         self.keys.end_creating(&key);
         let first = segment.as_ref().ok().and_then(|it| Some(it.ranges().first()?.start));
         if let Some((first, last)) = first.zip(self.read(|table| table.last_value(&key)))

@@ -160,6 +160,41 @@ fn quiet_periods_are_shared_with_the_release() {
     }
 }
 
+/// The release keeps off the spares and waits as it always has, and neither build starts the other's quiet
+/// period again.
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs the released command and servers: .ci/compatibility"]
+fn a_store_with_spares_is_shared_with_the_release() {
+    let mut cluster = cluster::Cluster::new("postgres");
+    let layout = OwnEpoch::new("time:41,node:5,seq:4");
+    let site = Site { url: cluster.url.clone(), ..Site::file() };
+    let new =
+        format!("new -n 200 --layout {} --horizon 18s --max-skew 500ms --rollback reject", *layout);
+    let nodes = |turn| {
+        let first = rimeid::Id::new(numbers(turn, &site, &new)[0]);
+        layout.decode(first).unwrap().node()
+    };
+    nodes(1);
+    let spares = cluster.store().namespace("default").unwrap().unwrap().spares;
+    assert!(spares.len() == 4 && (0..40).all(|_| !spares.contains(&nodes(0))));
+    assert!(run(1, &site, &format!("nodes --layout {}", *layout)).contains("(0 of 4 held)"));
+
+    // Today's build sees that nothing was lost, and the release goes by that.
+    cluster.primary.crash_a_backend();
+    for turn in [1, 0] {
+        run(turn, &site, &format!("{new} --claim-timeout 0s"));
+    }
+
+    cluster.fail_over(|| nodes(0));
+    assert!(!command(0, &site, &format!("{new} --claim-timeout 0s")).status.success());
+    let quiet_until_ms =
+        || cluster.store().namespace("default").unwrap().unwrap().quiet_until_unix_ms;
+    let first = quiet_until_ms();
+    let is_spare = on_threads(4, |turn| spares.contains(&nodes(turn)));
+    assert_eq!((is_spare, quiet_until_ms()), (vec![false, true, false, true], first));
+}
+
 /// Each build in turn holds a fixed node, with a lead over the clock, and is killed.
 #[test]
 #[ignore = "needs the released command and servers: .ci/compatibility"]

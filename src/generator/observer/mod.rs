@@ -105,6 +105,12 @@ impl Observer {
     pub(crate) fn flush(&self) {
         self.outbox.flush();
     }
+
+    /// Whether [`flush`](Self::flush) would have to wait.
+    #[cfg(feature = "tokio")]
+    pub(crate) fn has_undelivered(&self) -> bool {
+        !self.outbox.is_empty()
+    }
 }
 
 fn deliver(handler: Option<&Handler>, event: &Event) {

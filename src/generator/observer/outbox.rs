@@ -64,6 +64,11 @@ impl Outbox {
         }
     }
 
+    #[cfg(feature = "tokio")]
+    pub(super) fn is_empty(&self) -> bool {
+        !lock(&self.queue).has_thread
+    }
+
     fn deliver_all(&self) {
         IS_DELIVERING.set(true);
         while let Some(event) = self.next() {

@@ -85,8 +85,13 @@ fn mismatch(terms: &Terms, theirs: &TermsRecord) -> Error {
     let namespace = &terms.namespace;
     let ours = record_of(terms);
     let advice = match theirs.layout == ours.layout {
-        true => "give it the same range of nodes, or change that with `rimeid store set-nodes`",
-        false => "give it the same layout, or another namespace, as with --namespace",
+        true => format!(
+            "give it the same range of nodes, or change that with `rimeid store set-nodes {}-{} --namespace \
+             {namespace:?}`. If that was done just before a fail-over or since a backup, it may be lost, so run it again",
+            ours.nodes.start(),
+            ours.nodes.end()
+        ),
+        false => "give it the same layout, or another namespace, as with --namespace".to_owned(),
     };
     let theirs = theirs.body();
     let ours = ours.body();

@@ -2,14 +2,14 @@
 
 use std::{collections::BTreeSet, ops::RangeInclusive, time::Duration};
 
-use super::{blocked::Blocked, claim::Claim, fence::View, terms::Terms};
+use super::{blocked::Blocked, claim::Claim, fence::View, spares::NoSpare, terms::Terms};
 use crate::{
     generator::{clock::counter::Counter, engine::Engine, state::mix},
     node::{
         host::{Claimant, LeasedNode},
-        ledger::{Ledger, Now, Quiet, Standing},
+        ledger::{Ledger, Now, Quiet, Standing, range_len},
     },
-    store::records::{Lease, lease},
+    store::records::{Lease, Stored, lease},
     value::error::Error,
 };
 
@@ -17,7 +17,10 @@ use crate::{
 const MAX_TRIES: u64 = 1 << 16;
 
 /// No new node is taken while this many are released, or this many leases have run out.
-const MOST_SPARE: u64 = 32;
+const ENOUGH_FREE: u64 = 32;
+/// Under the fence, up to this many leases may run out first. A whole fleet's leases look like that on an
+/// old primary that the address has moved back to.
+const MOST_LAPSED: u64 = 256;
 
 pub(super) enum Choice {
     /// A claim on a node that is free, and belongs to our namespace. It has not been written yet.
@@ -79,14 +82,22 @@ impl Chooser {
         let Round { terms, engine, fence, .. } = round;
         let ledger = terms.ledger_with_functions()?;
         let mut quiet = ledger.quiet(fence.map(|fence| &fence.present))?;
-        let left = ledger.left(quiet.fence_ms, round.now());
-        if !left.is_zero() {
-            let may_be_empty = fence.is_some_and(|it| it.present.incarnation.age.is_some());
-            let blocked = if may_be_empty { Blocked::MaybeEmptied } else { Blocked::Quiet };
-            return Ok(Choice::Blocked(blocked(left)));
-        }
         let own_left = self.own_node_only_until.saturating_sub(engine.source().monotonic());
         let left = own_left.max(ledger.left(quiet.reported_ms, round.now()));
+        let fence_left = ledger.left(quiet.fence_ms, round.now());
+        if !fence_left.is_zero() {
+            // A write that was lost with no sign from the server may have been a spare's lease.
+            let why = match fence.filter(|_| left.is_zero()) {
+                Some(fence) => match self.choose_spare(round, &ledger, fence, quiet, fence_left)? {
+                    Ok(choice) => return Ok(choice),
+                    Err(why) => why,
+                },
+                None => Some(NoSpare::MayBeInUse),
+            };
+            let may_be_empty = fence.is_some_and(|it| it.present.incarnation.age.is_some());
+            let blocked = if may_be_empty { Blocked::MaybeEmptied } else { Blocked::Quiet };
+            return Ok(Choice::Blocked(blocked(fence_left, why)));
+        }
         if left.is_zero() {
             return self.choose_among(round, &ledger, terms.pinned, quiet);
         }
@@ -99,6 +110,51 @@ impl Chooser {
             }
         }
         Ok(Choice::Blocked(Blocked::LostWrite(left)))
+    }
+
+    /// Picks a spare at random, or says why the quiet period has to be waited out.
+    fn choose_spare<C: Counter>(
+        &mut self,
+        round: &Round<'_, C>,
+        ledger: &Ledger,
+        fence: &View,
+        quiet: Quiet,
+        quiet_left: Duration,
+    ) -> Result<Result<Choice, Option<NoSpare>>, Error> {
+        let spares = match fence.spares.filter(|_| fence.quiet_until_ms == quiet.fence_ms) {
+            Some(Ok(spares)) => spares,
+            unusable => return Ok(Err(unusable.and_then(Result::err))),
+        };
+        let nodes = ledger.spares().map(|it| it.value.node).filter(|it| round.nodes.contains(it));
+        let mut ready: Vec<_> = nodes.filter_map(|node| ledger.ready_spare(node)).collect();
+        let ages_in = Duration::from_millis(spares.ages_in_ms(fence.present.store_ms));
+        let wait = ledger.left(spares.from_ms, round.now()).max(ages_in);
+        if ready.is_empty() {
+            return Ok(Err(Some(NoSpare::NoneKept)));
+        } else if spares.from_ms >= quiet.fence_ms {
+            let is_old = fence.present.incarnation.may_have_old_data;
+            return Ok(Err(Some(if is_old { NoSpare::OldData } else { NoSpare::MayBeInUse })));
+        } else if wait >= quiet_left {
+            return Ok(Err(None));
+        } else if !wait.is_zero() {
+            return Ok(Ok(Choice::Blocked(Blocked::UntilSpares(wait))));
+        }
+
+        let random = self.random();
+        ready.retain(|stored| round.is_over(&stored.value));
+        ready.sort_by_key(|it| (self.tried.contains(&it.value.node), mix(it.value.node ^ random)));
+        let claim_id = self.random();
+        let in_order = ready.iter().map(|stored| stored.value.node);
+        let Ok((node, on_host)) =
+            round.first_on_host(in_order, claim_id, |it| ledger.ready_spare(it))?
+        else {
+            return Ok(Err(Some(NoSpare::AllHeld)));
+        };
+        let previous = ledger.ready_spare(node).cloned();
+        let used_ms = previous.as_ref().map_or(0, |stored| stored.value.until_unix_ms);
+        let lease =
+            self.begin(round, node, claim_id, used_ms.max(spares.from_ms).max(quiet.reported_ms));
+        Ok(Ok(Choice::Free(Box::new(Claim::new(lease, previous, on_host, round.fence, true)))))
     }
 
     /// Picks the first node that is free on this host too, in the order of [`preference`]. `only` is
@@ -125,10 +181,13 @@ impl Chooser {
         let (tried, used): (Vec<_>, Vec<_>) =
             used.into_iter().partition(|it| self.tried.contains(&it.node));
         let unused = shuffled(&nodes, random).filter(|&node| standing(node) == Standing::Unused);
-        let in_order = preference(round.nodes, &used, unused).chain(tried.iter().map(|it| it.node));
+        let in_order = preference(round.nodes, round.fence.is_some(), &used, unused)
+            .chain(tried.iter().map(|it| it.node));
 
         let claim_id = self.random();
-        let (node, on_host) = match round.first_on_host(in_order, claim_id, ledger)? {
+        let (node, on_host) = match round
+            .first_on_host(in_order, claim_id, |it| ledger.lease(it))?
+        {
             Ok(found) => found,
             Err(obstacle) => return round.why_none(ledger, &nodes, obstacle).map(Choice::Blocked),
         };
@@ -136,22 +195,28 @@ impl Chooser {
         if ledger.acquire(&terms.store, &terms.layout, node, previous.is_some())?.is_again() {
             return Ok(Choice::Conflict);
         }
+        let lease =
+            self.begin(round, node, claim_id, ledger.used_until_ms(node).max(quiet.until_ms()));
+        Ok(Choice::Free(Box::new(Claim::new(lease, previous, on_host, round.fence, false))))
+    }
+
+    /// The lease of a new claim, which so far ends at its floor.
+    fn begin<C>(&mut self, round: &Round<'_, C>, node: u64, claim_id: u64, floor_ms: u64) -> Lease {
         self.tried.insert(node);
-        let lease = Lease {
+        Lease {
             node,
-            until_unix_ms: ledger.used_until_ms(node).max(quiet.until_ms()),
+            until_unix_ms: floor_ms,
             released: false,
             host: lease::host(),
             pid: std::process::id(),
             token: u128::from(claim_id) << 64,
-            is_isolated: terms.is_isolated,
-        };
-        Ok(Choice::Free(Box::new(Claim::new(lease, previous, on_host, round.fence))))
+            is_isolated: round.terms.is_isolated,
+        }
     }
 }
 
 impl<C: Counter> Round<'_, C> {
-    fn now(&self) -> Now {
+    pub(super) fn now(&self) -> Now {
         Now { host_ms: self.now_ms, store_ms: self.fence.map(|fence| fence.present.store_ms) }
     }
 
@@ -168,6 +233,13 @@ impl<C: Counter> Round<'_, C> {
         }
     }
 
+    /// Whether a spare's lease has ended, and so has its last tick.
+    fn is_over(&self, lease: &Lease) -> bool {
+        let shape = self.engine.shape();
+        Standing::of(lease, shape, self.now()).is_free()
+            && Now::of_host(self.now_ms).wait_ms(shape, lease.until_unix_ms) == 0
+    }
+
     /// Why none of the nodes can be had. A cause that passes by itself comes first.
     fn why_none(
         &self,
@@ -179,6 +251,7 @@ impl<C: Counter> Round<'_, C> {
         let mut owned = None;
         let mut reserved = None;
         let mut damage = None;
+        let mut has_spares = false;
         for node in shuffled(nodes, 0) {
             match self.standing(ledger, node) {
                 Standing::InUse { left_ms } => {
@@ -186,16 +259,18 @@ impl<C: Counter> Round<'_, C> {
                 }
                 Standing::Owned(rival) => owned = owned.or(Some(rival)),
                 Standing::Reserved(name) => reserved = Some(name),
+                Standing::Spare => has_spares = true,
                 Standing::Function => reserved = reserved.or(Some("rimeid.next_id()")),
                 Standing::Damaged => damage = damage.or(Some(node).zip(ledger.damage(node))),
                 Standing::Unused | Standing::Released | Standing::Lapsed => {}
             }
         }
         let blocked = held_ms
-            .map(|ms| Blocked::Held(Duration::from_millis(ms)))
+            .map(|ms| Blocked::Held { left: Duration::from_millis(ms), has_spares })
             .or(on_host.map(Blocked::OnHost))
             .or(owned.map(|rival| Blocked::Owned(rival.to_owned())))
-            .or(reserved.map(|name| Blocked::Reserved(name.to_owned())));
+            .or(reserved.map(|name| Blocked::Reserved(name.to_owned())))
+            .or((has_spares && nodes.start() == nodes.end()).then_some(Blocked::Spare));
         match (blocked, damage) {
             (Some(blocked), _) => Ok(blocked),
             // A listing only shows that a record is damaged. Reading it can say more, such as its file.
@@ -204,17 +279,17 @@ impl<C: Counter> Round<'_, C> {
                 Err(error.clone())
             }
             // A range that is too long to try in full may have free nodes that were not drawn.
-            (None, None) => Ok(Blocked::Held(Duration::ZERO)),
+            (None, None) => Ok(Blocked::Held { left: Duration::ZERO, has_spares }),
         }
     }
 
     /// The first of these nodes that nothing else on this host has used, or else the first that
-    /// nothing else is using now.
-    fn first_on_host(
+    /// nothing else is using now. `lease` gives a node's record.
+    fn first_on_host<'a>(
         &self,
         mut nodes: impl Iterator<Item = u64>,
         claim_id: u64,
-        ledger: &Ledger,
+        lease: impl Fn(u64) -> Option<&'a Stored<Lease>>,
     ) -> Result<OnHost, Error> {
         let Terms { pinned, nodes: all, layout, is_isolated, .. } = self.terms;
         let source = self.engine.source();
@@ -228,7 +303,7 @@ impl<C: Counter> Round<'_, C> {
             if self.held == Some(node) {
                 return Ok(Ok((node, None)));
             }
-            let recorded = ledger.lease(node).map(|stored| stored.value.claim_id());
+            let recorded = lease(node).map(|stored| stored.value.claim_id());
             let claimant = Claimant { id: claim_id, recorded, can_move };
             match LeasedNode::take(&layout.shape, node, &claimant, || source.unix_ms())? {
                 Ok(taken) if !taken.is_busy => return Ok(Ok((node, Some(taken)))),
@@ -248,16 +323,17 @@ impl<C: Counter> Round<'_, C> {
 /// since its holder may only have been cut off.
 fn preference(
     range: &RangeInclusive<u64>,
+    is_fenced: bool,
     used: &[&Lease],
     unused: impl Iterator<Item = u64>,
 ) -> impl Iterator<Item = u64> {
-    let enough_released = match range.end() - range.start() + 1 {
-        ..4 => 1,
-        len => (len / 32).clamp(2, MOST_SPARE),
-    };
+    let len = range_len(range);
+    let enough_released = if len < 4 { 1 } else { (len / 32).clamp(2, ENOUGH_FREE) };
+    let enough_lapsed =
+        if is_fenced { (len / 4).clamp(ENOUGH_FREE, MOST_LAPSED) } else { ENOUGH_FREE };
     let mut first = Vec::new();
     let mut last = Vec::new();
-    for (is_released, enough) in [(true, enough_released), (false, MOST_SPARE)] {
+    for (is_released, enough) in [(true, enough_released), (false, enough_lapsed)] {
         let kind: Vec<_> = used.iter().filter(|it| it.released == is_released).collect();
         let place = if kind.len() as u64 >= enough { &mut first } else { &mut last };
         place.extend(kind.iter().map(|lease| lease.node));

@@ -7,7 +7,7 @@ use crate::{
     node::host::LeasedNode,
     store::{
         Incarnation, Record, Tried,
-        records::{Era, Lease, Stored},
+        records::{Address, Era, Lease, Stored},
     },
     value::{
         error::{Error, ErrorKind},
@@ -23,6 +23,8 @@ pub(super) struct Claim {
     pub(super) lease: Lease,
     /// Only the ticks after this time are ours.
     pub(super) floor_ms: u64,
+    /// Whether the node is a spare, whose lease has a record of its own.
+    pub(super) is_spare: bool,
     /// Our hold on the node on this host, until the generator starts to use it. There is none if
     /// the holder has the node there already, or is isolated.
     pub(super) on_host: Option<LeasedNode>,
@@ -103,10 +105,12 @@ impl Claim {
         previous: Option<Stored<Lease>>,
         on_host: Option<LeasedNode>,
         fence: Option<&View>,
+        is_spare: bool,
     ) -> Self {
         Self {
             floor_ms: lease.until_unix_ms,
             lease,
+            is_spare,
             on_host,
             state: State::New,
             nonces: VecDeque::new(),
@@ -177,7 +181,7 @@ impl Claim {
         if !self.is_in_doubt() {
             return Ok(Whose::Us);
         }
-        let found = match terms.store.read(&Lease::at(&terms.namespace, self.lease.node)) {
+        let found = match terms.store.read(&self.address(terms)) {
             Err(error) if error.kind() == ErrorKind::BadRecord => return Ok(Whose::Unknown),
             found => found?,
         };
@@ -208,6 +212,11 @@ impl Claim {
             state => state,
         };
         Ok(Whose::Us)
+    }
+
+    fn address(&self, terms: &Terms) -> Address<Lease> {
+        let at = if self.is_spare { Lease::of_spare_at } else { Lease::at };
+        at(&terms.namespace, self.lease.node)
     }
 
     fn has_written(&self, lease: &Lease) -> bool {
@@ -275,7 +284,7 @@ impl Claim {
             State::Held(granted) => State::InDoubt(granted),
             state => state,
         };
-        let at = Lease::at(&terms.namespace, lease.node);
+        let at = self.address(terms);
         let written = terms.store.write(&at, self.expected.as_ref(), &lease)?;
         if written.is_again() && self.state == State::Unanswered {
             self.state = State::Refused;

@@ -3,10 +3,11 @@
 //! Each namespace has one fence record. It names the store's *incarnation*, and says how far ahead
 //! of the store's clock a lease may *reach*. Whoever finds that the incarnation has changed records
 //! a time beyond every lease that may have been lost, in the field `floor`. Until then the namespace is in a
-//! *quiet period*, in which no node is claimed. docs/design-nodes.md has the rules with their reasons.
+//! *quiet period*, in which only spare nodes are claimed. docs/design-nodes.md has the rules with their reasons.
 
 use super::{
     skew::{Clocks, check_clocks},
+    spares::{self, Window},
     terms::Terms,
 };
 use crate::{
@@ -40,12 +41,34 @@ pub(super) struct View {
     pub(super) latest_until_ms: u64,
     /// How long it is until leases may reach as far as this holder needs.
     pub(super) short_for_ms: u64,
+    /// When the spares can be used, if the store's clock says that it is quiet.
+    pub(super) spares: Option<Window>,
+}
+
+impl View {
+    /// What tells the latest quiet period from every other.
+    pub(super) fn period(&self) -> (u64, u64) {
+        (self.present.era.id, self.quiet_until_ms)
+    }
+
+    /// No lease of a spare may be made to end later than this.
+    pub(super) fn spares_until_ms(&self) -> u64 {
+        match self.spares {
+            Some(Ok(spares)) if spares.ages_in_ms(self.present.store_ms) == 0 => spares.until_ms,
+            _ => 0,
+        }
+    }
 }
 
 /// What the clocks read, and the fence, unless the store has none or it is turned off.
 pub(super) type Start = (Clocks, Option<View>);
 
 impl Fence {
+    /// What the last round found.
+    pub(super) fn last(&self) -> Option<&View> {
+        self.last.as_ref()
+    }
+
     /// Reads the clocks, and brings the era and the fence record up to date.
     pub(super) fn start(
         &mut self,
@@ -68,7 +91,8 @@ impl Fence {
                 check_clocks(terms, before_ms, store_ms, host_ms())?;
             }
             let Some(incarnation) = incarnation else { return Ok(Tried::Done((clocks, None))) };
-            let Some(era) = Era::up_to_date(era?.as_ref(), &incarnation, previous) else {
+            let Some(era) = Era::up_to_date(&terms.store, era?.as_ref(), &incarnation, previous)?
+            else {
                 Era::enter(&terms.store, previous, &host_ms)?;
                 continue;
             };
@@ -83,7 +107,9 @@ impl Fence {
                 left_era_ms: left_era.map(|last| last.present.store_ms),
             };
             let found = record?.map(|record| at.stored(record)).transpose()?;
-            return Ok(self.update(terms, present, found)?.map(|view| (clocks, Some(view))));
+            return Ok(self
+                .update(terms, present, found, host_ms)?
+                .map(|view| (clocks, Some(view))));
         }
         Ok(Tried::Again)
     }
@@ -93,6 +119,7 @@ impl Fence {
         terms: &Terms,
         present: Present,
         stored: Option<Stored<FenceRecord>>,
+        host_ms: impl Fn() -> u64,
     ) -> Result<Tried<View>, Error> {
         let Terms { store, namespace, .. } = terms;
         let found = stored.as_ref().map(|it| &it.value);
@@ -123,7 +150,16 @@ impl Fence {
         }
 
         let latest_until_ms = present.store_ms.saturating_add(record.allowed_ms);
-        let view = View { present, quiet_until_ms: record.floor_ms, latest_until_ms, short_for_ms };
+        let quiet_until_ms = record.floor_ms;
+        let mut spares = None;
+        if present.store_ms <= quiet_until_ms {
+            let Tried::Done(window) = spares::enter(terms, &present, quiet_until_ms, host_ms)?
+            else {
+                return Ok(Tried::Again);
+            };
+            spares = Some(window);
+        }
+        let view = View { present, quiet_until_ms, latest_until_ms, short_for_ms, spares };
         Ok(Tried::Done(self.last.insert(view).clone()))
     }
 

@@ -30,6 +30,7 @@ const HOW_TO_SKIP: &str = "; where repeats do not matter, as in development, --n
 enum Cause {
     Holder,
     QuietPeriod,
+    Spares,
     Store,
 }
 
@@ -64,7 +65,7 @@ pub(super) fn run(
             }
             Ok(Outcome::Held(_) | Outcome::Conflict) => break,
             Ok(Outcome::Blocked(blocked))
-                if matches!(blocked, Blocked::Owned(_) | Blocked::Reserved(_))
+                if matches!(blocked, Blocked::Owned(_) | Blocked::Reserved(_) | Blocked::Spare)
                     || blocked.needs_reset() && !has_own_timeout =>
             {
                 return Err(Error::new(ErrorKind::NoFreeNode, blocked.describe(&terms)));
@@ -76,13 +77,14 @@ pub(super) fn run(
                     limit = claim_timeout.saturating_add(waited + blocked.left());
                 }
                 let advice =
-                    if matches!(blocked, Blocked::MaybeEmptied(_)) { HOW_TO_SKIP } else { "" };
+                    if matches!(blocked, Blocked::MaybeEmptied(..)) { HOW_TO_SKIP } else { "" };
                 let error = Error::new(ErrorKind::NoFreeNode, blocked.describe(&terms) + advice);
-                (
-                    if is_quiet { Cause::QuietPeriod } else { Cause::Holder },
-                    error,
-                    Some(blocked.left()),
-                )
+                let cause = match blocked {
+                    Blocked::UntilSpares(_) => Cause::Spares,
+                    _ if is_quiet => Cause::QuietPeriod,
+                    _ => Cause::Holder,
+                };
+                (cause, error, Some(blocked.left()))
             }
             Err(error) if error.kind() == ErrorKind::Store => (Cause::Store, error, None),
             Err(error) => return Err(error),
@@ -91,7 +93,8 @@ pub(super) fn run(
         failures = if cause == Cause::Store { failures + 1 } else { 0 };
         let left = limit.saturating_sub(waited);
         // A store that has failed over may fail again, so a quiet period is not given up for that.
-        let waits_for_store = has_own_timeout || announced == Some(Cause::QuietPeriod);
+        let waits_for_store =
+            has_own_timeout || matches!(announced, Some(Cause::QuietPeriod | Cause::Spares));
         let may_try_again = failures < TRIES && round.elapsed() < store_timeout / 2;
         let goes_on = match cause {
             Cause::Store => may_try_again || (waits_for_store && !left.is_zero()),
@@ -100,8 +103,8 @@ pub(super) fn run(
         if !goes_on {
             return Err(error);
         }
-        let is_notable =
-            waited.max(expected.unwrap_or_default()) >= NOTABLE_WAIT || cause == Cause::QuietPeriod;
+        let is_notable = waited.max(expected.unwrap_or_default()) >= NOTABLE_WAIT
+            || matches!(cause, Cause::QuietPeriod | Cause::Spares);
         if is_notable && announced != Some(cause) && (cause != Cause::Store || has_own_timeout) {
             announced = Some(cause);
             engine.observer().post(Event::Waiting { reason: error.to_string(), limit: left });

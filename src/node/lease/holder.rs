@@ -15,6 +15,7 @@ use super::{
     claim::{Claim, Granted, Whose},
     fence::{Fence, Start, View},
     skew::Clocks,
+    spares, stock,
     terms::Terms,
 };
 use crate::{
@@ -23,7 +24,7 @@ use crate::{
         engine::Engine,
         state::Grant,
     },
-    node::host::LeasedNode,
+    node::{host::LeasedNode, ledger::Now},
     store::{
         Backend, Glance, Tried,
         records::{QuietRecord, TermsRecord},
@@ -53,6 +54,8 @@ pub(crate) struct Holder<C = CpuCounter> {
     has_started: bool,
     /// Whether we have found that the store lost a write, and have yet to tell its other users.
     has_loss_to_report: bool,
+    /// The quiet period after which we have last seen the namespace with enough spares, since our claim.
+    stocked_after: Option<(u64, u64)>,
     /// What has happened, for the caller to report.
     events: Vec<Event>,
 }
@@ -80,6 +83,7 @@ impl<C: Counter> Holder<C> {
             node_in_use: None,
             has_started: false,
             has_loss_to_report: false,
+            stocked_after: None,
             events: Vec::new(),
         }
     }
@@ -117,7 +121,10 @@ impl<C: Counter> Holder<C> {
                 && claim.granted().is_some_and(has_enough)
                 && !self.is_too_long(claim, in_use_ms)
         };
-        !self.claim.as_ref().is_some_and(is_good) || self.must_move() || self.has_loss_to_report
+        !self.claim.as_ref().is_some_and(is_good)
+            || self.must_move()
+            || self.must_leave_spare(Now::of_host(self.engine.source().unix_ms()))
+            || self.has_loss_to_report
     }
 
     /// One round: renews the lease, or claims a node if there is none.
@@ -139,12 +146,21 @@ impl<C: Counter> Holder<C> {
         if let Some(blocked) = fence.as_ref().and_then(|it| self.short_reach(clocks, it)) {
             return Ok(Outcome::Blocked(blocked));
         }
-        let not_chosen = match self.claim.is_none() || self.must_move() {
-            true => self.choose_node(clocks.host_ms, fence.as_ref())?,
-            false => None,
-        };
-        // If there is no node to move to, the old one is renewed.
-        let Some(mut claim) = self.claim.take() else {
+        let now = Now { host_ms: clocks.host_ms, store_ms: Some(clocks.store_ms) };
+        if self.must_leave_spare(now)
+            && self.claim.as_ref().is_some_and(|it| it.granted().is_none())
+        {
+            self.claim = self.previous_claim.take();
+            return Ok(Outcome::Conflict);
+        }
+        let not_chosen =
+            match self.claim.is_none() || self.must_move() || self.must_leave_spare(now) {
+                true => self.choose_node(clocks.host_ms, fence.as_ref())?,
+                false => None,
+            };
+        // If there is no node to move to, the old one is renewed, unless it is a spare whose time is up.
+        let is_stuck = self.must_leave_spare(now);
+        let Some(mut claim) = self.claim.take_if(|_| !is_stuck) else {
             return Ok(not_chosen.unwrap_or(Outcome::Conflict));
         };
         let outcome = self.write(&mut claim, clocks.host_ms, fence.as_ref());
@@ -152,6 +168,29 @@ impl<C: Counter> Holder<C> {
         // If this fails, the next round is due at once and tries again.
         let _ = self.report_loss(clocks);
         outcome
+    }
+
+    /// Sets spare nodes aside, if the namespace may lack some. Call this after a round that held.
+    pub(crate) fn stock_spares(&mut self) -> Result<(), Error> {
+        let Some(fence) = self.fence.last().filter(|it| Some(it.period()) != self.stocked_after)
+        else {
+            return Ok(());
+        };
+        if spares::check_options(&self.terms).is_ok() {
+            let engine = &*self.engine;
+            let round = Round {
+                terms: &self.terms,
+                engine,
+                fence: Some(fence),
+                nodes: &self.agreement.nodes,
+                held: None,
+                now_ms: engine.source().unix_ms(),
+            };
+            if !stock::replenish(&round, fence, &mut self.chooser)?.is_again() {
+                self.stocked_after = Some(fence.period());
+            }
+        }
+        Ok(())
     }
 
     /// Gives the unused ticks back. The word must be closed, with `last_tick` its last in use.
@@ -288,6 +327,11 @@ impl<C: Counter> Holder<C> {
             return Ok(Tried::Again);
         }
         let ledger = self.terms.ledger()?;
+        if claim.is_spare && ledger.ready_spare(node).is_none() {
+            // It may be leased as an ordinary node after the quiet period, by which time our grant has ended.
+            self.claim = self.previous_claim.take();
+            return Ok(Tried::Again);
+        }
         if ledger.rival(node).is_none() {
             // A fail-over may have lost the record that names us as the owner.
             return ledger.acquire(&self.terms.store, &self.terms.layout, node, false);
@@ -316,6 +360,13 @@ impl<C: Counter> Holder<C> {
     fn must_move(&self) -> bool {
         self.claim.as_ref().is_none_or(|claim| claim.on_host.is_none())
             && self.node_in_use.as_ref().is_some_and(LeasedNode::is_wanted)
+    }
+
+    /// Whether we are on a spare, and the quiet period is over.
+    fn must_leave_spare(&self, now: Now) -> bool {
+        let is_over = |fence: &View| now.wait_ms(self.engine.shape(), fence.quiet_until_ms) == 0;
+        self.claim.as_ref().is_some_and(|claim| claim.is_spare)
+            && self.fence.last().is_some_and(is_over)
     }
 
     /// Prepares a claim on a free node. If there is none, gives the round's outcome.
@@ -348,7 +399,11 @@ impl<C: Counter> Holder<C> {
         // The clock may have jumped since it was checked, so the lease counts from that reading.
         let in_use_ms = self.engine.time_in_use_at(now_ms);
         let wanted_ms = in_use_ms.saturating_add(millis(self.terms.horizon));
-        let latest_ms = fence.map_or(u64::MAX, |fence| fence.latest_until_ms);
+        let mut latest_ms = fence.map_or(u64::MAX, |fence| fence.latest_until_ms);
+        if claim.is_spare {
+            let held_ms = claim.granted().map_or(0, |granted| granted.until_ms);
+            latest_ms = latest_ms.min(fence.map_or(0, View::spares_until_ms).max(held_ms));
+        }
         let wanted_ms = wanted_ms.min(latest_ms);
         if self.is_too_long(claim, in_use_ms) {
             let used = self.engine.state().shorten(&shape, grant(wanted_ms));
@@ -421,6 +476,7 @@ impl<C: Counter> Holder<C> {
         let used = self.engine.state().start_claim(shape, shape.node_bits(node), floor, last_tick);
         self.previous_claim = None;
         self.has_started = true;
+        self.stocked_after = None;
         self.chooser.note_success();
         // A word that was closed meanwhile no longer shows its last tick. `release` is told that.
         if used < shape.max_tick()

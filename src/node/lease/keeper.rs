@@ -186,6 +186,7 @@ fn run(mut holder: Holder, engine: &Engine, shared: &Shared, progress: &Sender<P
     }
     let _ = progress.send(Progress::Done(claimed.map(drop)));
     if is_held {
+        stock_spares(&mut holder);
         renew(&mut holder, engine, shared, &mut told);
     }
     let released = shared.wait_for_close(Duration::MAX).map_or(Ok(()), |tick| holder.release(tick));
@@ -193,6 +194,11 @@ fn run(mut holder: Holder, engine: &Engine, shared: &Shared, progress: &Sender<P
     engine.observer().post_rollbacks();
     drop(holder);
     shared.update(|state| state.released = Some(released));
+}
+
+/// A failure here does not concern the lease, and the next renewal tries again.
+fn stock_spares(holder: &mut Holder) {
+    let _ = holder.stock_spares();
 }
 
 /// Keeps the lease, or gets another, until the word is closed.
@@ -226,6 +232,7 @@ fn renew(holder: &mut Holder, engine: &Engine, shared: &Shared, told: &mut Told)
             }
             engine.observer().post(event);
         }
+        let mut longest_pause = interval;
         let error = match outcome {
             Ok(Outcome::Held(horizon)) => {
                 failed_rounds = 0;
@@ -233,6 +240,7 @@ fn renew(holder: &mut Holder, engine: &Engine, shared: &Shared, told: &mut Told)
                 if std::mem::take(&mut is_troubled) {
                     engine.observer().post(Event::Recovered);
                 }
+                stock_spares(holder);
                 continue;
             }
             Ok(Outcome::Conflict) if conflicts_in_a_row <= QUIET_CONFLICTS => {
@@ -241,6 +249,9 @@ fn renew(holder: &mut Holder, engine: &Engine, shared: &Shared, told: &mut Told)
             }
             Ok(Outcome::Conflict) => first_claim::stuck(),
             Ok(Outcome::Blocked(blocked)) => {
+                if blocked.is_quiet_period() {
+                    longest_pause = blocked.left();
+                }
                 Error::new(ErrorKind::NoFreeNode, blocked.describe(holder.terms()))
             }
             Err(error) => error,
@@ -248,6 +259,6 @@ fn renew(holder: &mut Holder, engine: &Engine, shared: &Shared, told: &mut Told)
         shared.update(|state| state.error = Some(error.clone()));
         engine.observer().post(Event::RenewalFailed { error });
         is_troubled = true;
-        pause = interval / 16 * (1 << failed_rounds.min(4));
+        pause = longest_pause.min(interval / 16 * (1 << failed_rounds.min(4)));
     }
 }

@@ -71,7 +71,8 @@ impl Ledger {
         is_isolated: bool,
     ) -> Result<Self, Error> {
         let ledger = Self::new(Snapshot::read(store, scope)?, namespace, shape, is_isolated)?;
-        let leases = ledger.book().leases.values().filter_map(|it| it.as_ref().err());
+        let leases = [&ledger.book().leases].into_iter().chain(ledger.spare_entries());
+        let leases = leases.flat_map(|all| all.values()).filter_map(|it| it.as_ref().err());
         let owners = ledger.snapshot.owners.values().filter_map(|it| it.as_ref().err());
         let quiet = ledger.snapshot.quiet.iter().filter_map(|it| it.as_ref().err());
         leases.chain(owners).chain(quiet).for_each(|error| store.note_damage(error));

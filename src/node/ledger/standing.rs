@@ -31,6 +31,8 @@ pub(crate) enum Standing<'a> {
     InUse { left_ms: u64 },
     /// It is reserved under this name.
     Reserved(&'a str),
+    /// It is leased only in a quiet period.
+    Spare,
     /// It belongs to this other namespace.
     Owned(&'a str),
     /// It would be free, but the store's own database makes IDs on it.
@@ -64,6 +66,7 @@ impl<'a> Standing<'a> {
             lease.is_held_at(now.store_ms.map_or(tick_began_ms, |it| it.min(tick_began_ms)));
         let ahead_ms = lease.until_unix_ms.saturating_sub(now.host_ms);
         match lease.reservation() {
+            Some(_) if lease.is_spare() => Self::Spare,
             Some(name) => Self::Reserved(name),
             None if is_held => {
                 Self::InUse { left_ms: now.wait_ms(shape, lease.until_unix_ms).max(ahead_ms) }

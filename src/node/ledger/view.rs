@@ -1,9 +1,11 @@
 //! The ledger itself: the records, and who is looking at them.
 
+use std::collections::BTreeMap;
+
 use super::owners::Others;
 use crate::{
     store::{
-        records::{FenceRecord, Lease, Stored},
+        records::{FenceRecord, Lease, SparesRecord, Stored},
         snapshot::{Book, Entry, Snapshot},
     },
     value::{
@@ -50,6 +52,11 @@ impl Ledger {
     /// The node's lease in this namespace, unless it has none or that is damaged.
     pub(crate) fn lease(&self, node: u64) -> Option<&Stored<Lease>> {
         self.book().leases.get(&node)?.as_ref().ok()
+    }
+
+    /// The leases of the namespace's spares.
+    pub(super) fn spare_entries(&self) -> Option<&BTreeMap<u64, Entry<Lease>>> {
+        self.snapshot.spares.get(&SparesRecord::namespace(&self.namespace))
     }
 
     pub(super) fn fence(&self) -> Option<&Entry<FenceRecord>> {

@@ -6,11 +6,11 @@ use crate::{
     generator::clock::Clock,
     node::{
         lease::{agreement::Agreement, choice::shuffled, skew::check_clocks, terms::Terms},
-        ledger::{Ledger, Now, Present},
+        ledger::{HOW_TO_GET_SPARES, Ledger, Now, Present, Standing},
     },
     store::{
         Backend, Tried,
-        records::{Era, LAG_MS, Lease, NameRecord, Progress, Stored},
+        records::{Era, LAG_MS, Lease, NameRecord, Progress, Stored, lease::reservation_end_ms},
     },
     value::{
         error::{Error, ErrorKind},
@@ -21,8 +21,6 @@ use crate::{
 const TRIES: u64 = 30;
 /// This many tries take about half a second.
 const PATIENCE: u64 = 20;
-/// Late in the year 9999. Many programs cannot show a later time.
-const LATEST_MS: u64 = 253_402_000_000_000;
 
 /// One caller's work on one name. The simulation gives it a clock and random numbers of its own.
 pub(crate) struct Reserver<'a> {
@@ -106,7 +104,6 @@ impl Reserver<'_> {
     fn pending(&self, record: NameRecord, present: Option<Present>) -> Result<Pending, Error> {
         let wait_ms = match &present {
             None => 0,
-            Some(_) if !self.terms.store.has_lagging_replica()? => 0,
             // The name's record may have reached a new server without its lease. The lease that is
             // there now can then be of any age.
             Some(present) if present.era.id != record.era => LAG_MS,
@@ -161,7 +158,7 @@ impl Reserver<'_> {
         if ledger.acquire(store, layout, node, previous.is_some())?.is_again() {
             return Ok(());
         }
-        let until_ms = layout.end_unix_ms().min(LATEST_MS);
+        let until_ms = reservation_end_ms(layout);
         let lease = Lease::reserved(name, node, until_ms, (self.random)(), *is_isolated);
         let lease_at = Lease::at(namespace, node);
         let Tried::Done(written) = store.write(&lease_at, previous, &lease)? else { return Ok(()) };
@@ -205,8 +202,10 @@ impl Reserver<'_> {
             shuffled(&nodes, (self.random)()).filter(|node| all.contains(node) && is_free(*node));
         free.min_by_key(|&node| ledger.used_until_ms(node)).ok_or_else(|| {
             let which = pinned.map_or("none".to_owned(), |node| format!("node {node} is not one that"));
+            let is_spare = shuffled(&nodes, 0).any(|node| ledger.standing(node, now) == Standing::Spare);
+            let or_spares = if is_spare { format!(". Some are spares; {HOW_TO_GET_SPARES}") } else { String::new() };
             let message = format_args!(
-                "of the nodes {all:?} of namespace {namespace:?}, {which} is free; `rimeid store` shows who has them"
+                "of the nodes {all:?} of namespace {namespace:?}, {which} is free; `rimeid store` shows who has them{or_spares}"
             );
             Error::new(ErrorKind::NoFreeNode, message)
         })

@@ -25,6 +25,8 @@ use crate::{
 
 /// How long before a period begins its first range is fetched.
 const LEAD_MS: i64 = 60_000;
+/// No process opens a period longer before it begins. This allows for a clock that is well ahead.
+const EARLIEST_MS: i64 = 3_600_000;
 /// How often the clock is looked at while there are no calls. It is well within the lead.
 const LOOK_EVERY: Duration = Duration::from_secs(10);
 /// The present period, the next, and the last one in case the clock goes back.
@@ -114,8 +116,9 @@ impl OpenPeriods {
         } else {
             let (label, span_ms) = self.options.period.at(unix_ms, &self.options.zone)?;
             // The first range should last for about a minute under the load that there is now.
-            let segment =
-                self.options.segment.start_period(label, demand.calls.max(demand.calls_before))?;
+            let first_step = demand.calls.max(demand.calls_before);
+            let not_before_ms = span_ms.start.saturating_sub(EARLIEST_MS).max(0).unsigned_abs();
+            let segment = self.options.segment.start_period(label, not_before_ms, first_step)?;
             if open.len() == MAX_OPEN {
                 open.remove(0);
             }

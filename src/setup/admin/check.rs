@@ -8,9 +8,10 @@ use crate::{
         lease::{skew, terms::MAX_SKEW},
         ledger::{HOW_TO_RESET, LONG_QUIET, Ledger, Now, Standing},
     },
+    segment::restore::{HOW_TO_RESUME, Restores},
     store::{
         Backend, Finding, Store,
-        records::{CeilingRecord, Lease, Losses},
+        records::{CeilingRecord, Era, Lease, Losses},
     },
     value::{
         error::{Error, ErrorKind},
@@ -69,12 +70,25 @@ impl Store {
                 findings.push(Finding::warning("namespaces", format_args!("not checked: {error}")))
             }
         }
+        if self.with_timeout(4, awaits_word_on_counters).is_ok_and(|it| it) {
+            let message = format_args!(
+                "the tables have been restored or created anew, so segments refuse; {HOW_TO_RESUME}"
+            );
+            let has_counters = self.counters().is_ok_and(|all| !all.is_empty());
+            let finding = if has_counters { Finding::danger } else { Finding::warning };
+            findings.push(finding("tables", message));
+        }
         if self.counters().is_ok() && self.with_timeout(2, note_damaged_ceilings).is_ok() {
             findings.extend(self.take_damage().iter().map(|it| Finding::danger("tables", it)));
         }
         findings.extend(self.warnings().iter().map(|message| Finding::warning("setup", message)));
         Ok(findings)
     }
+}
+
+fn awaits_word_on_counters(store: &Store) -> Result<bool, Error> {
+    let Some(now) = store.incarnation()? else { return Ok(false) };
+    Ok(Era::has_unseen_restore(store, &now)? || Restores::read_to_repair(store)?.is_pending())
 }
 
 fn note_damaged_ceilings(store: &Store) -> Result<(), Error> {
@@ -121,7 +135,8 @@ fn check_namespaces(namespaces: &[Namespace], now_ms: u64) -> Vec<Finding> {
         }
         if one.unseen_fail_over || one.quiet_until_unix_ms >= Some(now_ms) {
             let message = format_args!(
-                "the store has failed over or may have lost its data, so new generators in {name:?} wait out a quiet period"
+                "the store has failed over or may have lost its data, so new generators in {name:?} use its {} spare nodes, or wait out a quiet period",
+                one.spares.len()
             );
             findings.push(Finding::warning("namespaces", message));
         }

@@ -3,7 +3,10 @@
 use std::time::SystemTime;
 
 use crate::{
-    store::{Backend, Store, Tried},
+    store::{
+        Backend, Store, Tried,
+        records::{Stored, TermsRecord},
+    },
     value::{
         error::{Error, ErrorKind},
         time::unix_ms,
@@ -25,4 +28,9 @@ pub(super) fn once<T>(tried: Tried<T>) -> Result<(), Error> {
 
 pub(super) fn changed_meanwhile() -> Error {
     Error::new(ErrorKind::Store, "another process changed a record meanwhile; try again")
+}
+
+pub(super) fn terms_of(store: &Store, name: &str) -> Result<Stored<TermsRecord>, Error> {
+    let terms = store.read(&TermsRecord::at(name))?;
+    terms.ok_or_else(|| Error::config(format_args!("the store has no namespace {name:?}")))
 }

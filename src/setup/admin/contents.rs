@@ -1,16 +1,20 @@
 //! Reading what a store holds. Nothing here writes or creates anything.
 
-use std::{ops::RangeInclusive, time::Duration};
+use std::{
+    ops::RangeInclusive,
+    time::{Duration, SystemTime},
+};
 
 use crate::{
     node::ledger::Ledger,
     store::{
         Backend, Counter, Store,
-        records::{Era, Lease, TermsRecord},
+        records::{Era, Lease, SparesRecord, TermsRecord},
     },
     value::{
         error::{Error, ErrorKind},
         layout::Layout,
+        time::unix_ms,
     },
 };
 
@@ -24,10 +28,12 @@ pub struct Namespace {
     pub layout: Layout,
     /// The nodes that can be leased.
     pub nodes: RangeInclusive<u64>,
-    /// Every node that was ever leased or reserved, in order.
+    /// Every node that was ever leased or reserved, in order. A spare is here only while it is held.
     pub leases: Vec<Lease>,
-    /// The end of the latest quiet period, if the store has ever failed over. No node is claimed
-    /// before this time.
+    /// The nodes that are leased only in a quiet period, in order.
+    pub spares: Vec<u64>,
+    /// The end of the latest quiet period, if the store has ever failed over. Only spares are
+    /// claimed before this time.
     pub quiet_until_unix_ms: Option<u64>,
     /// Whether the store has failed over since a generator last looked. The next one to look starts
     /// a quiet period.
@@ -90,11 +96,15 @@ impl Store {
                 }
                 _ => false,
             };
+            if ledger.spares().next().is_some() {
+                store.unless_damaged(store.read(&SparesRecord::at(&name)))?;
+            }
             let quiet = ledger.recorded_quiet();
             Ok(Some(Namespace {
                 layout,
                 nodes,
                 leases: leases(&ledger),
+                spares: ledger.spares().map(|stored| stored.value.node).collect(),
                 quiet_until_unix_ms: Some(quiet.until_ms()).filter(|&ms| ms > 0),
                 unseen_fail_over,
                 reach: fence.map(|fence| Duration::from_millis(fence.reach_ms)),
@@ -138,5 +148,13 @@ impl Store {
 }
 
 fn leases(ledger: &Ledger) -> Vec<Lease> {
-    ledger.book().known_leases().map(|stored| stored.value.clone()).collect()
+    let now_ms = unix_ms(SystemTime::now());
+    let shown = |lease: &Lease| match lease.is_spare() {
+        true => ledger
+            .spare_record(lease.node)
+            .map(|it| it.value.clone())
+            .filter(|it| it.is_held_at(now_ms)),
+        false => Some(lease.clone()),
+    };
+    ledger.book().known_leases().filter_map(|stored| shown(&stored.value)).collect()
 }

@@ -1,17 +1,27 @@
 //! Taking from a segment's counter, and raising it, without a [`Segment`](crate::Segment).
 
-use std::{ops::Range, thread};
+use std::{
+    ops::Range,
+    thread,
+    time::{Duration, SystemTime},
+};
 
+use super::common::{both_clocks_ms, once};
 use crate::{
     generator::observer::Observer,
     segment::{
-        PERIOD_STEP,
+        NEW_STEP, PERIOD_STEP,
         ceiling::{Ceiling, Taken},
+        restore::Restores,
     },
-    store::{Counter, Reservation, Store, names, records::ceiling::is_of_a_period},
+    store::{
+        Backend, Counter, Reservation, Store, names,
+        records::{Era, ceiling::is_of_a_period},
+    },
     value::{
         error::{Error, ErrorKind},
         event::Event,
+        time::unix_ms,
     },
 };
 
@@ -38,29 +48,19 @@ impl Store {
     /// ```
     pub fn take_range(&self, key: &str, reservation: &Reservation) -> Result<Range<u64>, Error> {
         names::check("key", key)?;
-        let mut ceiling = Ceiling::new(key, reservation.create);
-        loop {
-            let reservation = reservation.clone();
-            let taken;
-            (taken, ceiling) = self
-                .with_timeout(4, move |store| Ok((ceiling.take(store, &reservation)?, ceiling)))?;
-            ceiling.take_warning().into_iter().for_each(|message| self.add_warning(message));
-            match taken {
-                Taken::Range(range) => return Ok(range),
-                Taken::Wait(limit) => {
-                    let reason = Ceiling::why_it_waits(key);
-                    Observer::new(None).raise(&Event::Waiting { reason, limit });
-                    thread::sleep(limit);
-                }
-            }
-        }
+        let ceiling = Ceiling::new(key, reservation.create);
+        Ok(self.take_all(vec![(ceiling, reservation.clone())])?.remove(0))
     }
 
     /// Raises a segment's counter so that its next value is at least `next`, and gives the next
     /// value afterwards. It never lowers a counter, and is safe while segments run.
     ///
-    /// Segments that are running still use up the ranges that they have in hand. The counter of a
-    /// day, a month or a year, such as `tickets:20260318`, is created if it is missing, with a warning.
+    /// It returns once a fail-over can no longer undo that, which may take 10 s. After a restore from a
+    /// dump, it lets the key go on.
+    ///
+    /// Segments that are running still use up the ranges that they have in hand. A counter that is missing
+    /// is created, with a warning, after such a restore. So is that of a day, a month or a year, such as
+    /// `tickets:20260318`, at any time.
     ///
     /// # Errors
     ///
@@ -80,22 +80,129 @@ impl Store {
     /// ```
     pub fn raise_counter(&self, key: &str, next: u64) -> Result<u64, Error> {
         names::check("key", key)?;
-        if next > HIGHEST_RAISE {
-            let message = format_args!(
-                "{next} would leave {key:?} few values or none, and a counter cannot be lowered (at most {HIGHEST_RAISE})"
-            );
-            return Err(Error::new(ErrorKind::OutOfRange, message));
-        }
-        let key = key.to_owned();
-        self.with_timeout(4, move |store| match store.raise(&key, next, None) {
-            // A backup can lack the present period's counter, which a segment would start again at 1.
-            Err(error) if error.kind() == ErrorKind::UnknownKey && is_of_a_period(&key) => {
-                store.add_warning(format!(
+        let name = key.to_owned();
+        let restores = self.restores()?;
+        // A backup can lack a counter, and a periodic segment would start that again at 1.
+        let may_create = restores.is_pending() || is_of_a_period(key);
+        let create = match self.with_timeout(2, move |store| store.raise(&name, 0, None)) {
+            Err(error) if error.kind() == ErrorKind::UnknownKey && may_create => {
+                self.add_warning(format!(
                     "there was no key {key:?}, so it is new; check its spelling"
                 ));
-                store.raise(&key, next, Some(Counter { next: 1, step: PERIOD_STEP }))
+                Some(Counter {
+                    next: 1,
+                    step: if is_of_a_period(key) { PERIOD_STEP } else { NEW_STEP },
+                })
             }
-            raised => raised,
+            found => found.map(|_| None)?,
+        };
+        let reached = self.take_all(vec![raising(key, next, create)?])?.remove(0).end;
+        self.resume(restores, Some(key), 0).map(|()| reached)
+    }
+
+    /// Lets one key, or every key, go on after a restore from a dump. Each first skips this many values,
+    /// which must be **at least as many as it has reserved since the dump was made**. So 0 says that nothing
+    /// was lost.
+    ///
+    /// For every key, that leaves out those that have been raised or resumed one by one since the restore.
+    /// It includes those that the dump lacks, whenever they are created.
+    ///
+    /// # Errors
+    ///
+    /// As for [`raise_counter`](Self::raise_counter).
+    ///
+    /// ```
+    /// use rimeid::{Segment, Store};
+    ///
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let store = Store::open(&format!("file:{}", folder.path().display()))?;
+    /// Segment::builder(&store, "orders").create(1).build()?;
+    /// store.resume_counters(None, 50_000)?;
+    /// assert_eq!(Segment::new(&store, "orders")?.next_id()?, 51_001);
+    /// # Ok::<(), rimeid::Error>(())
+    /// ```
+    pub fn resume_counters(&self, key: Option<&str>, skip: u64) -> Result<(), Error> {
+        key.map_or(Ok(()), |key| names::check("key", key))?;
+        if skip > HIGHEST_RAISE {
+            return Err(too_high(skip, "every key"));
+        }
+        let restores = self.restores()?;
+        let counters = match key.map(str::to_owned) {
+            _ if skip == 0 => Vec::new(),
+            Some(key) => self.with_timeout(2, move |store| {
+                Ok(vec![(key.clone(), store.raise(&key, 0, None)?)])
+            })?,
+            None => {
+                let all = self.with_timeout(2, <Store as Backend>::counters)?.into_iter();
+                all.map(|(key, counter)| Ok((key, counter?.next))).collect::<Result<_, Error>>()?
+            }
+        };
+        let mut raises = Vec::new();
+        for (name, next) in counters {
+            let raise = raising(&name, next.saturating_add(skip), None)?;
+            if key.is_some() || !self.with_timeout(2, move |it| restores.has_resumed(it, &name))? {
+                raises.push(raise);
+            }
+        }
+        self.take_all(raises)?;
+        self.resume(restores, key, skip)
+    }
+
+    /// What the records say about restores, once any that is new has been noticed.
+    fn restores(&self) -> Result<Restores, Error> {
+        self.with_timeout(6, |store| {
+            Era::enter(store, None, || unix_ms(SystemTime::now()))?;
+            Restores::read_to_repair(store)
         })
     }
+
+    fn resume(&self, restores: Restores, key: Option<&str>, skip: u64) -> Result<(), Error> {
+        let key = key.map(str::to_owned);
+        self.with_timeout(4, move |store| {
+            let [_, now_ms] = both_clocks_ms(store)?;
+            once(restores.resume(store, key.as_deref(), skip, now_ms)?)
+        })
+    }
+
+    /// Takes a range under each ceiling. Those that have to wait for the replicas do so together.
+    fn take_all(&self, mut left: Vec<(Ceiling, Reservation)>) -> Result<Vec<Range<u64>>, Error> {
+        let mut ranges = Vec::new();
+        while !left.is_empty() {
+            let mut longest = Duration::ZERO;
+            for (mut ceiling, reservation) in std::mem::take(&mut left) {
+                let (taken, mut ceiling, reservation) = self.with_timeout(4, move |store| {
+                    Ok((ceiling.take(store, &reservation)?, ceiling, reservation))
+                })?;
+                ceiling.take_warning().into_iter().for_each(|message| self.add_warning(message));
+                match taken {
+                    Taken::Range(range) => ranges.push(range),
+                    Taken::Wait(wait) => {
+                        longest = longest.max(wait);
+                        left.push((ceiling, reservation));
+                    }
+                }
+            }
+            if let Some((ceiling, _)) = left.first() {
+                let reason = ceiling.why_it_waits();
+                Observer::new(None).raise(&Event::Waiting { reason, limit: longest });
+                thread::sleep(longest);
+            }
+        }
+        Ok(ranges)
+    }
+}
+
+/// The work of raising a counter. It is done when the ceiling that covers the new value has aged.
+fn raising(key: &str, next: u64, create: Option<Counter>) -> Result<(Ceiling, Reservation), Error> {
+    if next > HIGHEST_RAISE {
+        return Err(too_high(next, &format!("{key:?}")));
+    }
+    Ok((Ceiling::new(key, create).for_repair(), Reservation::raising_to(next, create)))
+}
+
+fn too_high(next: u64, what: &str) -> Error {
+    let message = format_args!(
+        "{next} would leave {what} few values or none, and a counter cannot be lowered (at most {HIGHEST_RAISE})"
+    );
+    Error::new(ErrorKind::OutOfRange, message)
 }

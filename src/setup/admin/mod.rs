@@ -6,5 +6,6 @@ mod contents;
 mod counters;
 pub(crate) mod repair;
 mod reset;
+pub(crate) mod spares;
 
 pub use self::contents::Namespace;

@@ -5,11 +5,11 @@ use std::{
     time::SystemTime,
 };
 
-use super::common::{both_clocks_ms, changed_meanwhile, once};
+use super::common::{both_clocks_ms, changed_meanwhile, once, terms_of};
 use crate::{
     node::{
         lease::{keeper, terms::MAX_SKEW},
-        ledger::{Ledger, Now, Present, Standing},
+        ledger::{HOW_TO_GET_SPARES, Ledger, Now, Present, Standing},
     },
     store::{
         Store,
@@ -32,7 +32,7 @@ impl Store {
     ///
     /// Running generators keep to the nodes that are in both ranges, and every new one must give the
     /// new range. Make sure that no fixed generator uses a node that you add. Other namespaces can
-    /// then lease the nodes that you leave out.
+    /// then lease the nodes that you leave out. If spare nodes are among those, this takes 10 s.
     ///
     /// # Errors
     ///
@@ -56,7 +56,12 @@ impl Store {
     pub fn set_nodes(&self, namespace: &str, nodes: impl RangeBounds<u64>) -> Result<(), Error> {
         let name = namespace.to_owned();
         let bounds = (nodes.start_bound().cloned(), nodes.end_bound().cloned());
-        self.with_timeout(8, move |store| set_nodes(store, &name, bounds))
+        self.with_timeout(8, move |store| set_nodes(store, &name, bounds))?;
+        self.give_spares_back(namespace, None).map_err(|error| {
+            error.in_context(
+                "the range is changed, but spare nodes may be left outside it, so run this again",
+            )
+        })
     }
 
     /// Frees a node that was leased far into the future by a wrong clock. Gives the lease as it was.
@@ -103,6 +108,7 @@ fn free_node(store: &Store, name: &str, node: u64) -> Result<Lease, Error> {
         Standing::Reserved(reservation) => {
             return refuse(&format!("is reserved for good, as {reservation:?}"));
         }
+        Standing::Spare => return refuse(&format!("is among the spares; {HOW_TO_GET_SPARES}")),
         free if free.is_free() => return refuse("is not blocked: its lease has ended"),
         _ if !standing(now_ms).is_blocked() => {
             return refuse(
@@ -125,7 +131,7 @@ fn free_node(store: &Store, name: &str, node: u64) -> Result<Lease, Error> {
     take_away(store, name, &stored, now_ms).map(|()| stored.value)
 }
 
-/// The work of [`Store::set_nodes`], on the caller's thread.
+/// The work of [`Store::set_nodes`] apart from the spares, on the caller's thread.
 pub(crate) fn set_nodes(
     store: &Store,
     name: &str,
@@ -165,7 +171,8 @@ pub(crate) fn set_nodes(
     }
     // A holder that was only paused must not renew on a node that is given up.
     for stored in ledger.book().known_leases() {
-        if !stored.value.released && !nodes.contains(&stored.value.node) {
+        if !stored.value.released && !stored.value.is_spare() && !nodes.contains(&stored.value.node)
+        {
             take_away(store, name, stored, stored.value.until_unix_ms)?;
         }
     }
@@ -226,9 +233,4 @@ fn take_away(
     let freed =
         Lease { until_unix_ms: until_ms, released: true, token: !lease.token, ..lease.clone() };
     once(store.write(&Lease::at(namespace, lease.node), Some(record), &freed)?)
-}
-
-fn terms_of(store: &Store, name: &str) -> Result<Stored<TermsRecord>, Error> {
-    let terms = store.read(&TermsRecord::at(name))?;
-    terms.ok_or_else(|| Error::config(format_args!("the store has no namespace {name:?}")))
 }

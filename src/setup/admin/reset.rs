@@ -5,7 +5,10 @@ use crate::{
     node::{lease::terms::MAX_SKEW, ledger::Ledger},
     store::{
         Backend, Record, Store,
-        records::{DEFAULT_REACH_MS, Era, FenceRecord, Lease, QuietRecord, Stored, TermsRecord},
+        records::{
+            DEFAULT_REACH_MS, Era, FenceRecord, Lease, QuietRecord, SparesRecord, Stored,
+            TermsRecord, spares::GRACE_MS,
+        },
     },
     value::{error::Error, time::millis},
 };
@@ -37,6 +40,7 @@ impl Store {
             let end_ms = now_ms + DEFAULT_REACH_MS + millis(MAX_SKEW);
             for (name, stored) in fences {
                 cut(store, &name, &stored, end_ms)?;
+                cut_spares(store, &name, end_ms + GRACE_MS)?;
             }
             once(Era::begin_no_later_than(store, now_ms)?)?;
             cut_reported(store, end_ms)
@@ -53,6 +57,17 @@ fn cut_reported(store: &Store, end_ms: u64) -> Result<(), Error> {
         }
         _ => Ok(()),
     }
+}
+
+/// Lets the spares be used after this time, which no lease within the default reach outlasts.
+fn cut_spares(store: &Store, name: &str, end_ms: u64) -> Result<(), Error> {
+    let at = SparesRecord::at(name);
+    let found = store.unless_damaged(store.read(&at))?.flatten();
+    let Some(Stored { value: old, record }) = found.filter(|it| it.value.until_ms > end_ms) else {
+        return Ok(());
+    };
+    let cut = SparesRecord { from_ms: end_ms, until_ms: end_ms, seen_ms: 0, ..old };
+    once(store.write(&at, Some(&record), &cut)?)
 }
 
 fn cut(store: &Store, name: &str, stored: &Record, end_ms: u64) -> Result<(), Error> {

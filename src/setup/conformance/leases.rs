@@ -68,10 +68,11 @@ fn released_nodes_never_run_out_and_a_ninth_is_an_error(site: &Site) {
 }
 
 fn a_crowd_gets_a_node_each(site: &Site) {
-    let crowd = on_threads(40, || leased(site, Layout::DEFAULT).nodes(100..=139).build().unwrap());
+    // A range of more nodes would have spares.
+    let crowd = on_threads(31, || leased(site, Layout::DEFAULT).nodes(100..=130).build().unwrap());
     let mut nodes: Vec<_> = crowd.iter().map(|ids| ids.status().node).collect();
     nodes.sort_unstable();
-    assert_eq!(nodes, Vec::from_iter(100..=139));
+    assert_eq!(nodes, Vec::from_iter(100..=130));
     assert_distinct(crowd.iter().flat_map(|ids| batch(ids, 100)).collect());
 }
 

@@ -44,20 +44,24 @@ pub(crate) struct CeilingRecord {
 }
 
 impl CeilingRecord {
-    /// The first record of a key whose counter is at `next`.
-    pub(crate) fn first(era: &Era, key: &str, next: u64, now_ms: u64) -> Self {
-        let record = Self::above(era, next, allowance(key) / 2);
-        Self { aged: record.ceiling, seen_ms: now_ms, ..record }
+    /// The first record of a key whose counter is at `next`. If it is lost, the counter skips an allowance
+    /// from `kept`, the least that it can then be at. So the values up to there need no wait.
+    pub(crate) fn first(era: &Era, key: &str, next: u64, kept: u64, now_ms: u64) -> Self {
+        let room = allowance(key) / 2;
+        let [ceiling, aged] = [next, kept].map(|it| two_rooms_after(it, room));
+        Self { era: era.id, ceiling, aged, room, seen_ms: if aged == ceiling { now_ms } else { 0 } }
     }
 
-    /// The record for a counter that has just been raised to `next`.
-    pub(crate) fn above(era: &Era, next: u64, room: u64) -> Self {
+    /// The record for a counter that has just been raised to `next`, and holds no more than `most`.
+    pub(crate) fn above(era: &Era, next: u64, room: u64, most: u64) -> Self {
+        let room = within(room, next, most);
         Self { era: era.id, ceiling: two_rooms_after(next, room), aged: 0, room, seen_ms: 0 }
     }
 
-    /// Whether a range that ends here can be used, and calls for no new ceiling.
+    /// Whether a range that ends here can be used, and calls for no work on the ceiling.
     pub(crate) fn has_room_after(&self, end: u64) -> bool {
-        end <= self.aged && end.saturating_add(self.room).min(MAX_COUNTER) <= self.ceiling
+        let has_room = end.saturating_add(self.room).min(MAX_COUNTER) <= self.ceiling;
+        has_room && end <= self.aged && self.seen_ms > 0
     }
 
     /// The record, given that it was in the store at this time.
@@ -75,10 +79,10 @@ impl CeilingRecord {
     }
 
     /// With a ceiling two rooms after `next`. The room follows the rate, and grows fourfold at most.
-    pub(crate) fn extended(self, next: u64, least_room: u64, now_ms: u64) -> Self {
+    pub(crate) fn extended(self, next: u64, least_room: u64, most: u64, now_ms: u64) -> Self {
         let used = next.saturating_sub(self.ceiling.saturating_sub(self.room.saturating_mul(2)));
         let wanted = used.saturating_mul(ROOM_MS) / now_ms.saturating_sub(self.seen_ms).max(1);
-        let room = wanted.min(self.room.saturating_mul(4)).max(least_room);
+        let room = within(wanted.min(self.room.saturating_mul(4)).max(least_room), next, most);
         Self { ceiling: two_rooms_after(next, room).max(self.ceiling), room, seen_ms: 0, ..self }
     }
 
@@ -118,6 +122,11 @@ impl Kind for CeilingRecord {
     fn describe(_: &str, key: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "the ceiling of {key:?}")
     }
+}
+
+/// Cuts a room down, so that a skip to the ceiling leaves most of the values that the counter has left.
+fn within(room: u64, next: u64, most: u64) -> u64 {
+    room.min(most.saturating_sub(next) / 16)
 }
 
 fn two_rooms_after(next: u64, room: u64) -> u64 {

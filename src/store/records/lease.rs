@@ -3,7 +3,10 @@
 use std::fmt;
 
 use super::address::{Address, Kind};
-use crate::store::codec::{Codec, Fields};
+use crate::{
+    store::codec::{Codec, Fields},
+    value::layout::Layout,
+};
 
 /// Who holds a node, and until when. From [`Store::leases`](crate::Store::leases).
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -98,6 +101,12 @@ impl Kind for Lease {
     fn is_written_as(&self, key: &str, text: &str) -> bool {
         self.node.to_string() == key && self.encode() == text
     }
+}
+
+/// When a reservation ends: with the layout, or late in the year 9999, since many programs cannot show a
+/// later time.
+pub(crate) fn reservation_end_ms(layout: &Layout) -> u64 {
+    layout.end_unix_ms().min(253_402_000_000_000)
 }
 
 /// This host's name, as a record holds it.

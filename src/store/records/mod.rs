@@ -13,6 +13,9 @@ mod losses;
 mod owner;
 mod quiet;
 mod reserved;
+mod restore;
+mod sighting;
+pub(crate) mod spares;
 mod terms;
 
 pub use self::lease::Lease;
@@ -25,5 +28,8 @@ pub(crate) use self::{
     owner::OwnerRecord,
     quiet::QuietRecord,
     reserved::{NameRecord, Progress},
+    restore::{RestoreRecord, ResumedRecord},
+    sighting::Sighting,
+    spares::SparesRecord,
     terms::TermsRecord,
 };

@@ -93,7 +93,11 @@ impl Info {
         // The uptime is the difference of two whole seconds, and so can be nearly one too many.
         let age = if is_undisturbed { uptime.saturating_sub(1) } else { 0 };
         let name = format!("{process}{}", self.field("master_replid")?);
+        // Otherwise its data is from a snapshot, which can be of any age.
+        let is_above_0 = |name| self.0.get::<u64>(name).is_some_and(|it| it > 0);
+        let has_recent_data = is_above_0("aof_enabled") || is_above_0("total_net_repl_input_bytes");
         Ok(Incarnation {
+            may_have_old_data: !has_recent_data,
             signs: format!("{},", self.calls("flushall").unwrap_or_default()),
             // The replication ID also changes when a backlog is made or expires, which loses nothing.
             earlier_names: is_undisturbed.then_some(process),

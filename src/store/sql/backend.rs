@@ -5,8 +5,6 @@ use std::{
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
-use sqlx::Connection;
-
 use super::{
     check::{self, Check},
     dialect::{Filter, Settings, Table, has_code},
@@ -35,7 +33,7 @@ pub(super) fn store<D: Check>(
     label: String,
     url: Option<Checked>,
     warnings: Warnings,
-    connect: impl Fn() -> <D::Connection as Connection>::Options + Send + Sync + 'static,
+    connect: impl Fn() -> D::Options + Send + Sync + 'static,
 ) -> Result<Store, Error> {
     let mut parameters = url.iter().flat_map(|checked| checked.url.query_pairs());
     let other_host =
@@ -94,8 +92,8 @@ impl<D: Check> Backend for Sql<D> {
         Ok(Some(with_overlap(incarnation)))
     }
 
-    fn has_lagging_replica(&self) -> Result<bool, Error> {
-        self.pool.run(async |session| session.has_lagging_replica().await)
+    fn max_counter(&self) -> Result<u64, Error> {
+        self.greatest_max_id()
     }
 
     fn own_nodes(&self) -> Result<Vec<(Layout, u64)>, Error> {

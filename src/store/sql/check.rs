@@ -1,7 +1,7 @@
 //! What `Store::check` tests on both kinds of SQL server.
 
 use super::{
-    dialect::{Dialect, Table, has_code},
+    dialect::{Dialect, STANDBY, Table, has_code},
     records::Sql,
 };
 use crate::{store::Finding, value::error::Error};
@@ -32,9 +32,15 @@ pub(super) fn run<D: Check>(sql: &Sql<D>, is_fenced: bool) -> Result<Vec<Finding
     let has_counters = sql.counter_rows(None).is_ok_and(|rows| !rows.is_empty());
     let settings = &sql.pool.settings;
     sql.pool.run(async |session| {
+        if session.is_standby().await? {
+            // With the fence on, the caller has found that out. No other test would mean anything here.
+            let finding = Finding::danger("replication", STANDBY);
+            return Ok(Vec::from_iter((!settings.is_fenced).then_some(finding)));
+        }
         let mut findings = session.check(is_fenced).await?;
-        for other in session.other_counter_tables().await? {
-            let name = &settings.counters;
+        let name = &settings.counters;
+        let others = session.other_counter_tables().await?.into_iter().map(|it| it.name);
+        for other in others.filter(|other| other != name) {
             findings.push(Finding::warning("tables", format_args!("{other:?} has the columns of {name}; if your counters are there, give --segment-table {other}")));
         }
         for table in [Table::Records, Table::Counters] {
@@ -70,10 +76,9 @@ pub(super) fn run<D: Check>(sql: &Sql<D>, is_fenced: bool) -> Result<Vec<Finding
 /// The finding for replication that can lose writes. `what` says how, and `cure` what to do.
 pub(super) fn lossy_replication(is_fenced: bool, what: &str, cure: &str) -> Finding {
     match is_fenced {
-        true => Finding::ok(
-            "replication",
-            format_args!("{what}; the fence covers leases, and segments for a lag of up to 10 s"),
-        ),
+        true => {
+            Finding::ok("replication", format_args!("{what}; the fence covers a lag of up to 10 s"))
+        }
         false => Finding::danger(
             "replication",
             format_args!(
@@ -96,7 +101,7 @@ pub(super) fn durable(setting: &str, value: &str, wanted: &str) -> Finding {
 
 /// The findings for a table of counters that exists.
 pub(super) fn counters_table(name: &str, max_id_type: &str, has_unique_key: bool) -> Vec<Finding> {
-    let narrow = (max_id_type != "bigint").then(|| {
+    let narrow = (!max_id_type.starts_with("bigint")).then(|| {
         Finding::warning(
             "tables",
             format_args!("{name}.max_id is {max_id_type}, so segments stop early; make it BIGINT"),

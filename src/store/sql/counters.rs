@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{
-    dialect::{CounterRow, Dialect, Table, has_code},
+    dialect::{CounterRow, Dialect, OtherTable, Table, has_code},
     records::Sql,
     resend::while_rolled_back,
 };
@@ -37,8 +37,9 @@ impl<D: Dialect> Sql<D> {
                 let counter = reservation.initial(key)?;
                 let next = reservation.range(counter)?.start.cast_signed();
                 let step = i32::try_from(counter.step).unwrap_or(i32::MAX);
+                let others = self.tables_without(key)?;
                 self.write(Table::Counters, async |session| {
-                    session.insert_counter(key, next, step).await
+                    session.insert_counter(key, next, step, &others).await
                 })?;
                 continue;
             };
@@ -46,6 +47,7 @@ impl<D: Dialect> Sql<D> {
             if least.is_empty() {
                 return Ok(least);
             } else if reservation.raise_to.is_some() {
+                self.check_fits(key, least.end)?;
                 // The next look shows whether that worked.
                 let raise =
                     async |session: &mut D| session.raise(key, least.end.cast_signed()).await;
@@ -68,6 +70,59 @@ impl<D: Dialect> Sql<D> {
         Err(problem(format_args!("the row of {key:?} in {table} cannot be created or updated")))
     }
 
+    /// The database's other tables of counters. It fails if one has this key, or cannot be shown not to.
+    fn tables_without(&self, key: &str) -> Result<Vec<OtherTable>, Error> {
+        let (others, problem) = self.pool.run(async |session| {
+            let others = session.other_counter_tables().await?;
+            for table in &others {
+                let OtherTable { name, quoted } = table;
+                let problem = match session.has_counter(table, key).await {
+                    Ok(false) => continue,
+                    Ok(true) => format!(
+                        "the table {quoted} has it, and a second counter would repeat its values; to use \
+                         that one, give --segment-table {name}, RIMEID_SEGMENT_TABLE or \
+                         StoreOptions::segment_table. If that table is only a copy, drop it or move it to \
+                         another database"
+                    ),
+                    Err(sqlx::Error::Database(error)) if is_denied(&*error) => format!(
+                        "the table {quoted} may have it, and cannot be read; grant SELECT on that"
+                    ),
+                    Err(error) => return Err(error),
+                };
+                return Ok((Vec::new(), Some(problem)));
+            }
+            Ok((others, None))
+        })?;
+        problem.map_or(Ok(others), |problem| {
+            Err(Error::config(format_args!("the key {key:?} is not created, since {problem}")))
+        })
+    }
+
+    pub(super) fn greatest_max_id(&self) -> Result<u64, Error> {
+        let name = self.pool.run(async |session| session.max_id_type().await)?.unwrap_or_default();
+        // MySQL writes a width after the name, as in `int(11) unsigned`.
+        let bits = match name.split(['(', ' ']).next() {
+            Some("tinyint") => 8,
+            Some("smallint") => 16,
+            Some("mediumint") => 24,
+            Some("int" | "integer") => 32,
+            _ => return Ok(MAX_COUNTER),
+        };
+        Ok((1 << (bits - u32::from(!name.contains("unsigned")))) - 1)
+    }
+
+    fn check_fits(&self, key: &str, next: u64) -> Result<(), Error> {
+        let most = self.greatest_max_id()?;
+        let table = &self.pool.settings.counters;
+        (next <= most).then_some(()).ok_or_else(|| {
+            let message = format_args!(
+                "the counter of {key:?} has to go on at {next}, and {table}.max_id holds at most {most}; \
+                 make it a BIGINT"
+            );
+            Error::new(ErrorKind::OutOfRange, message)
+        })
+    }
+
     fn advance(&self, key: &str, len: u64) -> Result<Option<u64>, Error> {
         let advance = async |session: &mut D| session.advance(key, len.cast_signed()).await;
         self.pool.run(async |session| while_rolled_back(session, &advance).await)
@@ -87,12 +142,14 @@ impl<D: Dialect> Sql<D> {
                 }
                 rows => Ok((rows?, Vec::new())),
             })?;
+        // If ours is in another schema, creating it says so.
+        let ours = &self.pool.settings.counters;
+        let others: Vec<_> = others.iter().map(|it| &it.name).filter(|it| *it != ours).collect();
         let Some(other) = others.first() else { return Ok(rows) };
         Err(Error::config(format_args!(
-            "there is no table {}, but {others:?} has its columns, and a second table could repeat \
+            "there is no table {ours}, but {others:?} has its columns, and a second table could repeat \
              that one's values; to use it, give --segment-table {other}, RIMEID_SEGMENT_TABLE or \
-             StoreOptions::segment_table",
-            self.pool.settings.counters
+             StoreOptions::segment_table"
         )))
     }
 
@@ -122,4 +179,9 @@ fn read_counter((tag, next, step): CounterRow) -> ListedCounter {
     let tag = String::from_utf8_lossy(&tag).into_owned();
     let next = u64::try_from(next).map_err(|_| damaged(format_args!("max_id {next} of {tag:?}")));
     (tag, next.map(|next| Counter { next, step: u64::try_from(step).unwrap_or(0) }))
+}
+
+/// The codes are those of PostgreSQL and of MySQL for a missing privilege.
+fn is_denied(error: &dyn sqlx::error::DatabaseError) -> bool {
+    error.code().is_some_and(|code| code == "42501" || code == "42000")
 }

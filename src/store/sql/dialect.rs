@@ -7,16 +7,25 @@ use sqlx::Connection;
 use crate::{
     store::{
         Incarnation,
-        records::{FenceRecord, OwnerRecord, QuietRecord},
+        records::{FenceRecord, OwnerRecord, QuietRecord, spares},
         warnings::Warnings,
     },
     value::error::Error,
 };
 
+pub(super) const STANDBY: &str = "the server is a standby, or is read-only; connect to the primary";
+
 /// A record's namespace, key, version and value.
 pub(super) type RecordRow = (Vec<u8>, Vec<u8>, i64, Vec<u8>);
 /// A counter's `biz_tag`, `max_id` and `step`.
 pub(super) type CounterRow = (Vec<u8>, i64, i64);
+
+/// Another table of counters in the same database.
+pub(super) struct OtherTable {
+    pub(super) name: String,
+    /// How a statement names it.
+    pub(super) quoted: String,
+}
 
 /// What a new connection is set up with.
 #[derive(Clone)]
@@ -39,14 +48,13 @@ pub(super) struct Settings {
 /// One connection, and the statements that it runs.
 pub(super) trait Dialect: Sized + Send + 'static {
     type Connection: Connection;
+    /// Where to connect to, and how.
+    type Options: Send;
     const NO_TABLE: &str;
     /// What goes round a name.
     const QUOTE: char;
 
-    async fn connect(
-        options: <Self::Connection as Connection>::Options,
-        settings: &Settings,
-    ) -> sqlx::Result<Self>;
+    async fn connect(options: Self::Options, settings: &Settings) -> sqlx::Result<Self>;
     fn into_connection(self) -> Self::Connection;
     /// Whether the server has undone a statement in favour of another client's.
     fn is_rolled_back(error: &sqlx::Error) -> bool;
@@ -56,7 +64,8 @@ pub(super) trait Dialect: Sized + Send + 'static {
     async fn create_table(&mut self, table: Table) -> sqlx::Result<()>;
     async fn now_ms(&mut self) -> sqlx::Result<i64>;
     async fn incarnation(&mut self) -> sqlx::Result<Incarnation>;
-    async fn has_lagging_replica(&mut self) -> sqlx::Result<bool>;
+    /// Whether the server refuses every write, as a standby does.
+    async fn is_standby(&mut self) -> sqlx::Result<bool>;
     /// The layout and the node of each installation of `rimeid.next_id()` in this database.
     async fn function_nodes(&mut self) -> sqlx::Result<Vec<(String, String)>> {
         Ok(Vec::new())
@@ -77,12 +86,23 @@ pub(super) trait Dialect: Sized + Send + 'static {
         expected: (i64, &str),
         value: &str,
     ) -> sqlx::Result<bool>;
-    /// The tables that have the columns of the table of counters, and another name.
-    async fn other_counter_tables(&mut self) -> sqlx::Result<Vec<String>>;
+    /// The tables that have the columns of the table of counters, apart from that one.
+    async fn other_counter_tables(&mut self) -> sqlx::Result<Vec<OtherTable>>;
+    /// The SQL type of `max_id`, in lower case, if the table of counters exists.
+    async fn max_id_type(&mut self) -> sqlx::Result<Option<String>>;
+    /// Whether another table has a row for this key.
+    async fn has_counter(&mut self, table: &OtherTable, key: &str) -> sqlx::Result<bool>;
     /// The rows of one counter, or of all.
     async fn select_counters(&mut self, key: Option<&str>) -> sqlx::Result<Vec<CounterRow>>;
-    /// Adds a counter, unless there is one. That must hold even without a unique index.
-    async fn insert_counter(&mut self, key: &str, next: i64, step: i32) -> sqlx::Result<()>;
+    /// Adds a counter, unless there is one here or in any of the `others`. That must hold even without
+    /// a unique index.
+    async fn insert_counter(
+        &mut self,
+        key: &str,
+        next: i64,
+        step: i32,
+        others: &[OtherTable],
+    ) -> sqlx::Result<()>;
     /// Adds `len` to a counter between 0 and `i64::MAX - len`, and gives the sum.
     async fn advance(&mut self, key: &str, len: i64) -> sqlx::Result<Option<u64>>;
     /// Sets a counter to `next`, if it is from 0 to just below that.
@@ -123,9 +143,11 @@ impl Filter<'_> {
                 let quiet = QuietRecord::at().namespace;
                 let ours = [OwnerRecord::NAMESPACE, FenceRecord::NAMESPACE, &quiet].map(quote);
                 format!(
-                    "left(namespace, 1) <> {} OR namespace IN ({})",
+                    "left(namespace, 1) <> {} OR namespace IN ({}) OR left(namespace, {}) = {}",
                     quote("_"),
-                    ours.join(", ")
+                    ours.join(", "),
+                    spares::PREFIX.len(),
+                    quote(spares::PREFIX)
                 )
             }
         };

@@ -27,8 +27,6 @@ const MAX_IDLE: usize = 4;
 /// How long closing a connection may take. No reply is awaited.
 const CLOSE_WITHIN: Duration = Duration::from_millis(100);
 
-type Options<D> = <<D as Dialect>::Connection as Connection>::Options;
-
 struct Open<D> {
     session: D,
     made: Instant,
@@ -49,7 +47,7 @@ pub(super) struct Pool<D: Dialect> {
     server: Mutex<Server>,
     permits: Semaphore,
     /// Asked at each connect, so that an application can rotate its credentials.
-    options: Box<dyn Fn() -> Options<D> + Send + Sync>,
+    options: Box<dyn Fn() -> D::Options + Send + Sync>,
     pub(super) settings: Settings,
     io: Io,
 }
@@ -57,7 +55,7 @@ pub(super) struct Pool<D: Dialect> {
 impl<D: Dialect> Pool<D> {
     pub(super) fn new(
         settings: Settings,
-        options: impl Fn() -> Options<D> + Send + Sync + 'static,
+        options: impl Fn() -> D::Options + Send + Sync + 'static,
     ) -> Result<Self, Error> {
         Ok(Self {
             idle: Mutex::default(),
@@ -119,7 +117,7 @@ impl<D: Dialect> Pool<D> {
         let mut server = lock(&self.server);
         let made = Instant::now();
         let is_same = match (&server.incarnation, &now) {
-            (Some(before), Some(now)) => now.continues(&before.name, &before.signs),
+            (Some(before), Some(now)) => now.continues(before),
             (before, now) => before == now,
         };
         if !is_same && Some(began) < server.since {

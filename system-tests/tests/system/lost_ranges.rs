@@ -1,19 +1,27 @@
 //! Segments on real servers that lose the last writes to their counters.
 
-use rimeid::{Period, Segment, Store, store::StoreOptions};
+use std::thread;
 
-use crate::support::{cluster::Cluster, *};
+use rimeid::{
+    Period, Segment, Store,
+    store::{Backend, StoreOptions},
+};
+
+use crate::support::{cluster::Cluster, stores::change_field, *};
 
 crate::on_own_servers!([postgres]
     segments_and_daily_numbers_skip_what_a_fail_over_has_lost,
     without_the_fence_a_fail_over_repeats_values,
-    a_burst_waits_until_the_replica_can_have_its_ceiling,
+    a_burst_and_a_reservation_wait_for_a_replica_that_the_primary_does_not_show,
+    a_counter_that_was_raised_stays_so,
+    a_narrow_counter_goes_on_after_a_fail_over,
     the_documented_restore_brings_back_a_missing_daily_counter,
 );
 crate::on_own_servers!([mariadb]
     segments_and_daily_numbers_skip_what_a_fail_over_has_lost,
     without_the_fence_a_fail_over_repeats_values,
     a_range_whose_wait_for_the_replica_was_killed_does_not_repeat,
+    a_narrow_counter_goes_on_after_a_fail_over,
 );
 
 fn values(store: &Store, key: &str, count: usize) -> Vec<u64> {
@@ -45,7 +53,7 @@ fn segments_and_daily_numbers_skip_what_a_fail_over_has_lost(cluster: &mut Clust
     });
 
     let store = cluster.store();
-    std::thread::scope(|scope| {
+    thread::scope(|scope| {
         scope.spawn(|| old.extend(values(&store, "old", 5000)));
         scope.spawn(|| new.extend(values(&store, "new", 5000)));
         scope.spawn(|| dated.extend(numbers(&store, 5000)));
@@ -66,17 +74,54 @@ fn without_the_fence_a_fail_over_repeats_values(cluster: &mut Cluster) {
     assert_eq!(cluster.fail_over(take), take());
 }
 
-fn a_burst_waits_until_the_replica_can_have_its_ceiling(cluster: &mut Cluster) {
-    let burst = |store: &Store, len| {
-        let builder = Segment::builder(store, "key").create(1).min_step(len);
-        builder.max_wait(ms(3000)).build().map(|segment| segment.next_id().unwrap())
-    };
+/// The primary cannot see a standby that is cut off and has no slot, or one that follows another.
+fn a_burst_and_a_reservation_wait_for_a_replica_that_the_primary_does_not_show(
+    cluster: &mut Cluster,
+) {
     let store = cluster.store();
-    assert_eq!(burst(&store, 5_000_000), Ok(1), "with no replica there is nothing to wait for");
-    cluster.primary.sql("SELECT pg_create_physical_replication_slot('standby')");
-    let error = cluster.fail_over(|| burst(&store, 50_000_000)).unwrap_err().to_string();
-    assert!(error.contains("until the store's replicas"), "{error}");
-    assert!(values(&cluster.store(), "key", 1)[0] > 5_000_000);
+    let builder = cluster.builder(1000);
+    values(&store, "key", 1);
+    let (burst, reserving) = cluster.fail_over(|| {
+        let reserving = thread::spawn(|| builder.reserve("billing"));
+        eventually("the reservation", || store.list("_reserved").unwrap().pop());
+        (Segment::builder(&store, "key").min_step(5_000_000).max_wait(ms(2000)).build(), reserving)
+    });
+    assert!(burst.unwrap_err().to_string().contains("until the store's replicas"));
+    assert!(reserving.join().unwrap().unwrap_err().to_string().contains("failed over"));
+}
+
+fn a_counter_that_was_raised_stays_so(cluster: &mut Cluster) {
+    let store = cluster.store();
+    values(&store, "key", 1);
+    let raising = cluster.fail_over(|| {
+        let theirs = store.clone();
+        let raising = thread::spawn(move || theirs.raise_counter("key", 5_000_000));
+        eventually("the raise", || {
+            (store.counters().unwrap()[0].1.next == 5_000_000).then_some(())
+        });
+        raising
+    });
+    // It may fail while the address moves, but must not succeed on the old primary alone.
+    let raised = raising.join().unwrap().or_else(|_| store.raise_counter("key", 5_000_000));
+    assert_eq!((raised, values(&store, "key", 1)), (Ok(5_000_000), vec![5_000_000]));
+}
+
+fn a_narrow_counter_goes_on_after_a_fail_over(cluster: &mut Cluster) {
+    let table = if cluster.primary.kind == "postgres" { "leaf_alloc" } else { "ids.leaf_alloc" };
+    cluster.primary.sql(&format!(
+        "CREATE TABLE {table} (biz_tag varchar(128) PRIMARY KEY, max_id integer NOT NULL, step int NOT NULL); \
+         INSERT INTO {table} VALUES ('key', 400000000, 1000), ('full', 2147000000, 1000)"
+    ));
+    let store = cluster.store();
+    values(&store, "key", 1);
+    // The key has been busy enough for a room of 300 million, which is nearly used up.
+    change_field(&store, ["_ceilings", "key", "room"], |_| 300_000_000);
+    values(&store, "key", 1);
+    cluster.fail_over(|| ());
+    let store = cluster.store();
+    assert!((400_002_000..700_000_000).contains(&values(&store, "key", 1)[0]));
+    let error = Segment::new(&store, "full").unwrap_err();
+    assert!(error.to_string().contains("make it a BIGINT"), "{error}");
 }
 
 fn a_range_whose_wait_for_the_replica_was_killed_does_not_repeat(cluster: &mut Cluster) {
@@ -92,9 +137,8 @@ fn a_range_whose_wait_for_the_replica_was_killed_does_not_repeat(cluster: &mut C
         "SET GLOBAL rpl_semi_sync_master_timeout = 86400000, GLOBAL rpl_semi_sync_master_enabled = ON",
     );
     let waiting = "SELECT id FROM information_schema.processlist WHERE state LIKE '%semi-sync%'";
-    let segment = std::thread::spawn(move || {
-        Segment::new(&store, "key")?.next_id().map_err(rimeid::Error::from)
-    });
+    let segment =
+        thread::spawn(move || Segment::new(&store, "key")?.next_id().map_err(rimeid::Error::from));
     cluster.primary.sql(&format!(
         "KILL QUERY {}",
         eventually("the wait", || cluster.primary.sql(waiting).parse::<u64>().ok())

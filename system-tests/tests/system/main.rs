@@ -22,6 +22,8 @@ mod repairs;
 mod restores;
 mod scale;
 mod segment_tables;
+mod several_hosts;
+mod spares;
 mod sql_servers;
 mod sql_stores;
 mod sqlx_columns;

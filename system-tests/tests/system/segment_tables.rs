@@ -5,12 +5,16 @@ use rimeid::{
     store::{Backend, StoreOptions},
 };
 
-use crate::{sql_stores::Database, support::stores::Site};
+use crate::{
+    sql_stores::Database,
+    support::{on_threads, stores::Site},
+};
 
 crate::on_servers!([postgres mysql]
     a_renamed_table_is_named_and_never_gets_a_twin,
     a_table_s_name_stays_a_name,
     two_tables_have_their_own_ceilings,
+    a_key_is_created_in_only_one_of_two_tables,
 );
 
 fn with_table(url: &str, name: &str) -> Result<Store, rimeid::Error> {
@@ -70,5 +74,20 @@ fn two_tables_have_their_own_ceilings(site: &Site) {
         let store = with_table(&database.url, table).unwrap();
         assert_eq!(Segment::new(&store, "tickets").unwrap().next_id(), Ok(5));
         assert_eq!(store.list(namespace).unwrap().len(), 1);
+    }
+}
+
+fn a_key_is_created_in_only_one_of_two_tables(site: &Site) {
+    let mut database = Database::new(site);
+    let tables = ["leaf_alloc", "t_alloc"];
+    tables.iter().for_each(|table| create(&mut database, table, 5));
+    let stores = tables.map(|table| with_table(&database.url, table).unwrap());
+    for key in ["a", "b", "c", "d", "e", "f"] {
+        let built = on_threads(2, |at| Segment::builder(&stores[at], key).create(1).build());
+        let errors = Vec::from_iter(built.into_iter().filter_map(Result::err));
+        assert!(
+            matches!(&errors[..], [only] if only.to_string().contains("--segment-table")),
+            "{errors:?}"
+        );
     }
 }

@@ -34,7 +34,6 @@ fn a_logical_consumer_is_no_standby() {
     let count = || server.sql("SELECT count(*) FROM pg_stat_replication WHERE state = 'streaming'");
     eventually("the consumer", || (count() == "1").then_some(()));
     assert_eq!(verdicts(&server.url()), "Ok no standby is connected\n");
-    assert_eq!(Store::open(&server.url()).unwrap().has_lagging_replica(), Ok(false));
     server.kill();
     consumer.wait().unwrap();
 }
@@ -91,10 +90,7 @@ fn a_write_counts_only_when_the_synchronous_standby_has_it() {
     let plain = server.url().replace("rimeid@", "plain@");
     use_both(&Store::open(&plain).unwrap()).unwrap();
     let standby = server.replica();
-    assert!(
-        verdicts(&plain)
-            .contains("Ok replication is asynchronous; the fence covers leases, and segments")
-    );
+    assert!(verdicts(&plain).contains("Ok replication is asynchronous; the fence covers a lag"));
     server.set("synchronous_standby_names", "ANY 1 (*)");
     server.set("synchronous_commit", "local");
     assert_eq!(dangers(&plain), "");

@@ -1,15 +1,13 @@
 //! Servers that cannot be run here, scripted after their vendors' documents.
 
-use rimeid::{
-    Segment, Store,
-    store::{Backend, StoreOptions},
-};
+use rimeid::{Segment, Store, store::StoreOptions};
 
 use crate::support::{cluster::Cluster, stores::assert_quiet, *};
 
 crate::on_own_servers!([postgres] a_server_that_hides_its_timeline_is_refused_unless_it_is_aurora);
 crate::on_own_servers!([mariadb]
-    aurora_is_told_apart_by_its_instance_and_may_have_a_replica,
+    aurora_is_told_apart_by_its_instance,
+    a_group_s_new_view_is_a_fail_over,
     no_statement_needs_the_last_one_s_session_or_a_mode_that_vitess_refuses,
 );
 
@@ -46,22 +44,46 @@ fn find(message: &[u8], text: &str) -> Option<usize> {
     message.windows(text.len()).position(|part| part == text.as_bytes())
 }
 
-fn aurora_is_told_apart_by_its_instance_and_may_have_a_replica(cluster: &mut Cluster) {
+/// Gives a name of the vendor's that of a stand-in on the way to the server, and back in a reply.
+fn rename(message: &mut [u8], is_reply: bool, theirs: &str, ours: &str) {
+    let (from, to) = if is_reply { (ours, theirs) } else { (theirs, ours) };
+    while let Some(at) = find(message, from) {
+        message[at..at + to.len()].copy_from_slice(to.as_bytes());
+    }
+}
+
+fn a_group_s_new_view_is_a_fail_over(cluster: &mut Cluster) {
+    let script = |message: &mut [u8], is_reply| {
+        rename(message, is_reply, "group_replication_group_name", "innodb_adaptive_flushing_lwm");
+        rename(message, is_reply, "performance_schema.", "performance_copied.");
+        rename(message, is_reply, "= @@GLOBAL.server_uuid", "= 'this member is me!'");
+        true
+    };
+    cluster.proxy.script.set(script).unwrap();
+    let builder = cluster.builder(60_000).claim_timeout(ms(0));
+    let error = builder.clone().build().unwrap_err().to_string();
+    assert!(error.contains("grant SELECT on performance_schema"), "{error}");
+
+    let table = "performance_copied.replication_group_member_stats";
+    cluster.primary.sql(&format!(
+        "CREATE DATABASE performance_copied; \
+         CREATE TABLE {table} AS SELECT 'this member is me!' AS member_id, '17:3' AS view_id"
+    ));
+    drop([builder.clone().build().unwrap(), builder.clone().build().unwrap()]);
+    cluster.primary.sql(&format!("UPDATE {table} SET view_id = '17:4'"));
+    assert_quiet(&builder);
+}
+
+fn aurora_is_told_apart_by_its_instance(cluster: &mut Cluster) {
     // A variable whose name has the same length stands in for Aurora's own.
     let script = |message: &mut [u8], is_reply| {
-        let theirs = "aurora_server_id";
-        let ours = "net_read_timeout";
-        let (from, to) = if is_reply { (ours, theirs) } else { (theirs, ours) };
-        while let Some(at) = find(message, from) {
-            message[at..at + to.len()].copy_from_slice(to.as_bytes());
-        }
+        rename(message, is_reply, "aurora_server_id", "net_read_timeout");
         true
     };
     cluster.proxy.script.set(script).unwrap();
     cluster.primary.shut_down();
     cluster.primary.start(&["--skip-log-bin".to_owned()]);
     let store = cluster.store();
-    assert_eq!(store.has_lagging_replica(), Ok(true));
     assert!(replication(&store).contains("between regions"));
     cluster.builder(60_000).claim_timeout(ms(0)).build().unwrap();
     cluster.primary.sql("SET GLOBAL net_read_timeout = 31");

@@ -15,6 +15,7 @@ use crate::{
 /// The second has a small allowance, as daily numbers have.
 const KEYS: [&str; 2] = ["orders", "tickets:20260318"];
 const NEW: Counter = Counter { next: 1, step: 1 };
+const HIGH: Counter = Counter { next: 1_900_000, step: 1 };
 
 struct Fleet {
     seed: u64,
@@ -44,9 +45,11 @@ impl Fleet {
     fn take(&self, host: usize) -> Option<()> {
         let mut slot = self.hosts[host].try_lock().ok()?;
         let key = host % 2;
-        let ceiling = slot.get_or_insert_with(|| Ceiling::new(KEYS[key], Some(NEW)));
+        // Two processes of one key may disagree about where it starts.
+        let new = if host == 2 && self.seed.is_multiple_of(2) { HIGH } else { NEW };
+        let ceiling = slot.get_or_insert_with(|| Ceiling::new(KEYS[key], Some(new)));
         let len = 1 << self.world.below(if key == 0 { 23 } else { 16 });
-        let taken = ceiling.take(&self.world.store(), &Reservation::new(len..=len, Some(NEW)));
+        let taken = ceiling.take(&self.world.store(), &Reservation::new(len..=len, Some(new)));
         let Ok(Taken::Range(range)) = taken else { return None };
         let mut given = self.given.lock().unwrap();
         for (_, other) in given.iter().filter(|(theirs, _)| *theirs == key) {

@@ -11,6 +11,7 @@ mod recovery;
 mod repairs;
 mod reservations;
 mod segments;
+mod spares;
 mod world;
 
 fn seeds() -> std::ops::Range<u64> {

@@ -11,7 +11,10 @@ use std::{
 
 use crate::{
     Clock, Error, ErrorKind, ManualClock, Store,
-    store::{Backend, Incarnation, Record, StoreOptions},
+    store::{
+        Backend, Incarnation, Record, StoreOptions,
+        records::{Address, Kind},
+    },
     value::time::unix_ms,
 };
 
@@ -35,6 +38,8 @@ pub(super) struct World {
     pub(super) is_replicated: AtomicBool,
     /// Whether it can also come back empty, as Redis can.
     pub(super) is_forgetful: AtomicBool,
+    /// Whether it shows that its data may be older than a replica's.
+    pub(super) has_old_data: AtomicBool,
     /// Whether a read can give an older record than the latest.
     pub(super) has_stale_reads: AtomicBool,
     incarnation: AtomicU64,
@@ -58,6 +63,7 @@ impl World {
             true_time: ManualClock::new(1000),
             is_replicated: false.into(),
             is_forgetful: false.into(),
+            has_old_data: false.into(),
             has_stale_reads: true.into(),
             incarnation: 0.into(),
             restores: 0.into(),
@@ -77,6 +83,12 @@ impl World {
         StoreOptions::new()
             .fence(self.is_replicated.load(Relaxed))
             .custom_labelled("the store", self.clone())
+    }
+
+    /// A record as it stands, with no call to the store.
+    pub(super) fn peek<T: Kind>(&self, at: &Address<T>) -> Option<T> {
+        let history = self.history.lock().unwrap();
+        at.open(history.get(&(at.namespace.clone(), at.key.clone()))?.last()?).ok()
     }
 
     pub(super) fn below(&self, limit: u64) -> u64 {
@@ -252,6 +264,7 @@ impl Backend for Arc<World> {
     fn incarnation(&self) -> Result<Option<Incarnation>, Error> {
         self.if_replicated(|| {
             let incarnation = Incarnation {
+                may_have_old_data: self.has_old_data.load(Relaxed),
                 signs: format!("{},", self.restores.load(Relaxed)),
                 ..Incarnation::new(self.incarnation.load(Relaxed).to_string())
             };

@@ -3,7 +3,10 @@
 use super::session::Session;
 use crate::store::{
     Finding,
-    sql::check::{Check, counters_table, durable, lossy_replication},
+    sql::{
+        check::{Check, counters_table, durable, lossy_replication},
+        dialect::Dialect,
+    },
 };
 
 /// Semi-synchronous replication turns asynchronous after its time-out. One of at least a day, in
@@ -41,11 +44,7 @@ async fn run(session: &mut Session, is_fenced: bool) -> sqlx::Result<Vec<Finding
         );
         findings.push(Finding::warning("tables", message));
     }
-    let sql = format!(
-        "SELECT column_name, data_type FROM information_schema.columns \
-               WHERE table_schema = DATABASE() AND table_name = '{counters}' AND column_name = 'max_id'"
-    );
-    for (_, max_id_type) in session.pairs(&sql).await? {
+    if let Some(max_id_type) = session.max_id_type().await? {
         findings.extend(counters_table(&counters, &max_id_type, session.has_unique_key().await?));
     }
     Ok(findings)

@@ -1,11 +1,15 @@
-//! What MySQL and MariaDB show of their replicas, and of the writes that they may have lost.
+//! What MySQL and MariaDB show of the writes that they may have lost.
 
 use std::str::FromStr;
 
 use sqlx::{Row, mysql::MySqlRow};
 
 use super::session::{Session, Variables, show, texts};
-use crate::store::{Incarnation, sql::dialect::refused};
+use crate::store::{
+    Incarnation,
+    incarnation::Origin,
+    sql::dialect::{STANDBY, refused},
+};
 
 pub(super) const NOW_MS: &str =
     "(SELECT TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) DIV 1000)";
@@ -27,6 +31,10 @@ pub(super) const IDENTITY: [&str; 7] = [
 const CREATED: &str = "(SELECT UNIX_TIMESTAMP(create_time) FROM information_schema.tables \
     WHERE table_schema = DATABASE() AND table_name = 'rimeid_records')";
 
+/// In Group Replication, this changes with the members. So it does when a minority is forced to go on.
+const VIEW: &str = "(SELECT view_id FROM performance_schema.replication_group_member_stats \
+    WHERE member_id = @@GLOBAL.server_uuid)";
+
 /// The statements that [`read`] has the rows of. The clock is read before the uptime, so that the
 /// server's start is never taken for later than it was.
 pub(super) fn query(session: &Session) -> String {
@@ -37,7 +45,19 @@ pub(super) fn query(session: &Session) -> String {
     let columns = IDENTITY.map(column).join(", ");
     let status =
         if is_cluster(session) { format!("; {}", show("STATUS", &STATUS)) } else { String::new() };
-    format!("(SELECT {columns}, CAST({CREATED} AS CHAR)); {NOW_MS}{status}")
+    let view = if is_group(session) { VIEW } else { "''" };
+    format!("(SELECT {columns}, CAST({CREATED} AS CHAR), {view}); {NOW_MS}{status}")
+}
+
+/// Says what to do if [`query`] has failed for want of a privilege.
+pub(super) fn explain(error: sqlx::Error) -> sqlx::Error {
+    let table = "replication_group_member_stats";
+    match error.as_database_error().filter(|it| it.message().contains(table)) {
+        Some(_) => refused(format_args!(
+            "a forced quorum could not be noticed; grant SELECT on performance_schema.{table} ({error})"
+        )),
+        None => error,
+    }
 }
 
 /// Takes the rows of [`query`] off the end. Gives the server's time, and its incarnation, which is the
@@ -53,22 +73,25 @@ pub(super) fn read(rows: &mut Vec<MySqlRow>) -> sqlx::Result<(Incarnation, i64)>
     Ok((incarnation(identity, &status, now_ms)?, now_ms))
 }
 
-/// `identity` has the values of [`IDENTITY`], and then when the table was created. One that is lacking
-/// is empty.
+/// `identity` has the values of [`IDENTITY`], then when the table was created, and the group's view.
+/// One that is lacking is empty.
 fn incarnation(
-    identity: [String; 8],
+    identity: [String; 9],
     status: &Variables,
     now_ms: i64,
 ) -> sqlx::Result<Incarnation> {
-    let [read_only, is_reader, galera, group, aurora, uuid, id, created] = identity;
+    let [read_only, is_reader, galera, group, aurora, uuid, id, created, view] = identity;
     // A primary that was demoted must not pass for the incarnation that it once was.
     if is_on(&read_only) || is_on(&is_reader) {
-        return Err(refused("the server is read-only; connect to the primary"));
+        return Err(refused(STANDBY));
     }
     let (name, sign) = if is_on(&galera) {
         // The number of the membership changes when a member that was cut off is made the primary.
         (format!("galera-{}", required::<String>(status, STATUS[0])?), required(status, STATUS[1])?)
     } else if !group.is_empty() {
+        if view.is_empty() {
+            return Err(refused("the server is not a member of its group; connect to the primary"));
+        }
         (format!("group-{group}"), String::new())
     } else if !aurora.is_empty() {
         // Its clusters can share one `server_uuid`.
@@ -78,32 +101,33 @@ fn incarnation(
         // changes. Replication makes sure that a replica has another `server_id`.
         let name = if uuid.is_empty() { format!("mariadb-{id}") } else { format!("mysql-{uuid}") };
         let signs = if created.is_empty() { created } else { created + "," };
-        return Ok(Incarnation { signs, ..Incarnation::new(name) });
+        let origin = Origin { is_loaded: true, ..Origin::default() };
+        return Ok(Incarnation { signs, origin, ..Incarnation::new(name) });
     };
     // A cluster keeps its name when it is started from a stale member, so every start counts.
     let now_s = now_ms.unsigned_abs() / 1000;
     let uptime_s = required(status, "Uptime")?;
     let started_ms = now_s.saturating_sub(uptime_s) * 1000;
-    Ok(Incarnation { signs: sign + ",", started_ms, ..Incarnation::new(name) })
+    // There is no time while there is no table.
+    let created_ms = created.parse::<u64>().map_or(0, |seconds| seconds * 1000);
+    let origin = Origin { created_ms, ..Origin::default() };
+    Ok(Incarnation { signs: sign + ",", started_ms, view, origin, ..Incarnation::new(name) })
 }
 
-/// Only a user with special rights can see the replicas, so a binary log counts as having one. That
-/// holds for semi-synchronous replication too, where a wait that is killed ends in success.
-pub(super) async fn has_lagging_replica(session: &mut Session) -> sqlx::Result<bool> {
-    let has_log = is_on(session.show("VARIABLES", &["log_bin"]).await?.get("log_bin"));
-    Ok(is_aurora(session) || has_log && !is_cluster(session))
+pub(super) fn is_read_only(session: &Session) -> bool {
+    IDENTITY[..2].iter().any(|name| is_on(session.variables.get(name)))
 }
 
 /// As the server said when the connection was made, which is at most a second ago.
 fn is_cluster(session: &Session) -> bool {
     let variables = &session.variables;
     is_on(variables.get("wsrep_on"))
-        || !variables.get("group_replication_group_name").is_empty()
-        || is_aurora(session)
+        || is_group(session)
+        || !variables.get("aurora_server_id").is_empty()
 }
 
-fn is_aurora(session: &Session) -> bool {
-    !session.variables.get("aurora_server_id").is_empty()
+fn is_group(session: &Session) -> bool {
+    !session.variables.get("group_replication_group_name").is_empty()
 }
 
 /// A status value without which a loss of writes would go unseen.

@@ -20,7 +20,8 @@ use super::{
 use crate::store::{
     Incarnation, USUAL_SEGMENT_TABLE,
     sql::dialect::{
-        CounterRow, Dialect, Filter, RecordRow, Settings, Table, check_schema, has_code, refused,
+        CounterRow, Dialect, Filter, OtherTable, RecordRow, Settings, Table, check_schema,
+        has_code, refused,
     },
 };
 
@@ -28,6 +29,7 @@ use crate::store::{
 /// found or the rows changed.
 impl Dialect for Session {
     type Connection = MySqlConnection;
+    type Options = MySqlConnectOptions;
     const NO_TABLE: &str = "42S02";
     const QUOTE: char = '`';
 
@@ -95,12 +97,12 @@ impl Dialect for Session {
     }
 
     async fn incarnation(&mut self) -> sqlx::Result<Incarnation> {
-        let mut rows = self.rows(&replication::query(self)).await?;
+        let mut rows = self.rows(&replication::query(self)).await.map_err(replication::explain)?;
         Ok(replication::read(&mut rows)?.0)
     }
 
-    async fn has_lagging_replica(&mut self) -> sqlx::Result<bool> {
-        replication::has_lagging_replica(self).await
+    async fn is_standby(&mut self) -> sqlx::Result<bool> {
+        Ok(replication::is_read_only(self))
     }
 
     async fn select(&mut self, filter: Filter<'_>) -> sqlx::Result<Vec<RecordRow>> {
@@ -113,7 +115,8 @@ impl Dialect for Session {
     ) -> sqlx::Result<(Vec<RecordRow>, Option<Incarnation>, i64)> {
         let is_fenced = self.settings.is_fenced;
         let rest = if is_fenced { replication::query(self) } else { NOW_MS.to_owned() };
-        let mut rows = self.rows(&format!("({}); {rest}", filter.query(hex))).await?;
+        let sql = format!("({}); {rest}", filter.query(hex));
+        let mut rows = self.rows(&sql).await.map_err(replication::explain)?;
         let (incarnation, now_ms) = match is_fenced {
             true => replication::read(&mut rows).map(|(it, now_ms)| (Some(it), now_ms))?,
             false => (None, rows.pop().ok_or(sqlx::Error::RowNotFound)?.try_get(0)?),
@@ -144,12 +147,29 @@ impl Dialect for Session {
         Ok(raw_sql(AssertSqlSafe(sql)).execute(&mut self.connection).await?.rows_affected() == 1)
     }
 
-    async fn other_counter_tables(&mut self) -> sqlx::Result<Vec<String>> {
+    async fn other_counter_tables(&mut self) -> sqlx::Result<Vec<OtherTable>> {
         let sql = "(SELECT table_name, '' FROM information_schema.columns \
                    WHERE table_schema = DATABASE() AND LOWER(column_name) IN ('biz_tag', 'max_id', 'step') \
                    GROUP BY table_name HAVING COUNT(*) >= 3 ORDER BY table_name)";
         let names = self.pairs(sql).await?.into_iter().map(|(name, _)| name);
-        Ok(names.filter(|name| *name != self.settings.counters).collect())
+        let table =
+            |name: String| OtherTable { quoted: format!("`{}`", name.replace('`', "``")), name };
+        Ok(names.filter(|name| *name != self.settings.counters).map(table).collect())
+    }
+
+    async fn max_id_type(&mut self) -> sqlx::Result<Option<String>> {
+        let sql = format!(
+            "(SELECT column_name, LOWER(column_type) FROM information_schema.columns \
+             WHERE table_schema = DATABASE() AND table_name = '{}' AND column_name = 'max_id')",
+            self.settings.counters
+        );
+        Ok(self.pairs(&sql).await?.pop().map(|(_, name)| name))
+    }
+
+    async fn has_counter(&mut self, table: &OtherTable, key: &str) -> sqlx::Result<bool> {
+        let sql = format!("(SELECT 1 FROM {} WHERE biz_tag = ?)", table.quoted);
+        let rows = query(AssertSqlSafe(sql)).bind(key).fetch_all(&mut self.connection).await?;
+        Ok(!rows.is_empty())
     }
 
     async fn select_counters(&mut self, key: Option<&str>) -> sqlx::Result<Vec<CounterRow>> {
@@ -164,22 +184,32 @@ impl Dialect for Session {
         select.fetch_all(&mut self.connection).await
     }
 
-    async fn insert_counter(&mut self, key: &str, next: i64, step: i32) -> sqlx::Result<()> {
+    async fn insert_counter(
+        &mut self,
+        key: &str,
+        next: i64,
+        step: i32,
+        others: &[OtherTable],
+    ) -> sqlx::Result<()> {
         let table = self.settings.quoted::<Self>(Table::Counters);
-        if self.has_unique_key().await? {
+        if others.is_empty() && self.has_unique_key().await? {
             let sql = format!("INSERT INTO {table} (biz_tag, max_id, step) VALUES (?, ?, ?)");
             let insert = query(AssertSqlSafe(sql)).bind(key).bind(next).bind(step);
             return unless_present(insert.execute(&mut self.connection).await).map(drop);
         }
         // Under this isolation level the look for the row locks the gap where it would be. So of two
         // that race, one sees the other's row or is rolled back. A crowd can deadlock for a long
-        // time, which is why this is only for a table without the index.
+        // time, which is why this is only for what an index cannot decide.
         self.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ").await?;
+        let tables = [&table].into_iter().chain(others.iter().map(|other| &other.quoted));
+        let lacks = |table| format!("NOT EXISTS (SELECT 1 FROM {table} WHERE biz_tag = ?)");
+        let conditions: Vec<_> = tables.map(lacks).collect();
         let insert = query(AssertSqlSafe(format!(
-            "INSERT INTO {table} (biz_tag, max_id, step) SELECT ?, ?, ? FROM DUAL \
-             WHERE NOT EXISTS (SELECT 1 FROM {table} WHERE biz_tag = ?)"
+            "INSERT INTO {table} (biz_tag, max_id, step) SELECT ?, ?, ? FROM DUAL WHERE {}",
+            conditions.join(" AND ")
         )));
-        let insert = insert.bind(key).bind(next).bind(step).bind(key);
+        let insert = insert.bind(key).bind(next).bind(step);
+        let insert = conditions.iter().fold(insert, |insert, _| insert.bind(key));
         unless_present(insert.execute(&mut self.connection).await).map(drop)
     }
 

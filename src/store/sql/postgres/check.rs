@@ -1,7 +1,7 @@
 //! What `Store::check` tests on PostgreSQL.
 
 use super::{
-    replication::{IS_AURORA, STANDBYS, has_lagging_replica},
+    replication::IS_AURORA,
     session::{ONE_COPY, Session},
 };
 use crate::store::{
@@ -11,6 +11,10 @@ use crate::store::{
         dialect::Table,
     },
 };
+
+/// The standbys that are connected. `pg_stat_replication` lists logical consumers too.
+const STANDBYS: &str = "(SELECT * FROM pg_stat_replication WHERE NOT EXISTS \
+    (SELECT FROM pg_replication_slots WHERE slot_type = 'logical' AND active_pid = pid)) AS standbys";
 
 impl Check for Session {
     async fn check(&mut self, is_fenced: bool) -> sqlx::Result<Vec<Finding>> {
@@ -30,7 +34,9 @@ async fn run(session: &mut Session, is_fenced: bool) -> sqlx::Result<Vec<Finding
         bool,
         bool,
     ) = session.row(&sql).await?;
-    let may_lag = has_lagging_replica(session).await?;
+    // A slot that nobody uses stands for a standby that is cut off.
+    let sql = "SELECT FROM pg_replication_slots WHERE slot_type = 'physical' AND NOT active";
+    let may_lag = !session.rows::<()>(sql).await?.is_empty();
     let mut findings = vec![durable("fsync", &fsync, "on")];
     findings.push(match (synchronous.trim(), replicas) {
         _ if is_aurora => lossy_replication(is_fenced, "Aurora can lose writes in a fail-over between regions", "turn the fence on if you have a second region"),

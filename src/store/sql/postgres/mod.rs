@@ -1,6 +1,7 @@
 //! Opening a store on PostgreSQL.
 
 mod check;
+mod hosts;
 mod replication;
 mod session;
 mod statements;
@@ -41,24 +42,30 @@ const SPELLING: Spelling = Spelling {
 
 pub(in crate::store) fn open(options: &StoreOptions, url: &str) -> Result<Store, Error> {
     let warnings = Warnings::default();
-    let checked = url::check(url, &SPELLING, &warnings)?;
-    let mut connect = PgConnectOptions::from_url(&checked.url).map_err(bad_url)?;
-    if checked.ca.is_none() && env::var("PGSSLROOTCERT").is_ok_and(|ca| ca == "system") {
-        // sqlx would take `system` in PGSSLROOTCERT for the name of a file.
-        connect = connect.ssl_root_cert_from_pem(Vec::new());
+    let mut all = Vec::new();
+    let mut last = None;
+    for url in hosts::one_url_each(url, &warnings)? {
+        let checked = last.insert(url::check(&url, &SPELLING, &warnings)?);
+        let mut connect = PgConnectOptions::from_url(&checked.url).map_err(bad_url)?;
+        if checked.ca.is_none() && env::var("PGSSLROOTCERT").is_ok_and(|ca| ca == "system") {
+            // sqlx would take `system` in PGSSLROOTCERT for the name of a file.
+            connect = connect.ssl_root_cert_from_pem(Vec::new());
+        }
+        all.push(connect);
     }
-    store(options, Some(checked), warnings, move || connect.clone())
+    store(options, last, warnings, move || all.clone())
 }
 
 fn store(
     options: &StoreOptions,
     url: Option<Checked>,
     warnings: Warnings,
-    connect: impl Fn() -> PgConnectOptions + Send + Sync + 'static,
+    connect: impl Fn() -> Vec<PgConnectOptions> + Send + Sync + 'static,
 ) -> Result<Store, Error> {
-    let to = connect();
-    let database = to.get_database().unwrap_or_default();
-    let label = format!("postgres://{}:{}/{database}", to.get_host(), to.get_port());
+    let all = connect();
+    let database = all.first().and_then(PgConnectOptions::get_database).unwrap_or_default();
+    let addresses = Vec::from_iter(all.iter().map(hosts::address)).join(",");
+    let label = format!("postgres://{addresses}/{database}");
     super::backend::store::<Session>(options, label, url, warnings, connect)
 }
 
@@ -77,7 +84,7 @@ impl StoreOptions {
     pub fn postgres_pool(&self, pool: &sqlx::PgPool) -> Result<Store, Error> {
         let pool = pool.clone();
         store(self, None, Warnings::default(), move || {
-            PgConnectOptions::clone(&pool.connect_options())
+            vec![PgConnectOptions::clone(&pool.connect_options())]
         })
     }
 }

@@ -1,16 +1,13 @@
-//! What PostgreSQL shows of its replicas, and of the writes that it may have lost.
+//! What PostgreSQL shows of the writes that it may have lost.
 
 use sqlx::postgres::types::Oid;
 
 use super::session::Session;
 use crate::store::{
     Incarnation,
-    sql::dialect::{has_code, refused},
+    incarnation::Origin,
+    sql::dialect::{STANDBY, has_code, refused},
 };
-
-/// The standbys that are connected. `pg_stat_replication` lists logical consumers too.
-pub(super) const STANDBYS: &str = "(SELECT * FROM pg_stat_replication WHERE NOT EXISTS \
-    (SELECT FROM pg_replication_slots WHERE slot_type = 'logical' AND active_pid = pid)) AS standbys";
 
 pub(super) const IS_AURORA: &str = "to_regproc('aurora_version') IS NOT NULL";
 
@@ -18,11 +15,18 @@ pub(super) const IS_AURORA: &str = "to_regproc('aurora_version') IS NOT NULL";
 const TIMELINE: &str = "concat('postgres-', (pg_control_system()).system_identifier, '-', \
     left(pg_walfile_name(pg_current_wal_lsn()), 8))";
 
-/// Aurora shows no timeline. Each of its instances has a start time of its own.
-const START_TIME: &str = "concat('aurora-', extract(epoch FROM pg_postmaster_start_time()))";
+/// When the server started. A crash of one of its processes leaves this as it is, and loses no commit.
+const STARTED: &str = "extract(epoch FROM pg_postmaster_start_time())";
 
-/// The name, unless the server is a standby; when its statistics began; and the table's OID and file.
-type Signs = (Option<String>, String, Option<Oid>, Option<Oid>);
+/// Whether the era's row is older than its table's file, as it is after `VACUUM FULL` and is not after
+/// `TRUNCATE` and `COPY`.
+const IS_REWRITTEN: &str = "SELECT coalesce(bool_and(age(era.xmin) > age(pg_class.xmin)), true) \
+    FROM rimeid_records AS era JOIN pg_class ON pg_class.oid = era.tableoid \
+    WHERE namespace = '_store' AND name = 'era'";
+
+/// The name, unless the server is a standby; when its statistics began; the table's OID and file; when
+/// the server started; and that time in milliseconds if it has replayed its log since, or else 0.
+type Signs = (Option<String>, String, Option<Oid>, Option<Oid>, String, i64);
 
 /// Whether a function is missing, not supported, not allowed or not set up.
 pub(super) fn is_unavailable(error: &sqlx::Error) -> bool {
@@ -30,6 +34,15 @@ pub(super) fn is_unavailable(error: &sqlx::Error) -> bool {
 }
 
 pub(super) async fn incarnation(session: &mut Session) -> sqlx::Result<Incarnation> {
+    let mut now = without_origin(session).await?;
+    // Few stores have had their table rewritten, so the others are spared this query.
+    if now.was_emptied {
+        now.origin.is_loaded = !session.row::<(bool,)>(IS_REWRITTEN).await?.0;
+    }
+    Ok(now)
+}
+
+async fn without_origin(session: &mut Session) -> sqlx::Result<Incarnation> {
     match session.row_without_locks(&query(session)).await {
         Err(error) if is_unavailable(&error) => {
             if session.row::<(bool,)>(&format!("SELECT {IS_AURORA}")).await?.0 {
@@ -46,35 +59,42 @@ pub(super) async fn incarnation(session: &mut Session) -> sqlx::Result<Incarnati
     }
 }
 
-/// A copy that is simply started keeps its timeline, but its statistics begin anew, as they do after
-/// a crash. `TRUNCATE` and a restore from a dump give the table another file.
+/// A copy that is simply started keeps its timeline. But it replays its log, and most copies begin their
+/// statistics anew, as after a crash. `TRUNCATE` and a restore from a dump give the table another file.
 pub(super) fn query(session: &Session) -> String {
-    let name = if session.is_aurora { START_TIME } else { TIMELINE };
+    let (name, replayed_ms) = match session.is_aurora {
+        // Aurora shows no timeline. Each of its instances has a start time of its own.
+        true => (format!("concat('aurora-', {STARTED})"), "0".to_owned()),
+        false => (
+            TIMELINE.to_owned(),
+            format!(
+                "CASE WHEN pg_last_wal_replay_lsn() IS NULL THEN 0 ELSE floor({STARTED} * 1000) END"
+            ),
+        ),
+    };
     // A segment asks this for each range, so it has no subquery or join for the server to plan.
     format!(
         "SELECT CASE WHEN NOT pg_is_in_recovery() THEN {name} END, \
                 concat(extract(epoch FROM (pg_stat_get_archiver()).stats_reset)), \
-                to_regclass('rimeid_records')::oid, pg_relation_filenode(to_regclass('rimeid_records'))"
+                to_regclass('rimeid_records')::oid, pg_relation_filenode(to_regclass('rimeid_records')), \
+                concat({STARTED}), ({replayed_ms})::bigint"
     )
 }
 
-pub(super) fn read((name, reset, table, file): Signs) -> sqlx::Result<Incarnation> {
+/// This cannot tell whether a table that has another file than its first was filled afresh.
+pub(super) fn read(
+    (name, reset, table, file, run, started_ms): Signs,
+) -> sqlx::Result<Incarnation> {
     let signs = file.map_or(format!("{reset},"), |Oid(file)| format!("{reset},{file},"));
-    let name = name.ok_or_else(|| refused("the server is a standby; connect to the primary"))?;
+    let name = name.ok_or_else(|| refused(STANDBY))?;
+    // What follows the last dash is the timeline, or Aurora's start.
+    let lineage = name.rfind('-').map(|at| name[..=at].to_owned());
     Ok(Incarnation {
         signs,
+        run,
+        started_ms: started_ms.unsigned_abs(),
         was_emptied: file.is_some() && file != table,
+        origin: Origin { lineage, is_loaded: file.is_some() && file == table, created_ms: 0 },
         ..Incarnation::new(name)
     })
-}
-
-/// A slot that nobody uses stands for a standby that is cut off. A role that cannot see whether a
-/// standby is synchronous must assume that it is not.
-pub(super) async fn has_lagging_replica(session: &mut Session) -> sqlx::Result<bool> {
-    let sql = format!(
-        "SELECT {IS_AURORA} \
-             OR EXISTS (SELECT FROM {STANDBYS} WHERE coalesce(sync_state, '') NOT IN ('sync', 'quorum')) \
-             OR EXISTS (SELECT FROM pg_replication_slots WHERE slot_type = 'physical' AND NOT active)"
-    );
-    Ok(session.row::<(bool,)>(&sql).await?.0)
 }

@@ -1,18 +1,18 @@
 //! The statements for PostgreSQL.
 
 use sqlx::{
-    Connection, FromRow, PgConnection,
+    FromRow, PgConnection,
     postgres::{PgConnectOptions, PgRow},
 };
 
 use super::{
-    replication,
+    hosts, replication,
     session::{HAS_CHOSEN_SCHEMA, ONE_COPY, Session, copies_sql, quote},
 };
 use crate::store::{
     Incarnation, USUAL_SEGMENT_TABLE,
     sql::dialect::{
-        CounterRow, Dialect, Filter, RecordRow, Settings, Table, check_schema, has_code, refused,
+        CounterRow, Dialect, Filter, OtherTable, RecordRow, Settings, Table, check_schema, has_code,
     },
 };
 
@@ -22,19 +22,12 @@ const TAKE_TURN: &str = "SELECT pg_advisory_xact_lock(hashtext('rimeid'))";
 
 impl Dialect for Session {
     type Connection = PgConnection;
+    type Options = Vec<PgConnectOptions>;
     const NO_TABLE: &str = "42P01";
     const QUOTE: char = '"';
 
-    async fn connect(options: PgConnectOptions, settings: &Settings) -> sqlx::Result<Self> {
-        let options = super::tls::with_fresh_tls(options, settings).await?;
-        // PgBouncer refuses this start-up parameter, and we read no floats.
-        let connected = PgConnection::connect_with(&options.extra_float_digits(None)).await;
-        let connection = connected.map_err(|error| match error.to_string() {
-            text if text.contains("unsupported startup parameter") => refused(format_args!(
-                "{text}; this server is a pooler such as PgBouncer, so set that on the role instead"
-            )),
-            _ => error,
-        })?;
+    async fn connect(hosts: Vec<PgConnectOptions>, settings: &Settings) -> sqlx::Result<Self> {
+        let connection = hosts::connect_to_primary(hosts, settings).await?;
         let mut session = Self { connection, settings: settings.clone(), is_aurora: false };
         if settings.schema.is_some() {
             let (actual,): (String,) =
@@ -99,8 +92,8 @@ impl Dialect for Session {
         replication::incarnation(self).await
     }
 
-    async fn has_lagging_replica(&mut self) -> sqlx::Result<bool> {
-        replication::has_lagging_replica(self).await
+    async fn is_standby(&mut self) -> sqlx::Result<bool> {
+        Ok(hosts::primary_name(&mut self.connection).await?.is_none())
     }
 
     /// This reads the catalogue, so that it needs no right to the function's schema.
@@ -167,16 +160,33 @@ impl Dialect for Session {
     }
 
     /// A store that has a schema of its own on purpose does not look into the others.
-    async fn other_counter_tables(&mut self) -> sqlx::Result<Vec<String>> {
+    async fn other_counter_tables(&mut self) -> sqlx::Result<Vec<OtherTable>> {
         let sql = format!(
-            "SELECT relname::text FROM pg_class JOIN pg_attribute ON attrelid = pg_class.oid \
-             WHERE relkind IN ('r', 'p') AND NOT relispartition AND relname <> '{}' \
+            "SELECT relname::text, pg_class.oid::regclass::text \
+             FROM pg_class JOIN pg_attribute ON attrelid = pg_class.oid \
+             WHERE relkind IN ('r', 'p') AND NOT relispartition AND relpersistence <> 't' \
+                 AND pg_class.oid IS DISTINCT FROM to_regclass('\"{}\"') \
                  AND attname IN ('biz_tag', 'max_id', 'step') \
                  AND (pg_table_is_visible(pg_class.oid) OR NOT {HAS_CHOSEN_SCHEMA}) \
              GROUP BY pg_class.oid, relname HAVING count(*) = 3 ORDER BY 1",
             self.settings.counters
         );
-        Ok(self.rows::<(String,)>(&sql).await?.into_iter().map(|(name,)| name).collect())
+        let found = self.rows::<(String, String)>(&sql).await?.into_iter();
+        Ok(found.map(|(name, quoted)| OtherTable { name, quoted }).collect())
+    }
+
+    async fn max_id_type(&mut self) -> sqlx::Result<Option<String>> {
+        let sql = format!(
+            "SELECT format_type(atttypid, NULL) FROM pg_attribute \
+             WHERE attrelid = to_regclass('\"{}\"') AND attname = 'max_id'",
+            self.settings.counters
+        );
+        Ok(self.rows::<(String,)>(&sql).await?.pop().map(|(name,)| name))
+    }
+
+    async fn has_counter(&mut self, table: &OtherTable, key: &str) -> sqlx::Result<bool> {
+        let sql = format!("SELECT FROM {} WHERE biz_tag = {}", table.quoted, quote(key));
+        Ok(!self.run(&sql).await?.is_empty())
     }
 
     async fn select_counters(&mut self, key: Option<&str>) -> sqlx::Result<Vec<CounterRow>> {
@@ -189,13 +199,22 @@ impl Dialect for Session {
         Ok(rows.map(|(tag, next, step)| (tag.into(), next, step)).collect())
     }
 
-    async fn insert_counter(&mut self, key: &str, next: i64, step: i32) -> sqlx::Result<()> {
+    async fn insert_counter(
+        &mut self,
+        key: &str,
+        next: i64,
+        step: i32,
+        others: &[OtherTable],
+    ) -> sqlx::Result<()> {
         // This need not be durable by itself: the write that takes a range comes after it.
         let table = self.settings.quoted::<Self>(Table::Counters);
         let key = quote(key);
+        let tables = [&table].into_iter().chain(others.iter().map(|other| &other.quoted));
+        let lacks = |table| format!("NOT EXISTS (SELECT FROM {table} WHERE biz_tag = {key})");
+        let is_new = Vec::from_iter(tables.map(lacks)).join(" AND ");
         let sql = format!(
             "{TAKE_TURN}; INSERT INTO {table} (biz_tag, max_id, step) SELECT {key}, {next}, {step} \
-             WHERE NOT EXISTS (SELECT FROM {table} WHERE biz_tag = {key}) ON CONFLICT DO NOTHING"
+             WHERE {is_new} ON CONFLICT DO NOTHING"
         );
         self.run(&sql).await.map(drop)
     }
