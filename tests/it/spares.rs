@@ -5,7 +5,10 @@ use std::{
     time::UNIX_EPOCH,
 };
 
-use rimeid::{Builder, ErrorKind, Generator, Layout, ManualClock, Store};
+use rimeid::{
+    Builder, ErrorKind, Generator, Layout, ManualClock, Store,
+    store::{Backend, Record},
+};
 
 use crate::support::{
     stores::{Site, Switches, change_field, load, overwrite, switched},
@@ -14,12 +17,14 @@ use crate::support::{
 
 /// The default options give this.
 const QUIET_MS: u64 = 100_001;
+/// Where the spares of the namespace `default` have their leases.
+const SPARES: &str = "_spares-ebada5168620c5fe";
 
 /// A fenced store whose clock the test sets.
 struct Scene {
     store: Store,
     switches: Arc<Switches>,
-    _site: Site,
+    site: Site,
 }
 
 impl Scene {
@@ -27,7 +32,7 @@ impl Scene {
         let site = Site::file();
         let (store, switches) = switched(&site, ms(5000));
         switches.incarnation.store(1, SeqCst);
-        Self { store, switches, _site: site }
+        Self { store, switches, site }
     }
 
     /// A generator that starts at this time, and does not wait.
@@ -155,6 +160,61 @@ fn a_loss_that_the_server_does_not_show_gives_out_no_spare() {
 }
 
 #[test]
+fn a_store_that_may_have_old_data_gives_out_no_spare() {
+    let scene = Scene::new();
+    drop(scene.at(T0).build().unwrap());
+    scene.switches.may_be_empty.store(true, SeqCst);
+    scene.fail_over();
+    refusal(scene.at(T0));
+    assert!(refusal(scene.at(T0 + 20_000)).contains("an old snapshot"));
+}
+
+#[test]
+fn no_node_becomes_a_spare_in_a_quiet_period() {
+    let scene = Scene::new();
+    drop(scene.at(T0).build().unwrap());
+    let _fleet = Vec::from_iter((0..10).map(|node| scene.at(T0 + 1).node(node).build().unwrap()));
+    scene.fail_over();
+    refusal(scene.at(T0 + 1));
+    drop(scene.at(T0 + 10_001).build().unwrap());
+    assert_eq!(scene.spares().len(), 8);
+}
+
+#[test]
+fn a_reservation_that_reaches_the_new_primary_makes_no_spare() {
+    let scene = Scene::new();
+    let store = scene.site.open();
+    let switches = scene.switches.clone();
+    // The fail-over comes when the claim and the record of the spares have been written.
+    *scene.switches.before_each_write.lock().unwrap() = Some(Box::new(move || {
+        if store.get(SPARES, "period").unwrap().is_some() {
+            switches.incarnation.store(2, SeqCst);
+        }
+    }));
+    drop(scene.at(T0).build().unwrap());
+    refusal(scene.at(T0));
+    assert_eq!(scene.spares().len(), 8);
+    assert!(refusal(scene.at(T0 + 20_000)).contains("no spare nodes for it"));
+}
+
+#[test]
+fn a_spare_is_not_given_back_if_a_fail_over_comes_before_the_replicas_know() {
+    let scene = Scene::new();
+    drop(scene.at(now_ms()).build().unwrap());
+    std::thread::scope(|scope| {
+        let giving = scope.spawn(|| scene.store.set_spares("default", 0));
+        let is_retired = |(_, record): &(String, Record)| record.value.contains("(retired)");
+        let count = || scene.store.list(SPARES).unwrap().into_iter().filter(is_retired).count();
+        eventually("the first step", || (count() == 8).then_some(()));
+        std::thread::sleep(ms(500));
+        scene.fail_over();
+        assert!(giving.join().unwrap().is_err());
+    });
+    assert_eq!(scene.spares().len(), 8);
+    assert!(refusal(scene.at(now_ms())).contains("no spare nodes for it"));
+}
+
+#[test]
 fn a_fleet_that_needs_the_spares_is_told_how_to_have_them_back() {
     let scene = Scene::new();
     let builder = scene.at(now_ms()).nodes(0..=31);
@@ -193,7 +253,7 @@ fn a_narrower_range_gives_its_spares_to_other_namespaces() {
 fn a_damaged_record_of_the_spares_costs_only_the_spares() {
     let scene = Scene::new();
     drop(scene.at(now_ms() - 200_000).build().unwrap());
-    overwrite(&scene.store, "_spares-ebada5168620c5fe", "period", "damaged");
+    overwrite(&scene.store, SPARES, "period", "damaged");
     scene.fail_over();
     assert!(refusal(scene.at(now_ms() - 200_000)).contains("set-spares"));
     drop(scene.at(now_ms()).build().unwrap());

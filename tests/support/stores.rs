@@ -202,6 +202,8 @@ pub struct Switches {
     pub stuck_keys: AtomicBool,
     /// The store's incarnation, or 0 for none.
     pub incarnation: AtomicU64,
+    /// Whether it says that it may have come back with any data, as Redis does.
+    pub may_be_empty: AtomicBool,
 }
 
 struct Switched(Arc<Switches>);
@@ -223,6 +225,7 @@ pub fn switched(site: &Site, timeout: Duration) -> (Store, Arc<Switches>) {
         most_at_once: 0.into(),
         stuck_keys: false.into(),
         incarnation: 0.into(),
+        may_be_empty: false.into(),
     });
     (
         StoreOptions::new()
@@ -304,7 +307,9 @@ impl Backend for Switched {
 
     fn incarnation(&self) -> Result<Option<Incarnation>, Error> {
         let number = self.0.incarnation.load(SeqCst);
-        Ok((number > 0).then(|| Incarnation::new(number.to_string())))
+        let named = (number > 0).then(|| Incarnation::new(number.to_string()));
+        let may_be_empty = self.0.may_be_empty.load(SeqCst);
+        Ok(named.map(|it| if may_be_empty { it.maybe_empty(Duration::ZERO) } else { it }))
     }
 }
 
