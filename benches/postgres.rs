@@ -1,6 +1,8 @@
 //! `rimeid.next_id()` under pgbench, beside PostgreSQL's own keys and two well-known functions.
+//!
+//! On PostgreSQL 18, the peers are its two kinds of UUID.
 
-use std::{env, fs, path::Path, process::Command};
+use std::{env, fs, process::Command};
 
 use rimeid_benches::{
     command::{self, output},
@@ -32,6 +34,8 @@ const KEYS: [(&str, &str, &str); 5] = [
     ("Mastodon's", "bigint", "mastodon()"),
 ];
 
+const UUID_V7: (&str, &str, &str) = ("`uuidv7()`", "uuid", "uuidv7()");
+
 /// Each load's name, sessions, rows in a statement, and statement. Inserts pass over repeats, which
 /// would otherwise end the run.
 const LOADS: [(&str, u32, u32, &str); 6] = [
@@ -54,8 +58,9 @@ fn main() {
     let url = env::var("RIMEID_TEST_POSTGRES").expect("a server; see scripts/benchmarks")
         + "?sslmode=disable";
     let psql = |sql: &str| output(Command::new("psql").args(["-XAtq", &url, "-c", sql]));
-    let program = command::build(Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap());
-    psql(&output(Command::new(program).env_clear().args(["sql", "--node", "1"])));
+    let has_v7 = psql("SELECT current_setting('server_version_num')::int >= 180000").trim() == "t";
+    let keys = if has_v7 { vec![KEYS[0], KEYS[1], UUID_V7] } else { KEYS.to_vec() };
+    psql(&output(Command::new(command::beside()).env_clear().args(["sql", "--node", "1"])));
     psql(&format!(
         "{SET_UP}; ALTER ROLE rimeid SET default_transaction_isolation = 'read committed'"
     ));
@@ -71,10 +76,10 @@ fn main() {
 
     let rates = LOADS.map(|(name, sessions, rows, sql)| {
         let rounds = [(); ROUNDS].map(|()| {
-            KEYS.map(|(_, kind, key)| {
+            Vec::from_iter(keys.iter().map(|(_, kind, key)| {
                 psql(&format!("DROP TABLE IF EXISTS keyed; CREATE TABLE keyed (id {kind} PRIMARY KEY DEFAULT {key}, n int)"));
                 pgbench(sessions, "-T1", &sql.replace("KEY", key)) * f64::from(rows)
-            })
+            }))
         });
         let cell = |at: usize| {
             let thousands = median(rounds.iter().map(|round| round[at])) / 1000.0;
@@ -83,10 +88,10 @@ fn main() {
                 _ => format!("{thousands:.0} ({:.2}x)", median(rounds.iter().map(|it| it[0] / it[at]))),
             }
         };
-        Vec::from_iter([name.to_owned()].into_iter().chain((0..KEYS.len()).map(cell)))
+        Vec::from_iter([name.to_owned()].into_iter().chain((0..keys.len()).map(cell)))
     });
 
-    let repeats = KEYS.map(|(_, kind, key)| {
+    let repeats = keys.iter().map(|(_, kind, key)| {
         psql(&format!("DROP TABLE keyed; CREATE UNLOGGED TABLE keyed (id {kind})"));
         pgbench(
             8,
@@ -96,7 +101,12 @@ fn main() {
         psql("SELECT count(*) - count(DISTINCT id) FROM keyed").trim().to_owned()
     });
     let repeats = Vec::from_iter(["Repeats in 2 million".to_owned()].into_iter().chain(repeats));
-    let head =
-        Vec::from_iter(["Thousands of keys a second"].into_iter().chain(KEYS.map(|key| key.0)));
-    report::table("postgres", &head, &[&rates[..], &[repeats]].concat());
+    let head = Vec::from_iter(
+        ["Thousands of keys a second"].into_iter().chain(keys.iter().map(|key| key.0)),
+    );
+    report::table(
+        if has_v7 { "postgres-18" } else { "postgres" },
+        &head,
+        &[&rates[..], &[repeats]].concat(),
+    );
 }

@@ -16,7 +16,10 @@ use std::{
 };
 
 use rimeid::{Generator, Layout};
-use rimeid_benches::{command::output, report};
+use rimeid_benches::{
+    command::{self, output},
+    report,
+};
 use support::{OwnEpoch, cluster::Cluster, ms, now_ms};
 
 const PROCESSES: usize = 50;
@@ -105,8 +108,7 @@ fn measure(mut cluster: Cluster, event: Event) -> [u64; 4] {
     let url = cluster.url.clone();
     let layouts = [(); 4].map(|()| OwnEpoch::like(Layout::DEFAULT));
     let run_command = || {
-        // It is beside the folder that this program is in.
-        let mut command = Command::new(env::current_exe().unwrap().with_file_name("../rimeid"));
+        let mut command = Command::new(command::beside());
         output(command.args(["new", "--store", &url, "--layout", &layouts[3].to_string()]));
     };
     let replica = (event != Event::Crash).then(|| cluster.primary.replica());

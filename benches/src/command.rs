@@ -17,6 +17,11 @@ pub fn build(target: &Path) -> PathBuf {
     target.join("release/rimeid")
 }
 
+/// The command as it has been built in this benchmark's own profile, for one that does not time it.
+pub fn beside() -> PathBuf {
+    std::env::current_exe().unwrap().with_file_name("../rimeid")
+}
+
 /// The most memory that a running process has had, in kB.
 pub fn peak_kb(child: &Child) -> u64 {
     let status = fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap();

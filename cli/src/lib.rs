@@ -3,6 +3,7 @@
 mod admin;
 mod args;
 mod audit;
+mod backfill;
 mod format;
 mod input;
 mod inspect;
@@ -72,6 +73,7 @@ fn run(command: Command, out: &mut Out) -> Result {
         Command::Nodes(args) => nodes::run(&args, out),
         Command::Store(args) => admin::run(&args, out),
         Command::Sql(args) => sql::run(&args, out),
+        Command::Backfill(args) => backfill::run(&args, out),
         Command::Segment(args) => segment::run(&args, out),
         #[cfg(feature = "serve")]
         Command::Serve(args) => serve::run(&args, out),

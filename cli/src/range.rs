@@ -27,8 +27,8 @@ pub fn run(args: &Range, out: &mut Out) -> Result {
             return Err(format!("{time} is in seconds; write {time}000, or a date").into());
         }
     }
-    let from = time::span(&args.from, zone)?;
-    let to = args.to.as_ref().map(|to| time::span(to, zone)).transpose()?;
+    let from = time::span(&args.from, Some(zone))?;
+    let to = args.to.as_ref().map(|to| time::span(to, Some(zone))).transpose()?;
     // The first millisecond after the span.
     let end_ms = match to {
         Some(to) if args.half_open => *to.start(),

@@ -1,16 +1,15 @@
-//! Reserving a node, for `rimeid store reserve` and `rimeid sql`.
+//! Getting ready to reserve a node, for `rimeid store reserve`, `rimeid sql` and `rimeid backfill`.
 
-use rimeid::{Config, Layout, ReservedNode};
+use rimeid::{Builder, Config, Layout, Store};
 
 use crate::{output::Result, store};
 
-/// If the settings name no layout, the namespace's own is used. `check` can refuse the layout before
-/// anything is written.
-pub fn reserve(
+/// If the settings name no layout, the namespace's own is used. `check` can refuse the layout. Nothing is
+/// written yet.
+pub fn prepare(
     mut config: Config,
-    name: &str,
     check: fn(&Layout) -> Result,
-) -> Result<(Layout, ReservedNode)> {
+) -> Result<(Layout, Store, Builder)> {
     let mut layout = config.layout()?;
     store::require(&config, Some(&store::state_folder_namespace(&layout)))?;
     let store = config.store()?;
@@ -30,7 +29,6 @@ pub fn reserve(
         config.set("layout", &layout.to_string())?;
     }
     check(&layout)?;
-    let reserved = config.builder()?.store(&store).reserve(name)?;
-    store::say_warnings(&store);
-    Ok((layout, reserved))
+    let builder = config.builder()?.store(&store);
+    Ok((layout, store, builder))
 }

@@ -30,23 +30,21 @@ pub fn zone(text: &str) -> Result<TimeZone, jiff::Error> {
 }
 
 /// The Unix milliseconds that a text covers: a whole day or month for a date, and otherwise just one.
-pub fn span(text: &str, zone: &TimeZone) -> Result<RangeInclusive<u64>, String> {
+/// Without a `zone`, the text must have its own.
+pub fn span(text: &str, zone: Option<&TimeZone>) -> Result<RangeInclusive<u64>, String> {
     if text.len() == 8 && text.parse::<u64>().is_ok() {
         return Err(format!("{text} could be a date or Unix ms; write a date as 2024-05-01"));
     }
     if let Some(unix_ms) = text.parse().ok().or_else(|| (text == "now").then(now_ms)) {
         return Ok(unix_ms..=unix_ms);
     }
-    let bounds = || -> Result<[i64; 2], jiff::Error> {
+    let bounds = || -> Result<Option<[i64; 2]>, jiff::Error> {
         let is_month = text.len() == 7 && text.as_bytes()[4] == b'-';
         let whole = if is_month { format!("{text}-01") } else { text.to_owned() };
         let pieces = Pieces::parse(&whole)?;
         let named = pieces.to_time_zone()?;
-        let zone = pieces
-            .to_numeric_offset()
-            .map(Offset::to_time_zone)
-            .or(named)
-            .unwrap_or_else(|| zone.clone());
+        let own = pieces.to_numeric_offset().map(Offset::to_time_zone).or(named);
+        let Some(zone) = own.or_else(|| zone.cloned()) else { return Ok(None) };
         // A time that a zone's clocks skip or show twice is refused, unless it is a day's start.
         let unix_ms = |time: DateTime, is_exact: bool| {
             // jiff's timestamps end a day or two before its dates do.
@@ -61,20 +59,22 @@ pub fn span(text: &str, zone: &TimeZone) -> Result<RangeInclusive<u64>, String> 
         };
         let first = pieces.date();
         if let Some(time) = pieces.time() {
-            return Ok([unix_ms(first.to_datetime(time), true)?; 2]);
+            return Ok(Some([unix_ms(first.to_datetime(time), true)?; 2]));
         }
         let last = if is_month { first.last_of_month() } else { first };
         let end_ms = match last.tomorrow() {
             Ok(next) => unix_ms(next.into(), false)?,
             Err(_) => unix_ms(last.into(), false)? + 86_400_000,
         };
-        Ok([unix_ms(first.into(), false)?, end_ms - 1])
+        Ok(Some([unix_ms(first.into(), false)?, end_ms - 1]))
     };
     let bounds = bounds().map_err(|error| {
         format!(
             "{text:?} is not a time such as 2024-05-01, 2024-05-01T12:00:00Z or Unix ms: {error}"
         )
     })?;
+    let bounds =
+        bounds.ok_or_else(|| format!("{text:?} has no zone; give --tz, such as --tz UTC"))?;
     match bounds.map(u64::try_from) {
         [Ok(first), Ok(last)] => Ok(first..=last),
         _ => Err(format!("{text:?} is before 1970")),

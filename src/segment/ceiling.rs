@@ -177,11 +177,11 @@ impl Ceiling {
 
     /// Gives the key's record for this era, and writes it if need be.
     fn enter(&mut self, store: &Store, era: &Era) -> Result<Tried<CeilingRecord>, Error> {
-        let mut lost_values = 0;
+        let mut least_value = 0;
         if era.follows_loss && !self.is_repair {
             let restores = Restores::read(store)?;
             restores.check(store, &self.key, self.not_before_ms)?;
-            lost_values = restores.lost_values(self.not_before_ms);
+            least_value = restores.least_value(self.not_before_ms);
         }
         let at = CeilingRecord::at(store.segment_table(), &self.key);
         let (found, stored) = store.read(&at)?.map(|it| (it.value, it.record)).unzip();
@@ -199,14 +199,14 @@ impl Ceiling {
                 if !may_be_lost {
                     return Ok(store.write(&at, None, &first)?.map(|_| first));
                 }
-                (first.ceiling.saturating_add(lost_values), first.room)
+                (first.ceiling.max(least_value), first.room)
             }
         };
         // The counter is raised first. Whoever reads the new record takes ranges without more ado.
         let next = store.raise(&self.key, used_to, self.create)?;
         let record = CeilingRecord::above(era, next, room, store.max_counter()?);
         let written = store.write(&at, stored.as_ref(), &record)?;
-        if !written.is_again() {
+        if !written.is_again() && !self.is_repair {
             self.skipped_to.get_or_insert(next);
         }
         Ok(written.map(|_| record))

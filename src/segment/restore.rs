@@ -11,7 +11,7 @@ use crate::{
 
 /// What to tell the user to do.
 pub(crate) const HOW_TO_RESUME: &str = "give a key's next value with `rimeid store raise-counter KEY \
-    VALUE`, or let every key go on with `rimeid store resume-counters` and --skip COUNT or \
+    NEXT`, or let every key go on with `rimeid store resume-counters` and --next VALUE or \
     --nothing-lost; see \"Restoring a store\" in rimeid's manual";
 
 /// What the records say about restores, for the store's table of counters.
@@ -62,25 +62,25 @@ impl Restores {
         Err(Error::new(ErrorKind::BadRecord, message))
     }
 
-    /// How many values such a key may have given out, if the dump had no ceiling for it.
-    pub(super) fn lost_values(&self, not_before_ms: u64) -> u64 {
-        if not_before_ms <= self.all.skipped_ms { self.all.skip } else { 0 }
+    /// The least value that such a key may give out, if the dump had no ceiling for it.
+    pub(super) fn least_value(&self, not_before_ms: u64) -> u64 {
+        if not_before_ms <= self.all.said_ms { self.all.next } else { 0 }
     }
 
-    /// Lets one key go on, or all of them, which have skipped this many values at this time.
+    /// Lets one key go on, or all of them, which have just been raised to `next` unless that is 0.
     pub(crate) fn resume(
         &self,
         store: &Store,
         key: Option<&str>,
-        skip: u64,
+        next: u64,
         now_ms: u64,
     ) -> Result<Tried, Error> {
         let restore = self.latest.map_or(0, |restore| restore.id);
         let record = match key {
             Some(_) if !self.is_pending() => return Ok(Tried::Done(())),
             Some(_) => ResumedRecord { restore, ..ResumedRecord::default() },
-            None if skip == 0 => ResumedRecord { restore, ..self.all },
-            None => ResumedRecord { restore, skip: skip.max(self.all.skip), skipped_ms: now_ms },
+            None if next == 0 => ResumedRecord { restore, ..self.all },
+            None => ResumedRecord { restore, next: next.max(self.all.next), said_ms: now_ms },
         };
         let at = ResumedRecord::at(store.segment_table(), key);
         Ok(store.write(&at, store.read_raw(&at)?.as_ref(), &record)?.map(drop))

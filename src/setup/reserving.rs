@@ -3,6 +3,7 @@
 use super::builder::Builder;
 use crate::{
     node::reserved::{self, Backfill, ReservedNode},
+    store::Store,
     value::error::Error,
 };
 
@@ -37,6 +38,33 @@ impl Builder {
     pub fn reserve(self, name: &str) -> Result<ReservedNode, Error> {
         let (terms, has_range) = self.into_reservation_terms()?;
         reserved::reserve(terms, has_range, name).map(|(_, reserved)| reserved)
+    }
+
+    /// [Reserves](Self::reserve) a node for `rimeid.next_id()` in one PostgreSQL database, which is opened as a
+    /// store and only read. Also gives a text that tells that database from every other, across fail-overs.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidConfig`](crate::ErrorKind::InvalidConfig) if the name is another database's. So it is if the name
+    /// has a node that this database does not use, unless that is the builder's [`node`](Self::node). Otherwise as
+    /// for `reserve`.
+    ///
+    /// ```no_run
+    /// use rimeid::{Generator, Layout, Store};
+    ///
+    /// let [first, second] = ["postgres://db1.internal/shop", "postgres://db2.internal/shop"].map(Store::open);
+    /// let builder = Generator::builder(Layout::DEFAULT).store("zk://zk.internal/ids");
+    /// builder.clone().reserve_for_database("shard-1", &first?)?;
+    /// assert!(builder.reserve_for_database("shard-1", &second?).is_err());
+    /// # Ok::<(), rimeid::Error>(())
+    /// ```
+    pub fn reserve_for_database(
+        self,
+        name: &str,
+        database: &Store,
+    ) -> Result<(ReservedNode, String), Error> {
+        let (terms, has_range) = self.into_reservation_terms()?;
+        reserved::reserve_for_database(terms, has_range, name, database)
     }
 
     /// [Reserves](Self::reserve) a node under this name, and opens it for a [`Backfill`], which has an

@@ -9,6 +9,7 @@ use std::{
 use super::{
     codec::Codec,
     counter::{Counter, MAX_COUNTER, Reservation},
+    database::Database,
     finding::Finding,
     incarnation::Incarnation,
 };
@@ -250,6 +251,12 @@ pub trait Backend: Send + Sync + 'static {
     /// that they must be read one by one.
     #[doc(hidden)]
     fn read_together(&self, _keys: &[(&str, &str)], _: Private) -> Result<Option<Together>, Error> {
+        Ok(None)
+    }
+
+    /// For PostgreSQL: which database this is, and what `rimeid sql` has installed in it.
+    #[doc(hidden)]
+    fn database(&self, _: Private) -> Result<Option<Database>, Error> {
         Ok(None)
     }
 

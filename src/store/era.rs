@@ -181,7 +181,8 @@ fn record_sighting(
     let found = old.as_ref().and_then(|it| Sighting::at().open(it).ok());
     if found.filter(|it| it.era == era.id) == era.sighting {
         let seen_ms = store.now()?.map_or_else(host_ms, unix_ms).max(now.origin.created_ms);
-        let sighting = Sighting { era: era.id, seen_ms, view: now.view, run: now.run };
+        let Incarnation { view, run, origin, .. } = now;
+        let sighting = Sighting { era: era.id, seen_ms, view, table: origin.table, run };
         // The caller's next read shows whether this was written.
         let _ = store.write(&Sighting::at(), old.as_ref(), &sighting)?;
     }

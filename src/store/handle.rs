@@ -10,8 +10,9 @@ use std::{
 };
 
 use super::{
-    backend::{Backend, ListedCounter, Record},
+    backend::{Backend, ListedCounter, Private, Record},
     counter::{Counter, Reservation, USUAL_SEGMENT_TABLE},
+    database::Database,
     finding::Finding,
     incarnation::Incarnation,
     names,
@@ -120,6 +121,11 @@ impl Store {
             0 => Ok(reached),
             len => Ok(self.reserve(key, &Reservation::new(len..=len, None))?.end),
         }
+    }
+
+    /// `None` unless this is PostgreSQL.
+    pub(crate) fn as_database(&self) -> Result<Option<Database>, Error> {
+        self.call(&[], |backend| backend.database(Private))
     }
 
     pub(crate) fn add_warning(&self, message: String) {

@@ -42,6 +42,8 @@ pub struct Incarnation {
 pub(crate) struct Origin {
     /// If a server and all of its replicas have names that start alike, how they do.
     pub(crate) lineage: Option<String>,
+    /// A name for the table that its replicas share, and that it keeps when it is rewritten. It may be empty.
+    pub(crate) table: String,
     /// Whether the last of the signs stands for a table that was filled afresh, and not just rewritten.
     pub(crate) is_loaded: bool,
     /// On a cluster, whose members differ in this, when the table was created. Otherwise 0.

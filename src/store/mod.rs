@@ -4,6 +4,7 @@
 mod backend;
 pub(crate) mod codec;
 mod counter;
+pub(crate) mod database;
 pub(crate) mod era;
 mod file;
 mod finding;

@@ -104,5 +104,5 @@ fn a_restore_and_what_was_said_of_it_in_format_1_open() {
         |key| Segment::builder(&store, key).create(1).max_wait(ms(2000)).build().unwrap_err();
     assert!(start("tickets").to_string().contains("resume-counters"));
     assert!(start("orders").to_string().contains("is held back"));
-    assert_eq!(store.counters().unwrap()[0].1.next, 2_000_501 + 1000);
+    assert_eq!(store.counters().unwrap()[0].1.next, 5_000_000 + 1000);
 }

@@ -27,6 +27,7 @@ pub struct Server {
 pub fn as_postgres(program: &str) -> Command {
     let versions = fs::read_dir("/usr/lib/postgresql").expect("PostgreSQL; run .ci/install");
     let newest = versions.map(|version| version.unwrap().path()).max().unwrap();
+    let newest = std::env::var_os("RIMEID_TEST_POSTGRES_HOME").map_or(newest, PathBuf::from);
     let program = [newest.join("bin"), "/usr/sbin".into()].map(|bin| bin.join(program));
     let program =
         program.into_iter().find(|path| path.exists()).expect("a program; run .ci/install");

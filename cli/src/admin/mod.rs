@@ -13,14 +13,13 @@ use serde_json::json;
 use crate::{
     args::{Admin, AdminCommand},
     output::{Out, Result, say},
-    reserve::reserve,
-    store, time,
+    reserve, store, time,
 };
 
 pub fn run(args: &Admin, out: &mut Out) -> Result {
     let config = args.store.config_with(args.namespace.as_ref())?;
     match &args.command {
-        None | Some(AdminCommand::Check | AdminCommand::Reserve { .. }) => {}
+        None | Some(AdminCommand::Check { .. } | AdminCommand::Reserve { .. }) => {}
         Some(
             AdminCommand::SetNodes { layout, .. }
             | AdminCommand::SetSpares { layout, .. }
@@ -41,12 +40,13 @@ pub fn run(args: &Admin, out: &mut Out) -> Result {
     // The result, as text and as JSON.
     let (text, json) = match &args.command {
         None => return contents::show(store, args, out).inspect(|()| store::say_warnings(store)),
-        Some(AdminCommand::Check) if args.namespace.is_some() => {
+        Some(AdminCommand::Check { .. }) if args.namespace.is_some() => {
             return Err("the check covers the whole store, so it takes no --namespace".into());
         }
-        Some(AdminCommand::Check) => return check(store, args.json, out),
+        Some(AdminCommand::Check { database }) => return check(store, database, args.json, out),
         Some(AdminCommand::Reserve { name, node }) => {
-            let node = reserve(node.add_to(config.clone())?, name, |_| Ok(()))?.1.node;
+            let (_, _, builder) = reserve::prepare(node.add_to(config.clone())?, |_| Ok(()))?;
+            let node = builder.store(store).reserve(name)?.node;
             (node.to_string(), json!({ "name": name, "node": node }))
         }
         Some(AdminCommand::RaiseCounter { .. } | AdminCommand::ResumeCounters { .. })
@@ -63,21 +63,24 @@ pub fn run(args: &Admin, out: &mut Out) -> Result {
                 json!({ "key": key, "next": next.to_string() }),
             )
         }
-        Some(AdminCommand::ResumeCounters { key, skip, .. }) => {
-            let skip = skip.unwrap_or(0);
-            store.resume_counters(key.as_deref(), skip)?;
+        Some(AdminCommand::ResumeCounters { next: Some(next), .. }) => {
+            store.resume_counters(*next)?;
+            let text = format!(
+                "every counter goes on at {next} or above, unless you had raised it since the restore; so will those that you create"
+            );
+            (text, json!({ "next": next.to_string() }))
+        }
+        Some(AdminCommand::ResumeCounters { key, .. }) => {
+            store.trust_counters(key.as_deref())?;
             let which = key.as_ref().map_or("every counter".to_owned(), |key| format!("{key:?}"));
-            let how = if skip == 0 {
-                String::new()
-            } else {
-                format!(", at least {skip} values further on")
-            };
-            (format!("{which} goes on{how}"), json!({ "key": key, "skip": skip.to_string() }))
+            (format!("{which} goes on"), json!({ "key": key }))
         }
         Some(AdminCommand::SetSpares { most, .. }) => {
             store.set_spares(name, *most)?;
             (
-                format!("{name:?} keeps at most {most} spare nodes"),
+                format!(
+                    "{name:?} keeps at most {most} spare nodes, and never more than an eighth of its range"
+                ),
                 json!({ "namespace": name, "most": most }),
             )
         }
@@ -134,8 +137,11 @@ pub fn run(args: &Admin, out: &mut Out) -> Result {
     Ok(writeln!(out, "{}", if args.json { json.to_string() } else { text })?)
 }
 
-fn check(store: &Store, as_json: bool, out: &mut Out) -> Result {
-    let findings = store.check()?;
+fn check(store: &Store, databases: &[String], as_json: bool, out: &mut Out) -> Result {
+    let mut findings = store.check()?;
+    for url in databases {
+        findings.extend(store.check_database(&Store::open(url)?)?);
+    }
     for Finding { severity, topic, message, .. } in &findings {
         if as_json {
             writeln!(

@@ -81,9 +81,16 @@ pub enum Command {
     Store(Admin),
     /// Print the SQL that installs rimeid.next_id() in PostgreSQL, for a column's default
     ///
-    /// With a --store, a node is reserved there for the function, in the namespace's own layout. With
-    /// only a --node, no generator may use that node. Each database whose IDs must differ needs its own.
+    /// With a --store, a node is reserved there, in the namespace's own layout, and the file installs in one
+    /// database only. With --own-node, it installs anywhere, and each database takes a node that its own
+    /// generators have never used. With only a --node, you keep that node from everything else.
     Sql(Sql),
+    /// Give old rows IDs that carry their times
+    ///
+    /// Reads a time on each line of standard input, and prints an ID for each. With a --column, it reads a CSV
+    /// file, and adds a column of IDs. It stops at the first bad line. A node is reserved under the name, and no
+    /// ID repeats, however often it is run.
+    Backfill(Backfill),
     /// Take increasing numbers from a counter in a store, one a line
     Segment(Segment),
     /// Serve IDs and segment values over HTTP
@@ -114,6 +121,7 @@ impl Command {
             Self::Nodes(Nodes { store, .. })
             | Self::Store(Admin { store, .. })
             | Self::Sql(Sql { store, .. })
+            | Self::Backfill(Backfill { store, .. })
             | Self::Segment(Segment { store, .. }) => store.has_store(),
             _ => false,
         }
@@ -229,7 +237,11 @@ pub struct Admin {
 #[derive(Subcommand)]
 pub enum AdminCommand {
     /// Test what uniqueness needs from the store, and say what to change. Exits with 1 on a danger
-    Check,
+    Check {
+        /// Also test the function in this database, if that is not the store's own
+        #[arg(long, value_name = "URL")]
+        database: Vec<String>,
+    },
     /// Take a node out of leasing for good, and print it. The same name gives the same node
     ///
     /// The layout and the range of nodes are the namespace's own, unless you give them.
@@ -249,12 +261,13 @@ pub enum AdminCommand {
     /// Let segments go on after a restore from a dump
     #[command(group = clap::ArgGroup::new("loss").required(true))]
     ResumeCounters {
-        /// One counter's name [default: every counter]
+        /// Only this counter, with --nothing-lost. For its next value, use raise-counter
+        #[arg(conflicts_with = "next")]
         key: Option<String>,
-        /// Skip this many values first: at least as many as a key has reserved since the dump
-        #[arg(long, value_name = "COUNT", group = "loss")]
-        skip: Option<u64>,
-        /// Confirm that no value was reserved after the dump was made
+        /// Raise every counter to this first. It must be above any value that any key has given out
+        #[arg(long, value_name = "VALUE", group = "loss")]
+        next: Option<u64>,
+        /// Confirm that no key has been used since the dump was made
         #[arg(long, group = "loss")]
         nothing_lost: bool,
     },
@@ -295,7 +308,38 @@ pub enum AdminCommand {
 
 #[derive(Args)]
 #[command(mut_arg("store", |arg| arg.help("The store that your generators use [env: RIMEID_STORE]")))]
+pub struct Backfill {
+    /// The name to reserve a node under: up to 40 letters, digits, _, . and -
+    pub name: String,
+    /// Read the times from this column of a CSV or TSV file, and add the column id, or new_id if it has an id
+    #[arg(long, value_name = "NAME", conflicts_with = "column_number")]
+    pub column: Option<String>,
+    /// The same for a file with no header; the first column is 1
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    pub column_number: Option<u16>,
+    /// The zone of times that have none: an offset such as +08:00, a name such as Asia/Shanghai, UTC or "local"
+    #[arg(long, allow_hyphen_values = true, value_parser = crate::time::zone)]
+    pub tz: Option<jiff::tz::TimeZone>,
+    /// The input's encoding, such as gbk or shift_jis, if the output is to be UTF-8
+    #[arg(long, value_name = "LABEL", value_parser = shared::encoding)]
+    pub encoding: Option<&'static encoding_rs::Encoding>,
+    /// Your generators' namespace [default: "default"]
+    #[arg(long)]
+    pub namespace: Option<String>,
+    #[command(flatten)]
+    pub node: ReserveArgs,
+    #[command(flatten)]
+    pub store: StoreArgs,
+}
+
+#[derive(Args)]
 pub struct Sql {
+    /// The database that the file is for [default: the store's own]
+    #[arg(long, value_name = "URL")]
+    pub database: Option<String>,
+    /// Print a file with no node, for a migration that runs in every environment
+    #[arg(long, conflicts_with_all = ["database", "name", "namespace"])]
+    pub own_node: bool,
     /// The name to reserve the node under. The same name gives the same node [default: postgres]
     #[arg(long)]
     pub name: Option<String>,

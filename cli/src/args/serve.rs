@@ -19,7 +19,7 @@ pub struct Args {
     /// Serve beyond loopback without a token
     #[arg(long, conflicts_with = "token_file")]
     pub no_auth: bool,
-    /// Create a segment key when a caller first asks for it. Its values start at 1
+    /// Create a segment key when a caller first asks for it. Its values start at 1, or at 2,000,001 once the store has failed over
     #[arg(long, conflicts_with = "no_store")]
     pub create_keys: bool,
     /// Add Leaf's routes, and make `twitter` the default layout. Give --nodes that no Leaf worker has

@@ -51,7 +51,7 @@ pub struct ZoneArgs {
     pub tz: TimeZone,
 }
 
-fn encoding(label: &str) -> Result<&'static Encoding, &'static str> {
+pub(super) fn encoding(label: &str) -> Result<&'static Encoding, &'static str> {
     Encoding::for_label_no_replacement(label.as_bytes()).ok_or(
         "expected a label that browsers know, such as utf-8, gbk, big5, shift_jis or windows-1251",
     )

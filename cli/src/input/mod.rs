@@ -12,7 +12,7 @@ mod links;
 mod quotes;
 mod reader;
 mod rounding;
-mod rows;
+pub mod rows;
 mod sink;
 mod sources;
 mod wild;
@@ -21,6 +21,7 @@ mod wild;
 pub use self::decoder::{Decoders, is_layout_given};
 use self::wild::Found;
 pub use self::{
+    advice::quote,
     decoder::Decoder,
     links::Service,
     reader::read,

@@ -134,6 +134,13 @@ impl<R: Read> Rows<R> {
         Ok(Self { header, column, first_line, frame, reader })
     }
 
+    /// The latest row or the header, as it was written, without its last line's ending.
+    pub fn text(&self) -> &[u8] {
+        let text = &self.reader.get_ref().text;
+        let text = text.strip_suffix(b"\n").unwrap_or(text);
+        text.strip_suffix(b"\r").unwrap_or(text)
+    }
+
     /// Reads the next row that is neither blank nor part of a frame.
     pub fn next(&mut self, row: &mut ByteRecord) -> io::Result<Option<Row>> {
         loop {
@@ -153,7 +160,7 @@ impl<R: Read> Rows<R> {
             } else {
                 Ok(self.column)
             };
-            return Ok(Some((feed.row.map_or(feed.lines.number, |(first, _)| first), cell)));
+            return Ok(Some((feed.row.unwrap_or(feed.lines.number), cell)));
         }
     }
 
@@ -162,7 +169,7 @@ impl<R: Read> Rows<R> {
     pub fn is_irregular(&self, row: &ByteRecord) -> bool {
         let feed = self.reader.get_ref();
         row.len() < self.header.cells.len()
-            || feed.row.is_some_and(|(first, _)| first != feed.lines.number)
+            || feed.row.is_some_and(|first| first != feed.lines.number)
     }
 
     pub fn describe_width(&self, row: &ByteRecord) -> String {
@@ -227,8 +234,10 @@ struct Feed<R> {
     lines: Lines<R>,
     /// How much of the current line the reader has had.
     given: usize,
-    /// The first line of the row that is being read, and its bytes so far.
-    row: Option<(u64, usize)>,
+    /// The first line of the row that is being read.
+    row: Option<u64>,
+    /// That row so far.
+    text: Vec<u8>,
     /// Every line has an ending, so only a row with an open quote makes the reader meet the end.
     ended: bool,
 }
@@ -236,7 +245,7 @@ struct Feed<R> {
 impl<R> Feed<R> {
     /// It starts with the line that `lines` stands on.
     fn new(lines: Lines<R>) -> Self {
-        Self { lines, given: 0, row: None, ended: false }
+        Self { lines, given: 0, row: None, text: Vec::new(), ended: false }
     }
 }
 
@@ -249,10 +258,13 @@ impl<R: Read> Read for Feed<R> {
         if self.given == 0
             && (self.row.is_some() || !matches!(self.lines.line[..], [b'\r' | b'\n', ..]))
         {
-            let (first, len) = self.row.get_or_insert((self.lines.number, 0));
-            *len += self.lines.line.len();
-            if *len > MAX_LINE + "\r\n".len() {
-                return Err(too_long(*first));
+            if self.row.is_none() {
+                self.text.clear();
+            }
+            self.text.extend_from_slice(&self.lines.line);
+            let first = *self.row.get_or_insert(self.lines.number);
+            if self.text.len() > MAX_LINE + "\r\n".len() {
+                return Err(too_long(first));
             }
         }
         let len = (&self.lines.line[self.given..]).read(buffer)?;

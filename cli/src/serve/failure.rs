@@ -58,7 +58,8 @@ impl Failure {
     }
 
     pub fn timed_out() -> Self {
-        let message = "no values came in time; the store is slow, or the node is overloaded";
+        let message = "no values came in time; they are held back for 10 s after a fail-over or a burst, \
+                       or else the store is slow or the node is overloaded";
         Self::unavailable("timed_out", message)
     }
 

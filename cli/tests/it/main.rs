@@ -4,6 +4,7 @@
 mod support;
 
 mod audit;
+mod backfill;
 mod ids_in_text;
 mod inspect;
 mod links;

@@ -434,6 +434,7 @@ impl<C: Counter> Holder<C> {
             store.glance_after([TermsRecord::at(namespace).names()])?;
         if self.agreement.has_changed(&self.terms, store.unless_damaged(recorded)?.flatten()) {
             claim.has_new_terms = true;
+            self.stocked_after = None;
             self.previous_claim.iter_mut().for_each(|previous| previous.has_new_terms = true);
             return Ok(Outcome::Conflict);
         }

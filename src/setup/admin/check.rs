@@ -81,6 +81,9 @@ impl Store {
         if self.counters().is_ok() && self.with_timeout(2, note_damaged_ceilings).is_ok() {
             findings.extend(self.take_damage().iter().map(|it| Finding::danger("tables", it)));
         }
+        findings.extend(self.check_function(self).unwrap_or_else(|error| {
+            vec![Finding::warning("function", format_args!("not checked: {error}"))]
+        }));
         findings.extend(self.warnings().iter().map(|message| Finding::warning("setup", message)));
         Ok(findings)
     }
@@ -135,8 +138,7 @@ fn check_namespaces(namespaces: &[Namespace], now_ms: u64) -> Vec<Finding> {
         }
         if one.unseen_fail_over || one.quiet_until_unix_ms >= Some(now_ms) {
             let message = format_args!(
-                "the store has failed over or may have lost its data, so new generators in {name:?} use its {} spare nodes, or wait out a quiet period",
-                one.spares.len()
+                "the store has failed over or may have lost its data, so new generators in {name:?} take a spare node if one is safe, or else wait out a quiet period"
             );
             findings.push(Finding::warning("namespaces", message));
         }

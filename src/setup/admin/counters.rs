@@ -80,6 +80,7 @@ impl Store {
     /// ```
     pub fn raise_counter(&self, key: &str, next: u64) -> Result<u64, Error> {
         names::check("key", key)?;
+        check_height(next, &format!("{key:?}"))?;
         let name = key.to_owned();
         let restores = self.restores()?;
         // A backup can lack a counter, and a periodic segment would start that again at 1.
@@ -96,16 +97,14 @@ impl Store {
             }
             found => found.map(|_| None)?,
         };
-        let reached = self.take_all(vec![raising(key, next, create)?])?.remove(0).end;
+        let reached = self.take_all(vec![raising(key, next, create)])?.remove(0).end;
         self.resume(restores, Some(key), 0).map(|()| reached)
     }
 
-    /// Lets one key, or every key, go on after a restore from a dump. Each first skips this many values,
-    /// which must be **at least as many as it has reserved since the dump was made**. So 0 says that nothing
-    /// was lost.
+    /// Lets every key go on after a restore from a dump, at `next` or above. That must be **greater than any
+    /// value that any of them has given out**. Keys that the dump lacks start there too, when they are created.
     ///
-    /// For every key, that leaves out those that have been raised or resumed one by one since the restore.
-    /// It includes those that the dump lacks, whenever they are created.
+    /// It leaves out the keys that have been raised or trusted one by one since the restore.
     ///
     /// # Errors
     ///
@@ -117,35 +116,40 @@ impl Store {
     /// # let folder = tempfile::tempdir().unwrap();
     /// # let store = Store::open(&format!("file:{}", folder.path().display()))?;
     /// Segment::builder(&store, "orders").create(1).build()?;
-    /// store.resume_counters(None, 50_000)?;
-    /// assert_eq!(Segment::new(&store, "orders")?.next_id()?, 51_001);
+    /// store.resume_counters(50_000)?;
+    /// assert_eq!(Segment::new(&store, "orders")?.next_id()?, 50_000);
     /// # Ok::<(), rimeid::Error>(())
     /// ```
-    pub fn resume_counters(&self, key: Option<&str>, skip: u64) -> Result<(), Error> {
-        key.map_or(Ok(()), |key| names::check("key", key))?;
-        if skip > HIGHEST_RAISE {
-            return Err(too_high(skip, "every key"));
-        }
+    pub fn resume_counters(&self, next: u64) -> Result<(), Error> {
+        check_height(next, "every key")?;
         let restores = self.restores()?;
-        let counters = match key.map(str::to_owned) {
-            _ if skip == 0 => Vec::new(),
-            Some(key) => self.with_timeout(2, move |store| {
-                Ok(vec![(key.clone(), store.raise(&key, 0, None)?)])
-            })?,
-            None => {
-                let all = self.with_timeout(2, <Store as Backend>::counters)?.into_iter();
-                all.map(|(key, counter)| Ok((key, counter?.next))).collect::<Result<_, Error>>()?
-            }
-        };
         let mut raises = Vec::new();
-        for (name, next) in counters {
-            let raise = raising(&name, next.saturating_add(skip), None)?;
-            if key.is_some() || !self.with_timeout(2, move |it| restores.has_resumed(it, &name))? {
+        for (key, _) in self.with_timeout(2, <Store as Backend>::counters)? {
+            let raise = raising(&key, next, None);
+            if !self.with_timeout(2, move |store| restores.has_resumed(store, &key))? {
                 raises.push(raise);
             }
         }
         self.take_all(raises)?;
-        self.resume(restores, key, skip)
+        self.resume(restores, None, next)
+    }
+
+    /// Lets one key, or every key, go on after a restore from a dump. That is right only if **it has not been
+    /// used since the dump was made**.
+    ///
+    /// # Errors
+    ///
+    /// Those of the store.
+    ///
+    /// ```
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let store = rimeid::Store::open(&format!("file:{}", folder.path().display()))?;
+    /// store.trust_counters(Some("orders"))?;
+    /// # Ok::<(), rimeid::Error>(())
+    /// ```
+    pub fn trust_counters(&self, key: Option<&str>) -> Result<(), Error> {
+        key.map_or(Ok(()), |key| names::check("key", key))?;
+        self.resume(self.restores()?, key, 0)
     }
 
     /// What the records say about restores, once any that is new has been noticed.
@@ -156,11 +160,11 @@ impl Store {
         })
     }
 
-    fn resume(&self, restores: Restores, key: Option<&str>, skip: u64) -> Result<(), Error> {
+    fn resume(&self, restores: Restores, key: Option<&str>, next: u64) -> Result<(), Error> {
         let key = key.map(str::to_owned);
         self.with_timeout(4, move |store| {
             let [_, now_ms] = both_clocks_ms(store)?;
-            once(restores.resume(store, key.as_deref(), skip, now_ms)?)
+            once(restores.resume(store, key.as_deref(), next, now_ms)?)
         })
     }
 
@@ -193,16 +197,15 @@ impl Store {
 }
 
 /// The work of raising a counter. It is done when the ceiling that covers the new value has aged.
-fn raising(key: &str, next: u64, create: Option<Counter>) -> Result<(Ceiling, Reservation), Error> {
-    if next > HIGHEST_RAISE {
-        return Err(too_high(next, &format!("{key:?}")));
-    }
-    Ok((Ceiling::new(key, create).for_repair(), Reservation::raising_to(next, create)))
+fn raising(key: &str, next: u64, create: Option<Counter>) -> (Ceiling, Reservation) {
+    (Ceiling::new(key, create).for_repair(), Reservation::raising_to(next, create))
 }
 
-fn too_high(next: u64, what: &str) -> Error {
-    let message = format_args!(
-        "{next} would leave {what} few values or none, and a counter cannot be lowered (at most {HIGHEST_RAISE})"
-    );
-    Error::new(ErrorKind::OutOfRange, message)
+fn check_height(next: u64, what: &str) -> Result<(), Error> {
+    (next <= HIGHEST_RAISE).then_some(()).ok_or_else(|| {
+        let message = format_args!(
+            "{next} would leave {what} few values or none, and a counter cannot be lowered (at most {HIGHEST_RAISE})"
+        );
+        Error::new(ErrorKind::OutOfRange, message)
+    })
 }

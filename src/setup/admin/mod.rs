@@ -4,6 +4,7 @@ mod check;
 mod common;
 mod contents;
 mod counters;
+mod function;
 pub(crate) mod repair;
 mod reset;
 pub(crate) mod spares;

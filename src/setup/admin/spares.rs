@@ -102,7 +102,7 @@ impl Retired {
         }
         for (Stored { value: reservation, record }, used_ms) in &self.spares {
             let at = Lease::at(name, reservation.node);
-            once(store.write(&at, Some(record), &reservation.released_spare(*used_ms))?)?;
+            once(store.write(&at, Some(record), &reservation.former_spare(*used_ms))?)?;
         }
         Ok(())
     }

@@ -66,7 +66,11 @@ impl Era {
         let is_another_table = ours.len() == theirs.len() && ours.last() != theirs.last();
         // A member that has joined since has got its table from the others.
         let is_created_anew = self.is_older_than_table(now) && now.started_ms <= self.began_ms;
-        is_related && (now.origin.is_loaded && is_another_table || is_created_anew)
+        let table = &now.origin.table;
+        let is_replaced =
+            |it: &Sighting| !table.is_empty() && !it.table.is_empty() && it.table != *table;
+        let is_loaded = now.origin.is_loaded || self.sighting.as_ref().is_some_and(is_replaced);
+        is_related && (is_loaded && is_another_table || is_created_anew)
     }
 
     /// Whether the sighting on record is that of this incarnation, if one is needed.

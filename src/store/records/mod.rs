@@ -27,7 +27,7 @@ pub(crate) use self::{
     losses::Losses,
     owner::OwnerRecord,
     quiet::QuietRecord,
-    reserved::{NameRecord, Progress},
+    reserved::{DatabaseRecord, NameRecord, Progress},
     restore::{RestoreRecord, ResumedRecord},
     sighting::Sighting,
     spares::SparesRecord,

@@ -67,3 +67,28 @@ impl Codec for NameRecord {
 }
 
 impl Kind for NameRecord {}
+
+/// The PostgreSQL database whose function has a name's node.
+pub(crate) struct DatabaseRecord {
+    pub(crate) identity: String,
+}
+
+impl DatabaseRecord {
+    pub(crate) fn at(namespace: &str, name: &str) -> Address<Self> {
+        Address::new("_databases", NameRecord::at(namespace, name).key)
+    }
+}
+
+impl Codec for DatabaseRecord {
+    const KIND: &str = "database";
+
+    fn body(&self) -> String {
+        format!("identity={}", self.identity)
+    }
+
+    fn from_body(body: Fields<'_>) -> Option<Self> {
+        Some(Self { identity: body.last("identity")?.to_owned() })
+    }
+}
+
+impl Kind for DatabaseRecord {}

@@ -50,10 +50,10 @@ impl Kind for RestoreRecord {}
 pub(crate) struct ResumedRecord {
     /// The ID of the restore, or 0 if the server has shown none.
     pub(crate) restore: u64,
-    /// The most values that a key can have lost. One that the dump lacked skips as many when it is created.
-    pub(crate) skip: u64,
-    /// The store's time when an operator last gave a number to skip.
-    pub(crate) skipped_ms: u64,
+    /// An operator has said that no key had reached this value. One that the dump lacked starts there.
+    pub(crate) next: u64,
+    /// The store's time when that was last said.
+    pub(crate) said_ms: u64,
 }
 
 impl ResumedRecord {
@@ -69,15 +69,15 @@ impl Codec for ResumedRecord {
     const KIND: &str = "resumed";
 
     fn body(&self) -> String {
-        let Self { restore, skip, skipped_ms: skipped } = self;
-        format!("restore={restore} skip={skip} skipped={skipped}")
+        let Self { restore, next, said_ms: said } = self;
+        format!("restore={restore} next={next} said={said}")
     }
 
     fn from_body(mut body: Fields<'_>) -> Option<Self> {
         Some(Self {
             restore: body.next("restore")?,
-            skip: body.next("skip")?,
-            skipped_ms: body.next("skipped")?,
+            next: body.next("next")?,
+            said_ms: body.next("said")?,
         })
     }
 }

@@ -3,7 +3,7 @@
 use super::address::{Address, Kind, STORE_WIDE};
 use crate::store::codec::{Codec, Fields};
 
-/// [`Incarnation`](crate::store::Incarnation) explains `view` and `run`.
+/// [`Incarnation`](crate::store::Incarnation) explains `view`, `table` and `run`.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub(crate) struct Sighting {
     /// The ID of the era.
@@ -11,6 +11,7 @@ pub(crate) struct Sighting {
     /// The store's time, at which the table of records existed.
     pub(crate) seen_ms: u64,
     pub(crate) view: String,
+    pub(crate) table: String,
     pub(crate) run: String,
 }
 
@@ -24,8 +25,8 @@ impl Codec for Sighting {
     const KIND: &str = "sighting";
 
     fn body(&self) -> String {
-        let Self { era, seen_ms: seen, view, run } = self;
-        format!("era={era} seen={seen} view={view} run={run}")
+        let Self { era, seen_ms: seen, view, table, run } = self;
+        format!("era={era} seen={seen} view={view} table={table} run={run}")
     }
 
     fn from_body(mut body: Fields<'_>) -> Option<Self> {
@@ -33,6 +34,7 @@ impl Codec for Sighting {
             era: body.next("era")?,
             seen_ms: body.next("seen")?,
             view: body.next("view")?,
+            table: body.next("table")?,
             run: body.last("run")?.to_owned(),
         })
     }

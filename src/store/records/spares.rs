@@ -132,6 +132,11 @@ impl Lease {
         Self { host: RETIRED.to_owned(), ..self.released_spare(until_ms) }
     }
 
+    /// The ordinary record of a node that is no longer a spare.
+    pub(crate) fn former_spare(&self, until_ms: u64) -> Self {
+        Self { host: "(former-spare)".to_owned(), ..self.released_spare(until_ms) }
+    }
+
     pub(crate) fn is_retired(&self) -> bool {
         self.host == RETIRED
     }

@@ -93,9 +93,12 @@ impl Info {
         // The uptime is the difference of two whole seconds, and so can be nearly one too many.
         let age = if is_undisturbed { uptime.saturating_sub(1) } else { 0 };
         let name = format!("{process}{}", self.field("master_replid")?);
-        // Otherwise its data is from a snapshot, which can be of any age.
-        let is_above_0 = |name| self.0.get::<u64>(name).is_some_and(|it| it > 0);
-        let has_recent_data = is_above_0("aof_enabled") || is_above_0("total_net_repl_input_bytes");
+        // Otherwise its data is from a snapshot, which can be of any age. Turning the log on after the
+        // start counts as rewriting it.
+        let number = |name| self.0.get::<u64>(name);
+        let counts = ["aof_enabled", "aof_rewrites", "aof_rewrite_scheduled"].map(number);
+        let has_recent_data =
+            counts == [Some(1), Some(0), Some(0)] || number("total_net_repl_input_bytes") > Some(0);
         Ok(Incarnation {
             may_have_old_data: !has_recent_data,
             signs: format!("{},", self.calls("flushall").unwrap_or_default()),

@@ -17,6 +17,7 @@ use crate::{
         Finding, Incarnation, Store, StoreOptions, USUAL_SEGMENT_TABLE,
         backend::{Backend, ListedCounter, Private, Record, Row, Together},
         counter::Reservation,
+        database::Database,
         io::CONNECTION_LIFE,
         names,
         warnings::Warnings,
@@ -98,17 +99,14 @@ impl<D: Check> Backend for Sql<D> {
 
     fn own_nodes(&self) -> Result<Vec<(Layout, u64)>, Error> {
         let found = self.pool.run(async |session| session.function_nodes().await)?;
-        let parse = |(layout, node): (String, String)| {
-            layout.parse().ok().zip(node.parse().ok()).ok_or_else(|| {
-                let message = format_args!(
-                    "the schema rimeid has a function on node {node:?} with the layout {layout:?}, which \
-                     this rimeid cannot read, so it cannot keep off that node; upgrade rimeid, or run the \
-                     file from `rimeid sql` again"
-                );
-                Error::new(ErrorKind::BadRecord, message)
-            })
-        };
-        found.into_iter().map(parse).collect()
+        found.into_iter().map(function_node).collect()
+    }
+
+    fn database(&self, _: Private) -> Result<Option<Database>, Error> {
+        let found = self.pool.run(async |session| session.database().await)?;
+        let Some((identity, printed_for, layout, node, is_copy)) = found else { return Ok(None) };
+        let function = layout.zip(node).map(function_node).transpose()?;
+        Ok(Some(Database { identity, printed_for, function, is_copy }))
     }
 
     fn reserve(&self, key: &str, reservation: &Reservation) -> Result<Range<u64>, Error> {
@@ -147,6 +145,17 @@ impl<D: Check> Backend for Sql<D> {
     fn list_nodes(&self, _: Private) -> Result<Option<Vec<Row>>, Error> {
         self.select(Filter::OfNodes).map(Some)
     }
+}
+
+fn function_node((layout, node): (String, String)) -> Result<(Layout, u64), Error> {
+    layout.parse().ok().zip(node.parse().ok()).ok_or_else(|| {
+                let message = format_args!(
+                    "the schema rimeid has a function on node {node:?} with the layout {layout:?}, which \
+                     this rimeid cannot read, so it cannot keep off that node; upgrade rimeid, or run the \
+                     file from `rimeid sql` again"
+                );
+                Error::new(ErrorKind::BadRecord, message)
+            })
 }
 
 fn time_of(unix_ms: i64) -> SystemTime {

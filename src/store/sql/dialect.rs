@@ -20,6 +20,10 @@ pub(super) type RecordRow = (Vec<u8>, Vec<u8>, i64, Vec<u8>);
 /// A counter's `biz_tag`, `max_id` and `step`.
 pub(super) type CounterRow = (Vec<u8>, i64, i64);
 
+/// The database's identity, the one that its function was printed for, that function's layout and node, and
+/// whether it is in a copy.
+pub(super) type DatabaseRow = (String, String, Option<String>, Option<String>, Option<bool>);
+
 /// Another table of counters in the same database.
 pub(super) struct OtherTable {
     pub(super) name: String,
@@ -69,6 +73,9 @@ pub(super) trait Dialect: Sized + Send + 'static {
     /// The layout and the node of each installation of `rimeid.next_id()` in this database.
     async fn function_nodes(&mut self) -> sqlx::Result<Vec<(String, String)>> {
         Ok(Vec::new())
+    }
+    async fn database(&mut self) -> sqlx::Result<Option<DatabaseRow>> {
+        Ok(None)
     }
     async fn select(&mut self, filter: Filter<'_>) -> sqlx::Result<Vec<RecordRow>>;
     /// In one round trip: the records, then the incarnation if the fence is on, and the server's time.

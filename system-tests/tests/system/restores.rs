@@ -10,6 +10,7 @@ crate::on_own_servers!([postgres]
     a_crash_costs_a_quiet_period_and_a_gap,
     a_crash_of_one_backend_costs_nothing,
     a_table_that_is_filled_afresh_stops_segments_and_one_that_is_rewritten_does_not,
+    a_parallel_restore_stops_segments,
     a_dump_in_another_cluster_stops_segments,
     a_newcomer_keeps_off_a_live_node_when_the_address_moves_back,
     a_loss_that_the_server_shows_starts_a_quiet_period,
@@ -83,16 +84,16 @@ fn a_restore_from_a_dump_starts_a_quiet_period_and_stops_segments(cluster: &mut 
     let store = cluster.store();
     ["orders", "new"].into_iter().for_each(|key| assert_stopped(&store, key));
 
-    store.resume_counters(Some("spared"), 0).unwrap();
+    store.trust_counters(Some("spared")).unwrap();
     assert_stopped(&store, "orders");
     let first = |key| Segment::builder(&store, key).create(1).build().unwrap().next_id().unwrap();
     std::thread::scope(|scope| {
         let spared = scope.spawn(|| first("spared"));
         eventually("its counter", || (store.counters().unwrap().len() == 2).then_some(()));
-        store.resume_counters(None, 7_000_000).unwrap();
+        store.resume_counters(7_000_000).unwrap();
         assert_eq!(spared.join().unwrap(), 2_000_001);
     });
-    assert_eq!(["orders", "new"].map(first), [7_001_001, 9_000_001]);
+    assert_eq!(["orders", "new"].map(first), [7_000_000; 2]);
     assert!(!format!("{:?}", store.check().unwrap()).contains("resume-counters"));
 }
 
@@ -114,6 +115,20 @@ fn a_table_that_is_filled_afresh_stops_segments_and_one_that_is_rewritten_does_n
     cluster.primary.sql("CREATE TABLE backup AS TABLE rimeid_records");
     cluster.primary.sql("TRUNCATE rimeid_records");
     cluster.primary.sql("INSERT INTO rimeid_records TABLE backup");
+    assert_stopped(&cluster.store(), "orders");
+}
+
+/// As `pg_restore --jobs` does it, which leaves the table looking as if it had only been rewritten.
+fn a_parallel_restore_stops_segments(cluster: &mut Cluster) {
+    next_value(cluster);
+    for step in [
+        "ALTER TABLE rimeid_records RENAME TO backup",
+        "CREATE TABLE rimeid_records (LIKE backup INCLUDING ALL)",
+        "TRUNCATE rimeid_records; INSERT INTO rimeid_records TABLE backup",
+        "GRANT SELECT ON rimeid_records TO PUBLIC",
+    ] {
+        cluster.primary.sql(step);
+    }
     assert_stopped(&cluster.store(), "orders");
 }
 

@@ -56,7 +56,19 @@ fn a_server_that_starts_from_a_snapshot_gives_out_no_spare(cluster: &mut Cluster
     cluster.primary.sql("SAVE");
     cluster.primary.kill();
     cluster.primary.start(&[]);
-    assert!(why_it_waits(&builder).contains("appendonly yes"));
+    cluster.primary.sql("CONFIG SET appendonly yes");
+    assert!(why_it_waits(&builder).contains("an old snapshot"));
+
+    cluster.primary.options = vec!["--appendonly".to_owned(), "yes".to_owned()];
+    eventually("the log", || {
+        cluster.primary.sql("INFO").contains("aof_rewrite_in_progress:0").then_some(())
+    });
+    // The spares' leases have ended 10 s after the quiet period.
+    drop(builder.clone().build().unwrap());
+    std::thread::sleep(ms(10_000));
+    cluster.primary.kill();
+    cluster.primary.start(&[]);
+    assert!(!why_it_waits(&builder).contains("spare"));
 }
 
 fn a_restored_dump_gives_out_no_spare(cluster: &mut Cluster) {

@@ -1,6 +1,9 @@
 //! The function that `rimeid sql` installs, on servers of the tests' own.
-#![cfg(target_os = "linux")]
+#![cfg(all(target_os = "linux", feature = "postgres"))]
 
+mod converting;
+mod nodes;
 mod rules;
 mod session;
+mod upgrades;
 mod uses;

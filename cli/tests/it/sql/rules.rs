@@ -33,40 +33,39 @@ rules! {
     only_counts_that_fit_are_used: a_burst, "<= 127" => "<= 255";
     only_counts_that_fit_are_used_slowly: a_burst, "> 127" => "> 255";
     a_full_tick_lasts_its_length: a_burst, "PERFORM pg_sleep(1 / 1000.0);" => "";
-    a_tick_that_is_over_is_not_used: two_take_turns, "drawn >> 22 =" => "drawn >> 22 <=";
+    a_tick_that_is_over_is_not_used: two_take_turns, "ms' = date_bin" => "ms' <= date_bin";
     a_tick_that_is_over_is_not_used_slowly: two_take_turns, "0 AND 10000" => "-5 AND 10000";
     no_value_far_ahead_is_used: the_clock_goes_back, "0 AND 10000" => "0 AND 20000";
     no_tick_far_ahead_is_started: the_clock_goes_back, "ELSIF tick >" => "ELSIF false AND tick >";
     the_counter_never_goes_back: the_clock_goes_back, "greatest(tick, clock)" => "clock";
     no_tick_is_past_the_layout: the_clock_passes_the_end, "IF tick > 2199" => "IF false AND tick > 2199";
     no_tick_is_from_before_the_reservation: the_clock_is_behind_the_reservation,
-        "greatest(tick + 1, " => "greatest(tick + 1, 0 * ";
+        "least_tick, 2" => "least_tick, 0 * 2";
     the_lock_is_given_back_at_once: transactions_are_long_or_cancelled,
         "RAISE SQLSTATE 'RM000';" => "RETURN rimeid.id_of(drawn, 384);";
-    the_counter_is_unlogged: a_fail_over_loses_the_last_ticks, "CREATE UNLOGGED" => "CREATE";
-    a_lost_counter_skips_ahead: a_fail_over_loses_the_last_ticks, "(mark, clock) + 10000" => "(mark, clock)";
-    a_mark_outlives_a_crash: the_clock_goes_back_in_a_crash, "PERFORM setval('rimeid.mark_3', tick);" => "";
+    a_loss_is_waited_out: a_crash_and_then_a_fail_over, "PERFORM pg_sleep((mark" => "PERFORM abs((mark";
+    ids_go_on_above_a_loss: the_clock_goes_back_during_the_wait, "PERFORM rimeid.next_id_slowly(mark);" => "";
+    a_crash_of_one_process_is_noticed: a_process_crashes, "OR server.counting <>" => "OR false AND server.counting <>";
+    a_standby_from_a_cold_copy_is_noticed: a_cold_copy_is_promoted, "IF is_new_start AND has_replayed" => "IF false";
+    a_clean_restart_is_no_loss: the_server_restarts, "pg_last_wal_replay_lsn() IS NOT NULL" => "true";
+    the_counter_outlives_a_crash: the_clock_goes_back_in_a_crash, "CREATE SEQUENCE rimeid.counter_" => "CREATE UNLOGGED SEQUENCE rimeid.counter_";
     a_clone_refuses: the_database_is_a_template, "system_identifier, oid," => "system_identifier,";
-    the_fast_path_leaves_a_tick_ahead_to_the_test_for_copies: a_clone_is_ahead, "drawn >> 22 =" => "drawn >> 22 >=";
-    a_counter_that_is_ahead_is_tested: a_clone_is_ahead, "0 AND 10 OR" => "-10 AND 10 OR";
-    a_copy_goes_on_refusing: a_clone_is_ahead, "drawn := setval('rimeid.counter_3', 1);" => "";
-    a_counter_that_has_paused_is_tested: a_clone_is_used_soon, "AND 10 OR" => "AND 100 OR";
-    a_counter_in_constant_use_is_tested_at_each_mark: a_clone_is_used_at_once, "OR clock > mark + 100" => "";
+    each_session_tests_for_a_copy: a_clone_is_used_in_the_same_tick, "nextval(rimeid.checked(" => "nextval((";
     only_its_owner_installs_it_again: another_role_installs_it, "<> current_user" => "IS NULL";
-    a_node_that_can_be_leased_here_is_refused: the_database_is_another_store, "IF is_leasable" => "IF false";
-    a_restored_dump_refuses: a_dump_is_restored_in_place, ", counter::oid" => "";
+    a_node_that_can_be_leased_here_is_refused: the_database_is_another_store, "    IF FOUND THEN" => "    IF false THEN";
+    a_restored_dump_refuses: a_dump_is_restored_in_place, ", of_counter::oid" => "";
     a_dump_on_another_server_refuses: a_dump_is_restored_elsewhere, "' ', system_identifier," => "' ',";
-    an_adopted_copy_skips_ahead: a_dump_is_restored_in_place, "PERFORM setval('rimeid.counter_3', 1);" => "";
+    an_adopted_copy_skips_ahead: a_dump_is_restored_in_place, "rimeid.tick_now() + 10000), setval" => "0), setval";
     the_slow_path_sets_its_search_path: operators_are_shadowed,
         "bigint LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp" => "bigint LANGUAGE plpgsql";
     the_installation_sets_its_search_path: operators_are_shadowed,
-        "PERFORM pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true);" => "";
+        "pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true)" => "NULL";
     it_runs_with_its_owner_s_rights: an_ordinary_role_calls, "SECURITY DEFINER" => "";
 }
 
 /// Gives each session a clock of its own, and a place to stall between drawing again and setting the counter.
 const CONTROLS: &str = "
-    CREATE OR REPLACE FUNCTION rimeid.tick_now() RETURNS bigint LANGUAGE plpgsql AS $$
+    CREATE OR REPLACE FUNCTION rimeid.clock() RETURNS timestamptz LANGUAGE plpgsql AS $$
     DECLARE callers text;
     BEGIN
         GET DIAGNOSTICS callers = PG_CONTEXT;
@@ -74,9 +73,8 @@ const CONTROLS: &str = "
             PERFORM pg_advisory_xact_lock_shared(7);
         END IF;
         RETURN coalesce(
-            nullif(current_setting('test.tick', true), '')::bigint,
-            floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint - 1577836800000
-                + coalesce(current_setting('test.ahead', true)::bigint, 0));
+            timestamptz '2020-01-01Z' + nullif(current_setting('test.tick', true), '')::bigint * interval '1 ms',
+            clock_timestamp() + coalesce(current_setting('test.ahead', true)::bigint, 0) * interval '1 ms');
     END $$";
 
 /// A server with the function, for node 3 of the layout `js`.
@@ -97,14 +95,18 @@ fn id(tick: u64, seq: u64) -> u64 {
 
 impl Rig {
     fn new(changes: &[(&str, &str)]) -> Self {
+        let server = Server::primary("postgres");
         let site = stores::Site::file();
-        let mut script = User::new().out(&format!("sql --layout js --node 3 --store {}", site.url));
+        let mut script = User::new().out(&format!(
+            "sql --layout js --node 3 --store {} --database {}",
+            site.url,
+            server.url()
+        ));
         let now = tick_now();
         for (old, new) in changes {
             assert!(script.contains(old), "the script has no {old:?}");
             script = script.replace(old, new);
         }
-        let server = Server::primary("postgres");
         Session::open(&server, "postgres").run(&format!("{script}{CONTROLS}"));
         Self { server, script, now }
     }
@@ -226,7 +228,7 @@ fn the_clock_is_behind_the_reservation(rig: &mut Rig) {
         "DROP SEQUENCE rimeid.counter_3, rimeid.mark_3, rimeid.home_3; {}",
         rig.script.replace("greatest(rimeid.tick_now(), 1)", "1")
     ));
-    session.run("CREATE OR REPLACE FUNCTION rimeid.tick_now() RETURNS bigint RETURN current_setting('test.tick')::bigint");
+    session.run(CONTROLS);
     assert!(session.ids(1)[0] >> 12 > rig.now - 5000);
 }
 
@@ -250,19 +252,73 @@ fn transactions_are_long_or_cancelled(rig: &mut Rig) {
     );
 }
 
-/// The new primary's clock is 8 s behind the old one's.
-fn a_fail_over_loses_the_last_ticks(rig: &mut Rig) {
-    rig.session().ids(1);
+/// The standby is older than the function, and has none of what follows the crash. Its clock is behind by
+/// as long as all of that takes.
+fn a_crash_and_then_a_fail_over(rig: &mut Rig) {
+    rig.session().run("DROP SCHEMA rimeid CASCADE");
     let replica = rig.server.replica();
+    rig.session().run(&format!("{}{CONTROLS}", rig.script));
+    eventually("the standby", || {
+        (replica.sql("SELECT to_regnamespace('rimeid')") == "rimeid").then_some(())
+    });
     Session::open(&replica, "postgres").fails(&ids(1), "read-only");
     replica.lag();
-    let before = rig.ahead(8000).ids(1000);
+    rig.server.kill();
+    rig.server.start(&[]);
+    let crashed_ms = now_ms();
+    let before = rig.ahead(5000).ids(2000);
     rig.server.kill();
     replica.promote();
     rig.server = replica;
-    let after = rig.session().ids(1000);
-    assert!(after[999] >> 12 <= tick_now() + 10_000);
-    assert_increasing(&[before, after].concat());
+    // This is the clock that the old primary had 3 s before it ended, less the 5 s.
+    let mut session = rig.session();
+    session.run(&format!("SET test.ahead = {}", -3000.min((now_ms() - crashed_ms).cast_signed())));
+    assert_increasing(&[before, session.ids(2000)].concat());
+}
+
+/// This clock stands still, which is the same as going back.
+fn the_clock_goes_back_during_the_wait(rig: &mut Rig) {
+    rig.server.kill();
+    rig.server.start(&[]);
+    let mut waiting = rig.at(rig.later());
+    waiting.run("SET statement_timeout = 500");
+    waiting.fails(&ids(1), "statement timeout");
+    assert!(rig.at(rig.later() + 9000).ids(1)[0] >> 12 > rig.later() + 10_000);
+}
+
+/// Whether the first call of a session waits.
+fn waits(rig: &Rig) -> bool {
+    let mut session = rig.session();
+    let pid = session.run("SELECT pg_backend_pid()");
+    session.send(&ids(1));
+    let state =
+        format!("SELECT coalesce(wait_event, ''), query FROM pg_stat_activity WHERE pid = {pid}");
+    // A call that only starts a tick can sleep too, but is over by the second look.
+    let look =
+        || Some(rig.server.sql(&state)).filter(|it| it.contains("next_id") && !it.starts_with('|'));
+    [(); 2].map(|()| eventually("the call", look)).iter().all(|it| it.starts_with("PgSleep"))
+}
+
+fn a_process_crashes(rig: &mut Rig) {
+    rig.server.crash_a_backend();
+    assert!(waits(rig));
+}
+
+/// It keeps the primary's statistics.
+fn a_cold_copy_is_promoted(rig: &mut Rig) {
+    rig.server.shut_down();
+    let mut standby = rig.server.base_backup();
+    std::fs::write(standby.data().join("standby.signal"), "").unwrap();
+    standby.start(&[]);
+    standby.promote();
+    rig.server = standby;
+    assert!(waits(rig));
+}
+
+fn the_server_restarts(rig: &mut Rig) {
+    rig.server.shut_down();
+    rig.server.start(&[]);
+    assert!(!waits(rig));
 }
 
 fn the_clock_goes_back_in_a_crash(rig: &mut Rig) {
@@ -270,7 +326,7 @@ fn the_clock_goes_back_in_a_crash(rig: &mut Rig) {
     rig.server.kill();
     rig.server.start(&[]);
     rig.session().fails(&ids(1), "more than 10 s behind");
-    assert_increasing(&[before, rig.ahead(3_600_000).ids(1000)].concat());
+    assert_increasing(&[before, rig.ahead(3_620_000).ids(1000)].concat());
 }
 
 fn the_database_is_a_template(rig: &mut Rig) {
@@ -284,23 +340,10 @@ fn the_database_is_a_template(rig: &mut Rig) {
     assert_eq!(rig.at(rig.later()).ids(1), [id(rig.later(), 1)]);
 }
 
-fn one_id_at(tick: u64) -> String {
-    format!("SET test.tick = {tick}; {}", ids(1))
-}
-
-fn a_clone_is_ahead(rig: &mut Rig) {
+/// That is no rare case if a tick is a second long.
+fn a_clone_is_used_in_the_same_tick(rig: &mut Rig) {
     let mut copy = rig.clone_database();
-    copy.fails(&one_id_at(rig.later() - 5), "this database is a copy");
-    copy.fails(&one_id_at(rig.later() + 1), "this database is a copy");
-}
-
-fn a_clone_is_used_soon(rig: &mut Rig) {
-    rig.clone_database().fails(&one_id_at(rig.later() + 11), "this database is a copy");
-}
-
-fn a_clone_is_used_at_once(rig: &mut Rig) {
-    let calls = (1..=11).map(|step| one_id_at(rig.later() + 10 * step));
-    rig.clone_database().fails(&Vec::from_iter(calls).join(";"), "this database is a copy");
+    copy.fails(&format!("SET test.tick = {}; {}", rig.later(), ids(1)), "this database is a copy");
 }
 
 fn a_dump_is_restored_in_place(rig: &mut Rig) {
@@ -321,7 +364,9 @@ fn a_dump_is_restored_elsewhere(rig: &mut Rig) {
     let home = rig.server.sql("SELECT last_value FROM rimeid.home_3");
     let other = Server::primary("postgres");
     let mut copy = Session::open(&other, "postgres");
-    copy.run(&format!("{} SELECT setval('rimeid.home_3', {home}), pg_sleep(0.02)", rig.script));
+    let identity = "SELECT system_identifier FROM pg_control_system()";
+    let script = rig.script.replace(&rig.server.sql(identity), &other.sql(identity));
+    copy.run(&format!("{script} SELECT setval('rimeid.home_3', {home})"));
     copy.fails(&ids(1), "this database is a copy");
 }
 
@@ -343,7 +388,12 @@ fn an_ordinary_role_calls(rig: &mut Rig) {
     let mut session = rig.session();
     session.run("CREATE ROLE app; GRANT USAGE ON SCHEMA rimeid TO app; SET ROLE app");
     assert_increasing(&session.ids(1000));
-    for sql in ["setval('rimeid.counter_3', 1)", "rimeid.next_id_slowly()", "rimeid.adopt()"] {
+    for sql in [
+        "setval('rimeid.counter_3', 1)",
+        "setval('rimeid.home_3', 1)",
+        "rimeid.next_id_slowly()",
+        "rimeid.check_server()",
+    ] {
         session.fails(&format!("SELECT {sql}"), "permission denied");
     }
 }
@@ -359,7 +409,8 @@ fn another_role_installs_it(rig: &mut Rig) {
 fn the_database_is_another_store(rig: &mut Rig) {
     let user = User::new();
     let mut session = rig.session();
-    let store = format!("--store {}", rig.server.url());
+    let store = format!("--store {} --no-fence", rig.server.url());
+    session.run("DROP SCHEMA rimeid CASCADE");
     user.out(&format!("new --layout js --nodes 0-9 --node 0 {store}"));
     session.run(&user.out("sql --layout js --node 10"));
     session.fails(&rig.script, "rimeid store reserve postgres --node 3");

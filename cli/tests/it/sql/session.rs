@@ -23,6 +23,8 @@ impl Session {
         let mut session = Self { psql, output: BufReader::new(reader) };
         // The limit only keeps a test that fails from hanging.
         session.run("SET statement_timeout = '60s'; SET client_min_messages = warning");
+        // The role has the name of the function's schema, where its tables would otherwise go.
+        session.run("SET search_path = public");
         session
     }
 

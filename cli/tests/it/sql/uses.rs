@@ -13,7 +13,7 @@ use crate::{
 fn an_owner_who_is_no_superuser_installs_it_twice_and_follows_the_manual() {
     let server = Server::primary("postgres");
     let user = User::new();
-    let script = user.out(&format!("sql --store {}", server.url()));
+    let script = user.out("sql --own-node");
     let mut session = Session::open(&server, "postgres");
     session.run("CREATE ROLE shop; CREATE ROLE app; CREATE DATABASE shop OWNER shop");
     let mut session = Session::open(&server, "shop");
@@ -56,19 +56,21 @@ fn its_ids_and_times_agree_with_the_library_s_on_each_layout() {
 
         session.run("SET timezone = 'Asia/Kathmandu'");
         for _ in 0..50 {
-            let unix_ms = layout.epoch_unix_ms() + random.u64(..1 << 37);
+            let unix_ms = layout.epoch_unix_ms() + random.u64(1 << 35..1 << 37);
             let first = layout.first_id_at(unix_ms).unwrap();
             let last = layout.last_id_at(unix_ms).unwrap();
             let start_ms = layout.decode(first).unwrap().unix_ms();
+            let any_node = random.u64(..=node);
+            let any = layout.compose(unix_ms, any_node, 1).unwrap();
             let sql = format!(
                 "SELECT rimeid.first_id_at(to_timestamp(0) + interval '{unix_ms}.999 ms'),
-                        rimeid.time_of({last}) = to_timestamp(0) + interval '{start_ms} ms'"
+                        rimeid.time_of({last}) = to_timestamp(0) + interval '{start_ms} ms', rimeid.node_of({any})"
             );
-            assert_eq!(session.run(&sql), format!("{first}|t"), "{text}");
+            assert_eq!(session.run(&sql), format!("{first}|t|{any_node}"), "{text}");
         }
         assert_eq!(
-            session.run("SELECT rimeid.first_id_at('-infinity'), rimeid.first_id_at(NULL), rimeid.time_of(-5)"),
-            "0||"
+            session.run("SELECT rimeid.first_id_at('-infinity'), rimeid.first_id_at(NULL), rimeid.time_of(-5), rimeid.time_of(1), rimeid.node_of(1)"),
+            "0||||"
         );
     }
 }

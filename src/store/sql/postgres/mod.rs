@@ -1,6 +1,7 @@
 //! Opening a store on PostgreSQL.
 
 mod check;
+mod function;
 mod hosts;
 mod replication;
 mod session;

@@ -19,8 +19,8 @@ const TIMELINE: &str = "concat('postgres-', (pg_control_system()).system_identif
 const STARTED: &str = "extract(epoch FROM pg_postmaster_start_time())";
 
 /// Whether the era's row is older than its table's file, as it is after `VACUUM FULL` and is not after
-/// `TRUNCATE` and `COPY`.
-const IS_REWRITTEN: &str = "SELECT coalesce(bool_and(age(era.xmin) > age(pg_class.xmin)), true) \
+/// `TRUNCATE` and `COPY`. The age of a very old row is negative.
+const IS_REWRITTEN: &str = "SELECT coalesce(bool_and(age(era.xmin) NOT BETWEEN 0 AND age(pg_class.xmin)), true) \
     FROM rimeid_records AS era JOIN pg_class ON pg_class.oid = era.tableoid \
     WHERE namespace = '_store' AND name = 'era'";
 
@@ -94,7 +94,12 @@ pub(super) fn read(
         run,
         started_ms: started_ms.unsigned_abs(),
         was_emptied: file.is_some() && file != table,
-        origin: Origin { lineage, is_loaded: file.is_some() && file == table, created_ms: 0 },
+        origin: Origin {
+            lineage,
+            table: table.map(|Oid(it)| it.to_string()).unwrap_or_default(),
+            is_loaded: file.is_some() && file == table,
+            created_ms: 0,
+        },
         ..Incarnation::new(name)
     })
 }

@@ -6,13 +6,14 @@ use sqlx::{
 };
 
 use super::{
-    hosts, replication,
+    function, hosts, replication,
     session::{HAS_CHOSEN_SCHEMA, ONE_COPY, Session, copies_sql, quote},
 };
 use crate::store::{
     Incarnation, USUAL_SEGMENT_TABLE,
     sql::dialect::{
-        CounterRow, Dialect, Filter, OtherTable, RecordRow, Settings, Table, check_schema, has_code,
+        CounterRow, DatabaseRow, Dialect, Filter, OtherTable, RecordRow, Settings, Table,
+        check_schema, has_code,
     },
 };
 
@@ -96,18 +97,12 @@ impl Dialect for Session {
         Ok(hosts::primary_name(&mut self.connection).await?.is_none())
     }
 
-    /// This reads the catalogue, so that it needs no right to the function's schema.
     async fn function_nodes(&mut self) -> sqlx::Result<Vec<(String, String)>> {
-        if self.row::<(bool,)>("SELECT to_regnamespace('rimeid') IS NULL").await?.0 {
-            return Ok(Vec::new());
-        }
-        self.rows(
-            "SELECT split_part(pg_get_functiondef(pg_proc.oid), chr(39), 2), substr(relname, 9) \
-             FROM pg_proc JOIN pg_class ON relnamespace = pronamespace \
-             WHERE pronamespace = to_regnamespace('rimeid') AND proname = 'layout' \
-                 AND relkind = 'S' AND relname ~ '^counter_[0-9]+$'",
-        )
-        .await
+        function::nodes(self).await
+    }
+
+    async fn database(&mut self) -> sqlx::Result<Option<DatabaseRow>> {
+        function::database(self).await.map(Some)
     }
 
     async fn select(&mut self, filter: Filter<'_>) -> sqlx::Result<Vec<RecordRow>> {
