@@ -120,14 +120,14 @@ fn a_call_that_is_under_way_keeps_to_its_node_while_another_is_installed() {
     };
     installer.run(&print(3));
     // Both nodes' counters go by the same ticks, and so draw the same values.
-    for node in [4, 3, 4] {
+    for (node, count) in [(4, 1), (3, 100), (4, 1000)] {
         let mut all = caller.ids(5);
         installer.run(&format!(
             "BEGIN; ALTER SEQUENCE rimeid.counter_{} CACHE 1; {}",
             7 - node,
             print(node)
         ));
-        all.extend(installer.ids(20));
+        all.extend(installer.ids(count));
         caller.send(&ids(1));
         let is_waiting = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'relation'";
         eventually("the call", || (server.sql(is_waiting) == "1").then_some(()));
