@@ -124,13 +124,15 @@ impl Batch<'_> {
         } else if text.len() > 100 || crate::secret::is_in(&text) {
             return Err(format!("{} is not a time; for a table, give --column", quote(&text)));
         }
-        let unix_ms = *time::span(&text, self.zone)?.start();
+        let advice =
+            if text.contains([',', '\t', ';']) { "; for a table, give --column" } else { "" };
+        let unix_ms = *time::span(&text, self.zone).map_err(|problem| problem + advice)?.start();
         let show = |unix_ms| time::show_always(unix_ms, &TimeZone::UTC);
         match unix_ms {
             _ if self.allowed_ms.contains(&unix_ms) => Ok(unix_ms),
             _ if unix_ms > *self.allowed_ms.end() => Err(format!("{text:?} is in the future")),
             _ => Err(format!(
-                "{text:?} is {}, which is before the layout's epoch, {}; give such rows the epoch as their time{}",
+                "{text:?} is {}, which is before the layout's epoch, {}; give such rows a time from the day after it{}",
                 show(unix_ms),
                 show(*self.allowed_ms.start()),
                 if cell::is_digits(&text) { ", and write Unix times in milliseconds" } else { "" }

@@ -69,6 +69,11 @@ pub fn span(text: &str, zone: Option<&TimeZone>) -> Result<RangeInclusive<u64>, 
         Ok(Some([unix_ms(first.into(), false)?, end_ms - 1]))
     };
     let bounds = bounds().map_err(|error| {
+        if Pieces::parse(text).is_ok_and(|it| it.time().is_some()) {
+            return format!(
+                "{text:?} is no single time in its zone, so give it an offset: {error}"
+            );
+        }
         format!(
             "{text:?} is not a time such as 2024-05-01, 2024-05-01T12:00:00Z or Unix ms: {error}"
         )

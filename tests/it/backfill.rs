@@ -93,7 +93,7 @@ fn a_time_that_is_not_the_node_s_own_is_refused() {
     assert_eq!(time(on_unused.ids_for(&[since_ms]).unwrap()[0]), since_ms);
 
     let on_used = on(&store).backfill("second").unwrap();
-    refused(&on_used, T0, "generators have had node 0");
+    refused(&on_used, T0, "node 0 has been in use until");
     assert_eq!(time(on_used.ids_for(&[T0 + 1]).unwrap()[0]), T0 + 1);
 }
 
@@ -105,7 +105,7 @@ fn a_node_that_another_namespace_gave_up_keeps_its_past() {
     on(&store).namespace("old").node(0).clock(clock).build().unwrap().next_id().unwrap();
     store.set_nodes("old", 1..=1).unwrap();
     assert!(on(&store).backfill("first").unwrap().ids_for(&[T0]).is_ok());
-    refused(&on(&store).backfill("second").unwrap(), T0, "generators have had node 0");
+    refused(&on(&store).backfill("second").unwrap(), T0, "node 0 has been in use until");
 }
 
 #[test]

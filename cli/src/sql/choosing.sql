@@ -59,6 +59,24 @@
     IF node IS NOT NULL THEN
       printed_for := NULL;
     END IF;
+    -- After a fail-over, a node that has no record may be in use under a lease that was lost.
+    FOR found_here IN SELECT oid::regclass AS store FROM pg_class WHERE node IS NULL AND relname = 'rimeid_records' AND relkind IN ('r', 'p') LOOP
+      DECLARE
+        is_unnoticed bool;
+        left_s numeric;
+      BEGIN
+        EXECUTE $$SELECT bool_or(name = 'era' AND ('x' || substring(value FROM ' incarnation=postgres-' || system_identifier || '-([0-9A-F]+)'))::bit(32)::int <> rimeid.timeline()),
+                         ceil(greatest(max(substring(value FROM ' began=([0-9]+) loss=true')::numeric) + max(substring(value FROM ' reach=([0-9]+)')::numeric) + 10000,
+                                       max(substring(value FROM '^rimeid-quiet/1 until=([0-9]+)')::numeric)) / 1000 - extract(epoch FROM rimeid.clock()))
+                  FROM pg_control_system(), $$ || found_here.store || $$ WHERE namespace IN ('_store', '_fence')$$ INTO is_unnoticed, left_s;
+        IF is_unnoticed OR left_s > 0 THEN
+          RAISE USING ERRCODE = 'object_not_in_prerequisite_state',
+            MESSAGE = 'this database has failed over, so any node may be in use under a lease that it has lost',
+            HINT = CASE WHEN is_unnoticed THEN 'Start a generator on it, as with rimeid new --store URL, and try again when the quiet period is over.'
+                        ELSE concat('Try again in ', left_s, ' s, when the quiet period is over.') END;
+        END IF;
+      END;
+    END LOOP;
     -- It takes one that is the store's to give, and that has no record. Low nodes are often pinned.
     FOR found_here IN
       WITH use AS (SELECT * FROM jsonb_to_recordset(records) AS use (kind text, layout text, first bigint, last bigint)),
@@ -135,6 +153,10 @@
     EXECUTE 'CREATE SEQUENCE rimeid.home_' || node || ' MINVALUE -9223372036854775808';
     PERFORM setval('rimeid.counter_' || node, greatest(rimeid.tick_now(), 1) * 4194304 + {max_seq} + 1),
             setval('rimeid.home_' || node, rimeid.here(('rimeid.counter_' || node)::regclass));
+  END IF;
+  IF NOT rimeid.is_home(node) THEN
+    RAISE WARNING USING MESSAGE = 'this database is a copy of one that has node ' || node || ', so rimeid.next_id() refuses here',
+      HINT = 'A shard needs a file with a --name of its own. A staging copy needs SELECT rimeid.adopt().';
   END IF;
   -- This lets any role run rimeid store check.
   EXECUTE concat('GRANT SELECT ON SEQUENCE rimeid.home_', node, ' TO PUBLIC');

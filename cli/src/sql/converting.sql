@@ -14,6 +14,11 @@
     WHERE attrelid = of_table AND attname = of_column AND attnum > 0 AND NOT attisdropped;
     IF NOT FOUND THEN
       RAISE USING ERRCODE = 'undefined_column', MESSAGE = 'there is no column ' || shown;
+    ELSIF (SELECT relkind NOT IN ('r', 'p') FROM pg_class WHERE oid = of_table) THEN
+      RAISE USING ERRCODE = 'wrong_object_type', MESSAGE = of_table || ' is no table; convert the table that it shows';
+    ELSIF it.old_default IS NULL AND it.attidentity = ''
+        AND EXISTS (SELECT FROM pg_constraint WHERE contype = 'f' AND conrelid = of_table AND it.attnum = ANY (conkey)) THEN
+      RAISE USING MESSAGE = shown || ' refers to another key, and makes none of its own; convert that key';
     ELSIF it.typcategory <> 'N' THEN
       RAISE USING ERRCODE = 'datatype_mismatch', MESSAGE = shown || ' is no integer';
     ELSIF it.old_default !~ '^(nextval[(].*|rimeid[.]next_id[(])[)]$' THEN
@@ -37,7 +42,7 @@
       AND NOT (type = 'numeric'::regtype AND (modifier < 0 OR ((modifier - 4) >> 16) - ((modifier - 4) & 2047) >= 19));
     IF widening IS NOT NULL THEN
       RAISE USING ERRCODE = 'datatype_mismatch', MESSAGE = concat('IDs do not fit ', shown, ', or a column that refers to it; first run:', chr(10), widening),
-        HINT = 'Each of these rewrites its table, and locks it meanwhile.';
+        HINT = 'Each of these rewrites its table, and locks it meanwhile. Drop any view of those columns first, and create it again afterwards.';
     END IF;
 
     IF it.old_default IS DISTINCT FROM 'rimeid.next_id()' THEN

@@ -60,21 +60,26 @@
              'install another node, with rimeid sql --name. Leave the schema rimeid out when you copy sequences.';
   END $$;
 
-  -- When the server started, and when its statistics began, as they were when a session last looked.
+  -- When the server started, and a number that changes at a crash or a promotion: the time at which its
+  -- statistics began, plus its timeline. Two sequences keep them as they were when a session last looked.
   CREATE OR REPLACE FUNCTION rimeid.server_times(OUT started bigint, OUT counting bigint) LANGUAGE sql
     RETURN (SELECT ROW((extract(epoch FROM pg_postmaster_start_time()) * 1000000)::bigint,
-                       (extract(epoch FROM coalesce(stats_reset, pg_postmaster_start_time())) * 1000000)::bigint) FROM pg_stat_get_archiver());
+                       (extract(epoch FROM coalesce(stats_reset, pg_postmaster_start_time())) * 1000000)::bigint + coalesce(rimeid.timeline(), 0))
+            FROM pg_stat_get_archiver());
   IF to_regclass('rimeid.seen_started') IS NULL THEN
     CREATE SEQUENCE rimeid.seen_started;
     CREATE SEQUENCE rimeid.seen_counting;
-    PERFORM setval('rimeid.seen_started', started), setval('rimeid.seen_counting', counting) FROM rimeid.server_times();
   END IF;
+  -- A dump of the schema alone has the sequences, but no values.
+  PERFORM setval('rimeid.seen_started', started), setval('rimeid.seen_counting', counting) FROM rimeid.server_times()
+  WHERE pg_sequence_last_value('rimeid.seen_counting') IS NULL;
 
   -- What a session must make sure of before its first ID. No session outlives a crash, a fail-over or a copy.
   CREATE OR REPLACE FUNCTION rimeid.check_server() RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
   DECLARE
     server record;
     is_new_start boolean;
+    has_changed boolean;
     has_replayed boolean := true;
     tick bigint;
     mark bigint;
@@ -88,8 +93,10 @@
                'Otherwise install another node, with rimeid sql --store URL --database URL --name NAME, or with --own-node.';
     END IF;
 
+    -- Other sessions do this too. So these are read before the mark, and written after it.
     SELECT * INTO server FROM rimeid.server_times();
-    is_new_start := server.started <> pg_sequence_last_value('rimeid.seen_started');
+    is_new_start := server.started IS DISTINCT FROM pg_sequence_last_value('rimeid.seen_started');
+    has_changed := server.counting IS DISTINCT FROM pg_sequence_last_value('rimeid.seen_counting');
     IF is_new_start AND to_regproc('aurora_version') IS NULL THEN
       has_replayed := pg_last_wal_replay_lsn() IS NOT NULL;
     END IF;
@@ -97,8 +104,7 @@
     -- made them. Waiting is the only way past those IDs, since a jump ahead could be lost in its turn.
     tick := pg_sequence_last_value(rimeid.counter()) >> 22;
     mark := coalesce(pg_sequence_last_value(rimeid.mark()), 1);
-    IF is_new_start AND has_replayed OR server.counting <> pg_sequence_last_value('rimeid.seen_counting')
-        OR mark > greatest(tick, rimeid.tick_now()) + {max_lead} + 1 THEN
+    IF is_new_start AND has_replayed OR has_changed OR mark > greatest(tick, rimeid.tick_now()) + {max_lead} + 1 THEN
       mark := setval(rimeid.mark(), greatest(tick, rimeid.tick_now()) + {max_lead} + 1);
       PERFORM setval('rimeid.seen_counting', server.counting);
     END IF;
@@ -134,6 +140,8 @@
   CREATE OR REPLACE FUNCTION rimeid.adopt() RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
   BEGIN
     IF NOT rimeid.is_home(rimeid.node()) THEN
+      -- A fail-over may have lost an earlier adoption, whose IDs were ahead too.
+      PERFORM pg_sleep({max_lead} * {tick_ms} / 1000.0) WHERE coalesce(rimeid.timeline() > 1, true);
       PERFORM rimeid.next_id_slowly(rimeid.tick_now() + {max_lead}), setval(rimeid.mark(), 1),
               setval('rimeid.seen_started', started), setval('rimeid.seen_counting', counting) FROM rimeid.server_times();
       PERFORM setval(rimeid.home(), rimeid.here(rimeid.counter()));

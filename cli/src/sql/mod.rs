@@ -37,7 +37,7 @@ pub fn run(args: &Sql, out: &mut Out) -> Result {
     } else if let Some(url) = config.get("store") {
         let is_postgres = |url: &str| url.starts_with("postgres");
         if !is_postgres(args.database.as_deref().unwrap_or(url)) {
-            return Err("a file that is printed with --store is for one database, so give that as --database \
+            return Err("a file that is printed with --store is for one database, so give its URL, as in --database \
                  postgres://HOST/NAME. For a migration that runs in every environment, use --own-node".into());
         }
         let (layout, store, builder) = reserve::prepare(config, check)?;

@@ -6,6 +6,10 @@
   CREATE OR REPLACE FUNCTION rimeid.tick_now() RETURNS bigint LANGUAGE sql
     RETURN floor((extract(epoch FROM rimeid.clock()) * 1000 - {origin_ms}) / {tick_ms})::bigint;
 
+  -- It is 1 at first, and grows at each promotion. Aurora shows none.
+  CREATE OR REPLACE FUNCTION rimeid.timeline() RETURNS int LANGUAGE sql
+    RETURN CASE WHEN to_regproc('aurora_version') IS NULL THEN ('x' || left(pg_walfile_name(pg_current_wal_lsn()), 8))::bit(32)::int END;
+
   -- Version 0.2 made its counters unlogged. Its file must not be run over this one, and the new name of
   -- the parameter below sees to that.
   IF EXISTS (SELECT FROM pg_proc WHERE oid = to_regprocedure('rimeid.here(regclass)') AND proargnames[1] = 'counter') THEN

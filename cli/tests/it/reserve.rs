@@ -48,7 +48,7 @@ fn a_set_up_that_could_repeat_ids_is_refused_and_reserves_nothing() {
         ("--own-node --node 1", "no --node"),
         ("--own-node --nodes 0-1024", "1024"),
         ("--node 1 --name a$$b", "only letters"),
-        (&store, "give that as --database"),
+        (&store, "as in --database"),
         ("--node 1024", "1024"),
         ("--node 1 --epoch 1700000000", "seconds"),
         ("--node 1 --layout clustered", "time is not its highest field"),

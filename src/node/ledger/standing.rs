@@ -100,9 +100,14 @@ impl Ledger {
         let ahead_ms = self.others.given_up_ms(node).saturating_sub(now.host_ms);
         match by_lease.is_free() {
             true if ahead_ms > 0 => Standing::InUse { left_ms: ahead_ms },
-            true if self.others.has_function(node) => Standing::Function,
+            true if self.has_function(node) => Standing::Function,
             _ => by_lease,
         }
+    }
+
+    /// Whether the store's own database makes IDs on the node.
+    pub(crate) fn has_function(&self, node: u64) -> bool {
+        self.others.has_function(node)
     }
 
     /// The latest time for which the records show that any namespace has used the node, or 0.

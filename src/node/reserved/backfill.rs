@@ -142,7 +142,7 @@ fn place(
         };
         if floor_ms > 0 && asked <= shape.nearest_tick(floor_ms) {
             return refuse(format_args!(
-                "is too early, since generators have had node {node} until {floor_ms}; use another \
+                "is too early, since node {node} has been in use until {floor_ms}; use another \
                  name, after giving the namespace nodes that were never leased"
             ));
         }

@@ -70,8 +70,7 @@ impl Reserver<'_> {
                 return self.pending(record, present);
             }
             let mut ledger = terms.ledger()?;
-            // A function's node is reserved only by one who names it.
-            if terms.pinned.is_none() && !terms.is_isolated {
+            if !terms.is_isolated {
                 ledger.add_functions(&store.own_nodes()?);
             }
             match (self.take(&ledger, present.as_ref()), self.unnamed(&ledger)) {
@@ -164,7 +163,10 @@ impl Reserver<'_> {
         let Tried::Done(written) = store.write(&lease_at, previous, &lease)? else { return Ok(()) };
 
         let floor_ms = ledger.used_until_ms(node);
-        let record = new_record(node, floor_ms, self.store_ms()?.max(floor_ms), present);
+        let since_ms = self.store_ms()?.max(floor_ms);
+        // A function keeps no record of its past, so a backfill gets none of it.
+        let used_ms = if ledger.has_function(node) { since_ms } else { floor_ms };
+        let record = new_record(node, used_ms, since_ms, present);
         let at = NameRecord::at(namespace, name);
         // A write also fails while another writer has the name locked. To start again then would take a
         // second node for good.
@@ -197,7 +199,11 @@ impl Reserver<'_> {
     fn choose(&self, ledger: &Ledger, now: Now) -> Result<u64, Error> {
         let Terms { namespace, nodes: all, pinned, .. } = self.terms;
         let nodes = pinned.map_or(all.clone(), |node| node..=node);
-        let is_free = |node| ledger.standing(node, now).is_free();
+        let is_free = |node| match ledger.standing(node, now) {
+            // A function's node is reserved only by one who names it.
+            Standing::Function => pinned.is_some(),
+            standing => standing.is_free(),
+        };
         let free =
             shuffled(&nodes, (self.random)()).filter(|node| all.contains(node) && is_free(*node));
         free.min_by_key(|&node| ledger.used_until_ms(node)).ok_or_else(|| {

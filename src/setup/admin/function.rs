@@ -90,7 +90,9 @@ impl Store {
         if findings.is_empty() {
             findings.push(Finding::ok(
                 TOPIC,
-                format_args!("rimeid.next_id() has node {node} to itself in this store"),
+                format_args!(
+                    "no generator of this store can take node {node} from rimeid.next_id()"
+                ),
             ));
         }
         Ok(findings)

@@ -70,6 +70,9 @@ fn a_column_that_is_too_narrow_is_refused_with_the_statements_that_widen_it() {
     ] {
         session.fails(&format!("SELECT rimeid.convert('odd', '{column}')"), why);
     }
+    session.fails("SELECT rimeid.convert('notes', 'item')", "refers to another key");
+    session.run("CREATE VIEW shown AS TABLE orders");
+    session.fails("SELECT rimeid.convert('shown', 'id')", "is no table");
 }
 
 #[test]

@@ -158,7 +158,7 @@ fn the_check_reports_a_node_that_generators_can_lease() {
         |store: &str| user.run(&format!("store check {store} --database {}", server.url())).out;
     let store = user.store();
     user.out(&format!("new --layout wide --nodes 2-9 --namespace wide {store}"));
-    assert!(check(&store).contains("has node 17 to itself"));
+    assert!(check(&store).contains("can take node 17 from"));
     user.out(&format!("store set-nodes 1-9 --namespace wide {store}"));
     assert!(check(&store).contains("\"wide\" can lease the function's node 17"));
 
@@ -166,5 +166,34 @@ fn the_check_reports_a_node_that_generators_can_lease() {
     user.out(&format!("new --node 0 {store}"));
     assert!(user.run(&format!("store check {store}")).out.contains("node 17 is not reserved"));
     user.out(&format!("store reserve postgres --node 17 {store}"));
-    assert!(check(&store).contains("has node 17 to itself"));
+    assert!(check(&store).contains("can take node 17 from"));
+}
+
+#[test]
+#[ignore = "starts servers: .ci/install, then cargo test --workspace --all-features -- --ignored"]
+fn a_backfill_gets_none_of_a_function_s_past() {
+    let server = Server::primary("postgres");
+    Session::open(&server, "postgres").run(&User::new().out("sql --node 17"));
+    let made_ms = now_ms();
+    let store = rimeid::store::StoreOptions::new().fence(false).open(&server.url()).unwrap();
+    let builder = Generator::builder(rimeid::Layout::DEFAULT).store(store).node(17);
+    let error = builder.backfill("postgres").unwrap().ids_for(&[made_ms]).unwrap_err();
+    assert!(error.to_string().contains("has been in use until"), "{error}");
+}
+
+#[test]
+#[ignore = "starts servers: .ci/install, then cargo test --workspace --all-features -- --ignored"]
+fn a_database_chooses_no_node_while_a_lost_lease_may_last() {
+    let mut server = Server::primary("postgres");
+    let user = User::new();
+    let script = user.out("sql --own-node");
+    user.out(&format!("new --store {}", server.url()));
+    let replica = server.replica();
+    server.kill();
+    replica.promote();
+    let mut session = Session::open(&replica, "postgres");
+    session.fails(&script, "Start a generator on it");
+    user.run(&format!("store reserve other --store {}", replica.url()));
+    session.fails(&script, "Try again in ");
+    session.run(&script.replace("RETURN clock_timestamp()", "RETURN clock_timestamp() + '2 min'"));
 }

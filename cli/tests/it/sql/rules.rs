@@ -45,8 +45,17 @@ rules! {
         "RAISE SQLSTATE 'RM000';" => "RETURN rimeid.id_of(drawn, 384);";
     a_loss_is_waited_out: a_crash_and_then_a_fail_over, "PERFORM pg_sleep((mark" => "PERFORM abs((mark";
     ids_go_on_above_a_loss: the_clock_goes_back_during_the_wait, "PERFORM rimeid.next_id_slowly(mark);" => "";
-    a_crash_of_one_process_is_noticed: a_process_crashes, "OR server.counting <>" => "OR false AND server.counting <>";
-    a_standby_from_a_cold_copy_is_noticed: a_cold_copy_is_promoted, "IF is_new_start AND has_replayed" => "IF false";
+    a_crash_of_one_process_is_noticed: a_process_crashes, "OR has_changed" => "";
+    a_schema_from_a_dump_notices_a_loss: a_node_is_installed_in_a_dump_of_the_schema,
+        "counting IS DISTINCT FROM" => "counting <>", "started IS DISTINCT FROM" => "started <>",
+        "WHERE pg_sequence_last_value('rimeid.seen_counting') IS NULL" => "WHERE false";
+    the_mark_is_read_last: another_session_notices_a_crash_first,
+        "OR has_changed" => "OR rimeid.clock() IS NULL OR server.counting <> pg_sequence_last_value('rimeid.seen_counting')";
+    a_promotion_is_noticed_after_a_restart: a_cold_copy_is_promoted_and_restarted,
+        " + coalesce(rimeid.timeline(), 0)" => "";
+    an_adoption_may_have_been_lost: an_adoption_is_lost, "coalesce(rimeid.timeline() > 1, true)" => "false";
+    a_standby_from_a_cold_copy_is_noticed: a_cold_standby_is_started_as_a_primary,
+        "IF is_new_start AND has_replayed" => "IF false";
     a_clean_restart_is_no_loss: the_server_restarts, "pg_last_wal_replay_lsn() IS NOT NULL" => "true";
     the_counter_outlives_a_crash: the_clock_goes_back_in_a_crash, "CREATE SEQUENCE rimeid.counter_" => "CREATE UNLOGGED SEQUENCE rimeid.counter_";
     a_clone_refuses: the_database_is_a_template, "system_identifier, oid," => "system_identifier,";
@@ -70,6 +79,8 @@ const CONTROLS: &str = "
     BEGIN
         GET DIAGNOSTICS callers = PG_CONTEXT;
         IF callers ~ 'slowly' AND current_setting('test.stall', true) = 'on' THEN
+            PERFORM pg_advisory_xact_lock_shared(7);
+        ELSIF callers ~ 'check_server' AND current_setting('test.stall', true) = 'check' THEN
             PERFORM pg_advisory_xact_lock_shared(7);
         END IF;
         RETURN coalesce(
@@ -304,15 +315,67 @@ fn a_process_crashes(rig: &mut Rig) {
     assert!(waits(rig));
 }
 
-/// It keeps the primary's statistics.
-fn a_cold_copy_is_promoted(rig: &mut Rig) {
+/// The second session stalls in its check, while the first records the crash and begins to wait.
+fn another_session_notices_a_crash_first(rig: &mut Rig) {
+    rig.server.crash_a_backend();
+    let crashed = tick_now();
+    let (mut gate, mut first, mut second) = (rig.session(), rig.session(), rig.session());
+    gate.run("SELECT pg_advisory_lock(7)");
+    second.run("SET test.stall = 'check'");
+    rig.start(&mut second, &ids(1));
+    first.run("SET statement_timeout = 500");
+    first.fails(&ids(1), "statement timeout");
+    gate.run("SELECT pg_advisory_unlock(7)");
+    assert!(numbers(&second.reply().unwrap())[0] >> 12 > crashed + 10_000);
+}
+
+fn a_node_is_installed_in_a_dump_of_the_schema(rig: &mut Rig) {
+    rig.session().run(&format!(
+        "ALTER SEQUENCE rimeid.seen_started RESTART; ALTER SEQUENCE rimeid.seen_counting RESTART; {}",
+        rig.script
+    ));
+    assert!(!waits(rig));
+    a_process_crashes(rig);
+}
+
+/// Makes the rig's server a standby that has kept the primary's statistics.
+fn change_to_a_cold_standby(rig: &mut Rig) {
     rig.server.shut_down();
-    let mut standby = rig.server.base_backup();
-    std::fs::write(standby.data().join("standby.signal"), "").unwrap();
-    standby.start(&[]);
-    standby.promote();
-    rig.server = standby;
+    rig.server = rig.server.base_backup();
+    std::fs::write(rig.server.data().join("standby.signal"), "").unwrap();
+    rig.server.start(&[]);
+}
+
+/// That starts no new timeline.
+fn a_cold_standby_is_started_as_a_primary(rig: &mut Rig) {
+    change_to_a_cold_standby(rig);
+    rig.server.shut_down();
+    std::fs::remove_file(rig.server.data().join("standby.signal")).unwrap();
+    rig.server.start(&[]);
     assert!(waits(rig));
+}
+
+fn a_cold_copy_is_promoted_and_restarted(rig: &mut Rig) {
+    change_to_a_cold_standby(rig);
+    rig.server.promote();
+    rig.server.shut_down();
+    rig.server.start(&[]);
+    assert!(waits(rig));
+}
+
+fn an_adoption_is_lost(rig: &mut Rig) {
+    rig.session().run("SELECT setval('rimeid.home_3', 0)");
+    let replica = rig.server.replica();
+    replica.lag();
+    let adopt = |mut session: Session| {
+        session.run("SELECT rimeid.adopt()");
+        session.ids(1000)
+    };
+    let before = adopt(rig.ahead(9000));
+    rig.server.kill();
+    replica.promote();
+    rig.server = replica;
+    assert_increasing(&[before, adopt(rig.session())].concat());
 }
 
 fn the_server_restarts(rig: &mut Rig) {
@@ -333,7 +396,7 @@ fn the_database_is_a_template(rig: &mut Rig) {
     let mut copy = rig.clone_database();
     copy.fails(&ids(1), "this database is a copy");
     // A migration that is run again must not make it believe otherwise.
-    copy.run(&rig.script);
+    assert!(copy.run(&rig.script).contains("WARNING:  this database is a copy"));
     copy.fails(&ids(1), "this database is a copy");
     copy.run(&User::new().out("sql --layout js --node 4"));
     assert_eq!(copy.ids(1)[0] >> 7 & 31, 4);
