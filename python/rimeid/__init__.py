@@ -4,8 +4,17 @@
 covers one machine. Several machines or containers must share a database.
 """
 
-from ._core import next_id
-from ._default import configure, next_id_async, next_ids, next_ids_async
+from . import _alembic
+from ._columns import unix_ms
+from ._default import (
+    configure,
+    fill,
+    next_id,
+    next_id_async,
+    next_ids,
+    next_ids_async,
+    status,
+)
 from ._errors import ConfigError, Error, ForkError, InputError, UnavailableError
 from ._generator import Generator, Status
 from ._ids import Parts, bounds, decode, from_text, to_text
@@ -24,10 +33,13 @@ __all__ = [
     "bounds",
     "configure",
     "decode",
+    "fill",
     "from_text",
     "next_id",
     "next_id_async",
     "next_ids",
     "next_ids_async",
+    "status",
     "to_text",
+    "unix_ms",
 ]

@@ -1,13 +1,18 @@
 """The process's own generator."""
 
 from . import _core, _errors, _settings
-from ._generator import Generator
+from ._generator import Generator, Status
+from ._taker import Buffer
 from ._waiting import run
 
 _generator = Generator()
 _core.set_hooks(_errors.from_kind, _errors.log)
 _core.set_default(_generator)
 _core.release_at_exit()
+
+next_id = _core.next_id
+# A Django migration names a default by this.
+next_id.__module__ = "rimeid"
 
 
 def configure(**settings: _settings.Value) -> None:
@@ -36,6 +41,24 @@ def _adopt(settings: _settings.Layer) -> _Heir:
     _settings.configured = settings
     run(_generator._release())
     return _Heir()
+
+
+def try_next_id() -> int | None:
+    """An ID, if the process has a node and need not wait."""
+    return next(iter(_generator._try_take(1)), None)
+
+
+def status() -> Status:
+    """The state of `next_id`'s generator, for a readiness probe. It never waits.
+
+    If the process has no node, this starts to lease one in the background.
+    """
+    return _generator._status_now()
+
+
+def fill(array: Buffer) -> Buffer:
+    """Writes IDs into a buffer of 64-bit integers, such as NumPy's, and returns it."""
+    return _generator.fill(array)
 
 
 def next_ids(count: int) -> list[int]:

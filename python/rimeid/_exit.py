@@ -12,6 +12,7 @@ from . import _core
 def prepare() -> None:
     """It is called before each lease, so a process that makes no IDs is left alone."""
     _wrap_exit()
+    _wrap_raise_signal()
     _watch_sigterm(os.getpid())
 
 
@@ -28,6 +29,20 @@ def _wrap_exit() -> None:
             original(status)
 
     os._exit = release_and_exit
+
+
+@functools.cache
+def _wrap_raise_signal() -> None:
+    """uvicorn shuts down on SIGTERM, and then ends by raising that signal again."""
+    original = signal.raise_signal
+
+    @functools.wraps(original)
+    def release_and_raise(number: int, /) -> None:
+        if number == signal.SIGTERM and signal.getsignal(number) == signal.SIG_DFL:
+            _core.release_all()
+        original(number)
+
+    signal.raise_signal = release_and_raise
 
 
 @functools.cache

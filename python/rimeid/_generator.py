@@ -4,16 +4,19 @@ import os
 from dataclasses import dataclass
 
 from . import _core, _exit, _settings
-from ._errors import ForkError
+from ._errors import Error, ForkError
 from ._taker import Taker
 from ._waiting import run, run_async
 
 
 @dataclass(frozen=True)
 class Status:
-    node: int
+    node: int | None
+    """None until one has been leased."""
     ready: bool
     """The answer for a readiness probe. In an outage it turns false before IDs fail."""
+    error: str | None = None
+    """Why the last try for a lease failed, if there is no node."""
 
 
 class Generator(Taker):
@@ -28,11 +31,24 @@ class Generator(Taker):
     def __init__(self, **settings: _settings.Value) -> None:
         super().__init__()
         self._own = _settings.layer(settings)
+        self._last_error: str | None = None
 
     def status(self) -> Status:
         """This leases a node if the process has none yet."""
         _, source = run(self._source())
         return Status(*(source.status() or (0, False)))
+
+    def _status_now(self) -> Status:
+        opened = self._opened
+        task = opened.get(os.getpid()) or opened.setdefault(os.getpid(), self._open())
+        try:
+            if task.wait(0):
+                self._last_error = None
+                return Status(*(task.result().status() or (0, False)))
+        except Error as error:
+            self._last_error = str(error)
+            self._forget(task)
+        return Status(None, False, self._last_error)
 
     def close(self) -> None:
         """Releases this process's node now, as its exit would. Later calls fail."""

@@ -36,7 +36,7 @@ class Parts:
 def decode(id: int | str, layout: str | None = None, epoch: Epoch = None) -> Parts:
     """Takes apart an ID or its digits. The default layout is that of `next_id`."""
     number = from_text(id) if isinstance(id, str) else check_int("an ID", id)
-    unix_ms, node, seq, fields = _layout(layout, epoch).decode(number)
+    unix_ms, node, seq, fields = layout_of(layout, epoch).decode(number)
     return Parts(unix_ms, node, seq, dict(fields))
 
 
@@ -49,7 +49,7 @@ def bounds(
         raise InputError("the span must end after it starts")
     last = since_end - timedelta.resolution
     times = since_start // _MILLISECOND, last // _MILLISECOND
-    return _layout(layout, epoch).bounds(*times)
+    return layout_of(layout, epoch).bounds(*times)
 
 
 def to_text(
@@ -61,7 +61,7 @@ def to_text(
     tz: timezone = timezone.utc,
 ) -> str:
     """Writes an ID. Only the form `dated` uses the layout and the zone."""
-    return _layout(layout, epoch).write(check_int("an ID", id), form, _offset_s(tz))
+    return layout_of(layout, epoch).write(check_int("an ID", id), form, _offset_s(tz))
 
 
 def from_text(
@@ -73,7 +73,7 @@ def from_text(
     tz: timezone = timezone.utc,
 ) -> int:
     """Reads what `to_text` has written."""
-    return _layout(layout, epoch).read(text, form, _offset_s(tz))
+    return layout_of(layout, epoch).read(text, form, _offset_s(tz))
 
 
 def _since_1970(what: str, time: datetime) -> timedelta:
@@ -92,7 +92,7 @@ def _offset_s(tz: timezone) -> int:
     return tz.utcoffset(None) // timedelta(seconds=1)
 
 
-def _layout(layout: str | None, epoch: Epoch) -> _core.Layout:
+def layout_of(layout: str | None, epoch: Epoch) -> _core.Layout:
     names = ("layout", "epoch")
     variables = {it: os.environ.get(f"RIMEID_{it.upper()}") or None for it in names}
     own = _settings.texts({"layout": layout, "epoch": epoch})

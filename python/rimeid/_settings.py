@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -20,6 +20,9 @@ class Layer(NamedTuple):
 
 configured = Layer({}, 0)
 """What `configure` was given, in this process or in an ancestor."""
+
+store_finders: list[Callable[[Mapping[str, str]], str | None]] = []
+"""A framework's module adds one. It sees the settings, and may give a store."""
 
 
 def layer(keywords: Mapping[str, Value]) -> Layer:
@@ -64,5 +67,18 @@ def changed(old: Layer, keywords: Mapping[str, Value]) -> Layer:
     return Layer(_core.merge(kept, new.values), pid)
 
 
+def given() -> dict[str, str]:
+    """The settings of the whole process."""
+    return _core.merge(_core.environment(), configured.values)
+
+
+def needs_store(values: Mapping[str, str]) -> bool:
+    return "store" not in values and "node" not in values
+
+
 def resolve(own: Layer) -> dict[str, str]:
-    return _core.merge(_core.environment(), configured.values, own.values)
+    values = _core.merge(_core.environment(), configured.values, own.values)
+    finders = [] if "store" in own.values else store_finders
+    if store := next(filter(None, (find(values) for find in finders)), None):
+        values["store"] = store
+    return values

@@ -2,13 +2,17 @@
 
 import contextlib
 import os
-from typing import NoReturn
+import struct
+import sys
+from typing import Any, NoReturn, TypeVar
 
 from . import _core
-from ._errors import Error, ForkError, check_int
+from ._errors import Error, ForkError, InputError, check_int
 from ._waiting import Steps, finish, run, run_async
 
 MAX_COUNT = 1_000_000
+
+Buffer = TypeVar("Buffer")
 
 
 class Taker(_core.Fast):
@@ -23,6 +27,16 @@ class Taker(_core.Fast):
         count = check_int("count", count, MAX_COUNT)
         ids = self._try_take(count)
         return ids if len(ids) == count else run(self._take(count, ids))
+
+    def fill(self, array: Buffer) -> Buffer:
+        """Fills a buffer of 64-bit integers, such as NumPy's, and returns it."""
+        view = _integers(array)
+        for start in range(0, view.nbytes // 8, MAX_COUNT):
+            ids = self.next_ids(min(MAX_COUNT, view.nbytes // 8 - start))
+            if view.format[-1].islower() and ids[-1] >= 2**63:
+                raise InputError("this layout's IDs need an array of unsigned integers")
+            struct.pack_into(f"={len(ids)}Q", view, start * 8, *ids)
+        return array
 
     async def next_id_async(self) -> int:
         """`next_id` for asyncio. It never blocks the loop, and is safe to cancel."""
@@ -105,3 +119,21 @@ class Taker(_core.Fast):
             return
         if source:
             yield from finish(source.close())
+
+
+def _integers(array: Any) -> memoryview:
+    advice = 'give it an array such as numpy.empty(count, "int64")'
+    try:
+        view = memoryview(array)
+    except (TypeError, ValueError):
+        raise TypeError(
+            f"a {type(array).__name__} cannot be filled; {advice}"
+        ) from None
+    kind = view.format.lstrip("@=<" if sys.byteorder == "little" else "@=>")
+    if kind in ("e", "f", "d"):
+        raise TypeError(f"floats would lose the last digits of IDs; {advice}")
+    if kind not in ("l", "L", "q", "Q") or view.itemsize != 8:
+        raise TypeError(f"the array is not of 64-bit integers; {advice}")
+    if view.readonly or not view.c_contiguous:
+        raise TypeError(f"the array is read-only, or has gaps; {advice}")
+    return view

@@ -51,7 +51,12 @@ def run(steps: Steps[T]) -> T:
 async def run_async(steps: Steps[T]) -> T:
     import asyncio
 
+    loop = asyncio.get_running_loop()
     outcome: list[T] = []
     for pause in _pauses(steps, 0, outcome):
-        await asyncio.sleep(pause)
+        # If a test has frozen the loop's clock, its own sleep would never end.
+        is_frozen = loop.time() == loop.time()
+        await (
+            asyncio.to_thread(time.sleep, pause) if is_frozen else asyncio.sleep(pause)
+        )
     return outcome[0]

@@ -40,10 +40,14 @@ pub fn raise(error: impl Into<Error>) -> PyErr {
     })
 }
 
-/// An event that comes while the interpreter is shutting down is dropped.
 pub fn log(event: &Event) {
+    log_text(event.name(), &event.to_string());
+}
+
+/// An event that comes while the interpreter is shutting down is dropped.
+pub fn log_text(name: &str, message: &str) {
     Python::try_attach(|py| {
-        if let Err(error) = call(get().log.bind(py), &[event.name(), &event.to_string()]) {
+        if let Err(error) = call(get().log.bind(py), &[name, message]) {
             error.write_unraisable(py, None);
         }
     });

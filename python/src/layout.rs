@@ -1,5 +1,7 @@
 //! Taking IDs apart, and their text forms.
 
+use std::time::UNIX_EPOCH;
+
 use jiff::tz::Offset;
 use pyo3::prelude::*;
 use rimeid::{Dated, Error, ErrorKind, Id, Role};
@@ -9,20 +11,38 @@ use crate::{hooks::raise, settings::Settings};
 /// The time, the node, the seq, and each field's name and value.
 type Parts = (u64, u64, u64, Vec<(String, u64)>);
 
+/// With the least number that is no counter's value.
 #[pyclass(frozen, module = "rimeid._core")]
-pub struct Layout(rimeid::Layout);
+pub struct Layout(rimeid::Layout, Id);
 
 #[pymethods]
 impl Layout {
     #[new]
     fn new(settings: &Settings) -> PyResult<Self> {
-        settings.0.layout().map(Self).map_err(raise)
+        let layout = settings.0.layout().map_err(raise)?;
+        let now_ms = UNIX_EPOCH.elapsed().map_or(0, |it| it.as_secs() * 1000);
+        Ok(Self(layout, layout.first_id_with_time(now_ms)))
     }
 
     fn decode(&self, id: u64) -> PyResult<Parts> {
+        if id < self.1.get() {
+            let message = format_args!(
+                "{id} is a counter's value, and has no time; IDs are {} or more",
+                self.1
+            );
+            return Err(raise(Error::new(ErrorKind::OutOfRange, message)));
+        }
         let parts = self.0.decode(id).map_err(raise)?;
         let fields = parts.fields().map(|(name, value)| (name.to_owned(), value)).collect();
         Ok((parts.unix_ms(), parts.node(), parts.seq(), fields))
+    }
+
+    /// The time field's shift and mask, and the tick and the epoch in milliseconds.
+    fn time_field(&self) -> (u32, u64, u128, u64) {
+        let mut fields = self.0.fields().iter();
+        let time = fields.find(|it| it.role() == Role::Time).expect("every layout has it");
+        let mask = u64::MAX >> (64 - time.bits());
+        (time.shift(), mask, self.0.tick().as_millis(), self.0.epoch_unix_ms())
     }
 
     /// The least ID at the first time, and the greatest at the second.

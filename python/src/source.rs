@@ -9,7 +9,10 @@ use std::{
 use pyo3::{IntoPyObjectExt, prelude::*};
 use rimeid::{Error, ErrorKind, GenerateError, Generator, Id, Segment};
 
-use crate::task::{Task, ToPython};
+use crate::{
+    hooks::log_text,
+    task::{Task, ToPython},
+};
 
 /// A large batch that nobody waits for any more stops after this many values.
 const CHUNK: usize = 4096;
@@ -43,6 +46,7 @@ impl Source {
 
     fn fill(&self, buffer: &mut [u64]) -> Result<(), Error> {
         let began = Instant::now();
+        let mut has_logged = false;
         loop {
             let (error, cause) = match self {
                 Self::Ids(ids) => (ids.fill(buffer).err(), ids.status().store_error),
@@ -55,6 +59,12 @@ impl Source {
                     if error.kind() == ErrorKind::LeaseExpired
                         && began.elapsed() < RENEWAL_WAIT =>
                 {
+                    if !std::mem::replace(&mut has_logged, true) {
+                        log_text(
+                            "waiting",
+                            "waiting for up to 10 s: the lease has ended, and is being renewed",
+                        );
+                    }
                     thread::sleep(Duration::from_millis(10));
                 }
                 (Some(error), _) => return Err(error.into()),

@@ -52,7 +52,7 @@ def test_with_no_store_ids_and_segments_are_refused_and_ids_can_be_read(place):
     del place.env["RIMEID_STORE"]
     place.run("""
         import os, pytest, rimeid
-        assert rimeid.decode(1 << 22).seq == 0
+        assert rimeid.decode(1 << 60).seq == 0
         tickets = rimeid.Segment("tickets", create=1)
         for call in (rimeid.next_id, rimeid.Generator().status, tickets.next_id):
             with pytest.raises(rimeid.ConfigError) as refusal:

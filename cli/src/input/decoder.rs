@@ -6,10 +6,6 @@ use rimeid::{Config, Id, Layout, Parts, Role};
 use super::links::Service;
 use crate::{output::Result, time};
 
-const HOUR_MS: u64 = 3_600_000;
-/// Mastodon used a counter before its version 2.0. This would be 199 days after 1970.
-const FIRST_OF_MASTODON: u64 = 1 << 50;
-
 /// A layout, and the numbers that hold a time under it.
 #[derive(Clone, Copy)]
 pub struct Decoder {
@@ -21,18 +17,8 @@ pub struct Decoder {
 }
 
 impl Decoder {
-    /// A counter's values would fall within an hour of the epoch, with every field above the time at 0.
     pub fn new(layout: Layout) -> Self {
-        let tick_ms = u64::try_from(layout.tick().as_millis()).unwrap_or(1);
-        let epoch_ms = layout.epoch_unix_ms();
-        let hour_ms = HOUR_MS.next_multiple_of(tick_ms);
-        // Under a new epoch, real IDs are in that hour too, so only its first millisecond is left out.
-        let is_new = time::now_ms().saturating_sub(epoch_ms) / 2 < hour_ms;
-        let first_ms = epoch_ms.saturating_add(if is_new { 1 } else { hour_ms });
-        let first_with_time = match layout.canonical() == Layout::MASTODON.canonical() {
-            true => FIRST_OF_MASTODON,
-            false => layout.first_id_at(first_ms).map_or(0, Id::get),
-        };
+        let first_with_time = layout.first_id_with_time(time::now_ms()).get();
         Self { layout, service: None, first_with_time }
     }
 

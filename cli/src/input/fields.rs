@@ -17,6 +17,10 @@ use super::{
 };
 use crate::output::Result;
 
+/// Python's `json` writes these for floats.
+const NOT_NUMBERS: [&str; 2] = ["NaN", "Infinity"];
+const AVOID_NAN: &str = "write null in its place, as pandas's to_json does";
+
 /// What was found at the path.
 pub enum Value<'a> {
     /// A string, or an integer's digits.
@@ -35,11 +39,18 @@ pub fn read(mut lines: Lines<impl Read>, path: &str, take: &mut Take) -> Result 
     let path = Some(path.trim_matches('.')).filter(|path| !path.is_empty());
     let room = Cell::new(None);
     let start = lines.sample.trim_start();
-    let is_object =
-        |line: &str| line.starts_with('{') && serde_json::from_str::<IgnoredAny>(line).is_ok();
+    let is_object = |line: &str| {
+        let line = NOT_NUMBERS.iter().fold(line.to_owned(), |line, word| line.replace(word, "0"));
+        line.starts_with('{') && serde_json::from_str::<IgnoredAny>(&line).is_ok()
+    };
     // The second line counts too, in case the first is damaged.
     let has_whole_lines =
         start.split(['\r', '\n']).filter(|line| !line.is_empty()).take(2).any(is_object);
+    let is_comment = |line: &str| ["//", "/*", "#"].iter().any(|it| line.starts_with(it));
+    let first_line = start.lines().map(str::trim).find(|it| !it.is_empty() && !is_comment(it));
+    if is_comment(start) && !first_line.is_some_and(is_object) {
+        return Err("the input starts with a comment, which JSON cannot have; remove it".into());
+    }
     // Twitter's archives put `window.YTD.tweets.part0 =` in front, and the old ones other names.
     let is_assigned = ["window.", "Grailbird.", "var "].iter().any(|name| start.starts_with(name));
     let is_document =
@@ -64,9 +75,18 @@ pub fn read(mut lines: Lines<impl Read>, path: &str, take: &mut Take) -> Result 
     let mut json = serde_json::Deserializer::from_reader(BufReader::new(Limited(input, &room)));
     while json.end().is_err() {
         if let Err(error) = (At { path, walk: &mut walk }).deserialize(&mut json) {
+            // The text has streamed past, so only the kind of the error is left to go by.
+            let problem = error.to_string();
+            let is_value =
+                ["expected value", "invalid number"].iter().any(|it| problem.starts_with(it));
+            let hint = if is_value {
+                format!("; if it is a NaN or an Infinity, {AVOID_NAN}")
+            } else {
+                String::new()
+            };
             return Err(walk
                 .failure
-                .unwrap_or_else(|| format!("cannot read the JSON: {error}").into()));
+                .unwrap_or_else(|| format!("cannot read the JSON: {problem}{hint}").into()));
         }
     }
     Ok(())
@@ -90,8 +110,12 @@ impl Walk<'_, '_> {
         let mut json = serde_json::Deserializer::from_slice(line);
         let walked = At { path, walk: self }.deserialize(&mut json).and_then(|()| json.end());
         if let (Err(error), None) = (walked, &self.failure) {
-            let problem =
-                format!("cannot read the JSON: {error}").replace(" at line 1 column", " at column");
+            let rest = line.get(error.column().saturating_sub(1)..).unwrap_or_default();
+            let problem = match NOT_NUMBERS.iter().find(|word| rest.starts_with(word.as_bytes())) {
+                Some(word) => format!("JSON has no {word}; {AVOID_NAN}"),
+                None => format!("cannot read the JSON: {error}")
+                    .replace(" at line 1 column", " at column"),
+            };
             let _ = self.give::<serde_json::Error>(Value::Bad(&problem));
         }
         self.failure.take().map_or(Ok(()), Err)

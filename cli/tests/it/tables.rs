@@ -235,11 +235,29 @@ fn a_workbook_or_an_archive_gets_one_line_that_says_what_to_do() {
         (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1\n\0\n".to_vec(), "an Excel workbook", "CSV"),
         (zip("orders.csv"), "a zip archive", "unzip -p"),
         (b"\x1f\x8b\x08\0\n\x01\n".to_vec(), "gzip", "gzip -dc"),
+        (b"PAR1\x15\x04\n\x15\n".to_vec(), "a Parquet file", "CSV"),
+        (b"ARROW1\0\0\xff\n".to_vec(), "an Arrow or Feather file", "CSV"),
+        (b"\x93NUMPY\x01\0\n".to_vec(), "a NumPy file", "CSV"),
     ] {
         for args in ["inspect", "inspect --find", "inspect --csv --column id", "audit --field id"] {
             let ran = pipe(args, &input);
             assert_eq!((ran.status, &*ran.out, ran.err.lines().count()), (1, "", 1), "{ran:?}");
             assert!(ran.err.contains(kind) && ran.err.contains(advice), "{ran:?}");
         }
+    }
+}
+
+#[test]
+fn what_python_and_editors_add_to_json_is_named_once() {
+    let nan = r#"{"a": NaN, "id": "838860800000012289"}"#;
+    for (input, cause) in [
+        (nan.to_owned(), "line 1: JSON has no NaN"),
+        (nan.replace("NaN", "-Infinity"), "line 1: JSON has no Infinity"),
+        (format!("[\n{nan}\n]"), "NaN"),
+        ("// exported\n{\n \"id\": 838860800000012289\n}\n".to_owned(), "starts with a comment"),
+    ] {
+        let ran = pipe("inspect --field id", &input);
+        assert!(ran.status == 1 && ran.err.lines().next().unwrap().contains(cause), "{ran:?}");
+        assert!(ran.err.lines().count() <= 2, "{ran:?}");
     }
 }

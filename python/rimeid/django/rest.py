@@ -6,35 +6,49 @@ from django.core.exceptions import FieldDoesNotExist
 from django.db import models
 from rest_framework import serializers
 
+from ._fields import FIELDS
+
 __all__ = ["IdField"]
 
+# Only newer versions have it.
+_BIG_INTEGER_FIELD = getattr(serializers, "BigIntegerField", None)
 
-class IdField(serializers.IntegerField):
-    """Writes a string. It reads a string or an integer, but no float."""
 
-    def to_internal_value(self, data: Any) -> int:
+class IdField(serializers.CharField):
+    """Writes a string. It reads a string or an integer, but no float, and gives an int.
+
+    It is a CharField so that schemas call it a string.
+    """
+
+    def __init__(
+        self, *, min_value: int = -(2**63), max_value: int = 2**63 - 1, **options: Any
+    ) -> None:
+        super().__init__(**options)
+        self._number = serializers.IntegerField(
+            min_value=min_value, max_value=max_value
+        )
+
+    def to_internal_value(self, data: Any) -> Any:
         if isinstance(data, float):
-            self.fail("invalid")
-        return super().to_internal_value(data)
-
-    def to_representation(self, value: int) -> Any:
-        return str(value)
+            self._number.fail("invalid")
+        return self._number.run_validation(data)
 
 
-def install(model_field: type["models.Field[Any, Any]"]) -> None:
-    """Every ModelSerializer then writes such fields, and keys to them, as strings."""
-    base: Any = serializers.ModelSerializer
-    base.serializer_field_mapping[model_field] = IdField
-    original = base.get_fields
+_base: Any = serializers.ModelSerializer
+_get_fields = _base.get_fields
 
-    def get_fields(self: Any) -> Any:
-        fields = original(self)
-        for name, field in fields.items():
-            if isinstance(_target(self.Meta.model, field.source or name), model_field):
-                fields[name] = _as_string(field)
-        return fields
 
-    base.get_fields = get_fields
+def _get_fields_with_strings(self: Any) -> Any:
+    """Every ModelSerializer writes IDs as strings, also in keys that refer to them."""
+    fields = _get_fields(self)
+    for name, field in fields.items():
+        if isinstance(_target(self.Meta.model, field.source or name), FIELDS):
+            fields[name] = _as_string(field)
+    return fields
+
+
+_base.get_fields = _get_fields_with_strings
+_base.serializer_field_mapping.update(dict.fromkeys(FIELDS, IdField))
 
 
 def _target(model: Any, source: str) -> Any:
@@ -65,6 +79,6 @@ def _as_string(field: Any) -> Any:
         vars(relation)["pk_field"] = relation.pk_field or IdField()
     elif type(field) is serializers.ReadOnlyField:
         return IdField(**given | {"read_only": True})
-    elif type(field) is serializers.IntegerField:
-        return IdField(**given)
+    elif type(field) in (serializers.IntegerField, _BIG_INTEGER_FIELD):
+        return IdField(**{k: it for k, it in given.items() if k != "coerce_to_string"})
     return field

@@ -3,13 +3,11 @@ import os
 
 SECRET_KEY = "for tests"
 ALLOWED_HOSTS = ["testserver"]
-ROOT_URLCONF = "urls"
 STATIC_URL = "static/"
-DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+DEFAULT_AUTO_FIELD = "rimeid.django.AutoField"
 DATABASES = {"default": ast.literal_eval(os.environ["DATABASE"])}
-CONTRIB = ["admin", "auth", "contenttypes", "sessions", "messages"]
-INSTALLED_APPS = [f"django.contrib.{name}" for name in CONTRIB]
-INSTALLED_APPS += ["rest_framework", "shop"]
+INSTALLED_APPS = ["shop"]
+ADMIN_APPS = ["admin", "auth", "contenttypes", "sessions", "messages"]
 MIDDLEWARE = [
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",

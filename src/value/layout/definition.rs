@@ -166,6 +166,29 @@ impl Layout {
         Ok(Id::new(self.shape.time_bits(self.shape.tick_at(unix_ms)?)))
     }
 
+    /// The least number that is taken for an ID. Those below it are a counter's values, such as a
+    /// table's old keys, and have no time.
+    ///
+    /// Such values would fall within an hour of the epoch. While the epoch is that new, real IDs do
+    /// too, so this needs the present time.
+    ///
+    /// ```
+    /// let first = rimeid::Layout::DEFAULT.first_id_with_time(1_700_000_000_000);
+    /// assert_eq!(first.get(), 3_600_000 << 22);
+    /// ```
+    pub fn first_id_with_time(&self, now_unix_ms: u64) -> Id {
+        // Mastodon used a counter before its version 2.0. This would be 199 days after 1970.
+        if self.canonical() == Self::MASTODON.canonical() {
+            return Id::new(1 << 50);
+        }
+        let tick_ms = u64::try_from(self.tick().as_millis()).unwrap_or(1);
+        let epoch_ms = self.epoch_unix_ms();
+        let hour_ms = 3_600_000_u64.next_multiple_of(tick_ms);
+        let is_new = now_unix_ms.saturating_sub(epoch_ms) / 2 < hour_ms;
+        let first_ms = epoch_ms.saturating_add(if is_new { 1 } else { hour_ms });
+        self.first_id_at(first_ms).unwrap_or(Id::new(0))
+    }
+
     /// The greatest ID of the tick that holds this time.
     ///
     /// # Errors
