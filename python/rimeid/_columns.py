@@ -60,4 +60,4 @@ def _why_not_integers(column: Any, ids: Any) -> Exception:
         )
     if has_nulls or any(it is None for it in ids.flat):
         return InputError("the IDs have nulls among them; drop those first")
-    return TypeError(f"the IDs must be integers, not {type(ids.flat[0]).__name__}")
+    return TypeError(f"the IDs must be in a column of integers, not of {ids.dtype}")

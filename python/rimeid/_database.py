@@ -27,6 +27,21 @@ _COPIED = {"host", "hostaddr", "port", "user", "options", "socket"}
 _INDIRECT = re.compile("service.*|passfile|dsn|conninfo|read_default_.*|unix_sock")
 # The store follows each of these, or refuses it.
 _SECURITY = re.compile("ssl|tls|gss|channel_binding|require")
+_VARIABLES = [
+    "service",
+    "channel_binding",
+    "require_auth",
+    "requiressl",
+    "gssencmode",
+    "sslcrl",
+]
+_FILES = {
+    "sslrootcert": "root.crt",
+    "sslcrl": "root.crl",
+    "sslcert": "postgresql.crt",
+    "sslkey": "postgresql.key",
+}
+_MODES_WITH_TLS = "require", "verify-ca", "verify-full", True
 
 
 class Database(NamedTuple):
@@ -51,9 +66,9 @@ def from_driver(kind: str, parameters: Mapping[str, Any]) -> Database:
     scheme = {"postgresql": "postgres", "mysql": "mysql", "mariadb": "mysql"}.get(kind)
     if scheme is None:
         raise ConfigError(f"a store cannot be in {kind}")
-    if scheme == "postgres" and os.environ.get("PGSERVICE"):
-        raise ConfigError("rimeid does not follow the variable PGSERVICE")
     given = {_NAMES.get(name, name): it for name, it in parameters.items()}
+    if scheme == "postgres":
+        given = _defaults_of_libpq(given) | given
     query = _query(given)
     dbname, password = (given.get(name) or "" for name in ("dbname", "password"))
     if not isinstance(password, str):
@@ -74,6 +89,19 @@ def from_driver(kind: str, parameters: Mapping[str, Any]) -> Database:
     # This checks the URL, and does not connect.
     _core.Settings({"store": url}).open_store()
     return Database(url, place)
+
+
+def _defaults_of_libpq(given: Mapping[str, Any]) -> dict[str, Any]:
+    """What PostgreSQL's drivers read by themselves, and a store would not."""
+    defaults = {
+        it: os.environ.get(f"PG{it.replace('_', '').upper()}") for it in _VARIABLES
+    }
+    mode = given.get("sslmode") or given.get("ssl") or os.environ.get("PGSSLMODE")
+    for name, file in _FILES.items() if mode in _MODES_WITH_TLS else []:
+        path = os.path.expanduser(f"~/.postgresql/{file}")
+        if os.path.exists(path) and f"PG{name.upper()}" not in os.environ:
+            defaults[name] = path
+    return defaults
 
 
 def _query(given: Mapping[str, Any]) -> dict[str, str]:
@@ -125,6 +153,10 @@ def choose(database: Database) -> str:
             f"different ones as their store could repeat IDs; {ADVICE}"
         )
     return chosen.url
+
+
+def is_chosen() -> bool:
+    return bool(_chosen)
 
 
 def _chosen_store(values: Mapping[str, str]) -> str | None:

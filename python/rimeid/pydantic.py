@@ -80,11 +80,15 @@ def _watch_fastapi(utils: Any) -> None:
             _is_request_body.reset(token)
         # The reply repeats the input, and could not be written with a NaN in it.
         for error in errors:
-            if error["type"] == _ERROR:
+            if error["type"] == _ERROR and not _is_plain(error["input"]):
                 error["input"] = ascii(error["input"])
         return values, errors
 
     utils.request_body_to_args = request_body_to_args
+
+
+def _is_plain(value: Any) -> bool:
+    return isinstance(value, int) or isinstance(value, str) and value.isascii()
 
 
 @when_imported("ninja.params.models")

@@ -1,11 +1,13 @@
 """A key column for SQLAlchemy."""
 
+import functools
 import inspect
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
-from sqlalchemy import BigInteger, ColumnDefault, Engine
+from sqlalchemy import BigInteger, ColumnDefault, Engine, Insert
 from sqlalchemy.orm import MappedColumn, mapped_column
+from sqlalchemy.sql import visitors
 from sqlalchemy.util import await_only
 
 from . import _database, _default, _settings
@@ -73,11 +75,14 @@ def _database_of(engine: Engine) -> _database.Database:
         raise ConfigError(f"{message}; {_database.ADVICE}") from None
 
 
+@functools.lru_cache(maxsize=16)
+def _inserts_from_select(statement: Any) -> bool:
+    parts = visitors.iterate(statement)
+    return any(isinstance(it, Insert) and it.select is not None for it in parts)
+
+
 def _next_id(context: Any) -> int:
-    if (
-        getattr(getattr(context.compiled, "statement", None), "select", None)
-        is not None
-    ):
+    if _inserts_from_select(context.compiled.statement):
         raise Error(
             "INSERT .. SELECT would give all of its rows one ID; select the IDs too, "
             "as with rimeid.next_id() in PostgreSQL"

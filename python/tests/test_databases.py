@@ -65,3 +65,28 @@ def test_an_option_that_a_store_cannot_follow_is_refused(given):
 def test_each_path_to_a_file_has_the_same_store(tmp_path):
     os.symlink("shop.db", tmp_path / "link")
     assert from_file(tmp_path / "link") == from_file(tmp_path / "shop.db")
+
+
+def test_what_libpq_reads_by_itself_is_followed_or_refused(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / ".postgresql").mkdir()
+    (tmp_path / ".postgresql/root.crt").touch()
+    given = {"dbname": "d", "sslmode": "require"}
+    assert "root.crt" in from_driver("postgresql", given).url
+    for variable in "PGCHANNELBINDING", "PGREQUIREAUTH", "PGGSSENCMODE", "PGSERVICE":
+        with monkeypatch.context() as patch, pytest.raises(rimeid.ConfigError):
+            patch.setenv(variable, "require")
+            from_driver("postgresql", given)
+
+
+def test_tenants_that_share_a_schema_get_no_store_each():
+    url = url_of(postgres(), "postgres")
+    with psycopg.connect(url) as connection:
+        connection.execute("CREATE SCHEMA a; CREATE SCHEMA b")
+    a, b = (f"{url}?options=-csearch_path%3D{it},public" for it in "ab")
+    with (
+        rimeid.Generator(store=a) as ids,
+        pytest.raises(rimeid.Error, match="search_path"),
+    ):
+        ids.next_id()
+        rimeid.Generator(store=b, claim_timeout="0s").next_id()

@@ -85,7 +85,7 @@ WITH_ADMIN = """
 def test_an_auto_field_saves_as_a_big_auto_field_does(place, database):
     models = """
         class Named(models.Model):
-            name = models.CharField(max_length=9, unique=True)
+            name = models.CharField(max_length=9, unique=True, null=True)
             price = models.IntegerField(default=1)
             class Meta:
                 abstract = True
@@ -226,3 +226,26 @@ def test_ids_reach_javascript_as_strings(place):
     )
     project(place, sqlite(), models, settings)
     assert place.python("apis.py") == "done\n"
+
+
+def test_a_store_that_would_not_cover_every_database_is_refused(place):
+    settings = f'DATABASES["main"] = {UNREACHABLE}'
+    project(place, sqlite(), "class Item(models.Model): pass", settings)
+    assert "covers one machine" in checks(place)
+
+    project(place, UNREACHABLE, "class Item(models.Model): pass")
+    place.run("""
+        import django, pytest, rimeid.sqlalchemy, sqlalchemy
+        rimeid.sqlalchemy.use_engine(sqlalchemy.create_engine("sqlite://"))
+        with pytest.raises(rimeid.ConfigError, match="several databases"):
+            django.setup()
+    """)
+
+
+def test_tests_keep_a_store_that_is_not_the_project_s_database(place):
+    manage = project(place, sqlite(), "class Item(models.Model): pass")
+    url = place.env["RIMEID_STORE"] = url_of(postgres(), "postgres")
+    place.write("shop/tests.py", "import rimeid\nrimeid.next_id()")
+    manage("test", "shop")
+    with psycopg.connect(url) as connection:
+        assert connection.execute("TABLE rimeid_records").fetchall()

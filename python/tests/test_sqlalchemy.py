@@ -51,8 +51,10 @@ def test_each_kind_of_insert_gets_ids(place, database, scheme):
                 assert len(set(ids)) == 504 and min(ids) > 2**53
             session.add(Given("old", id=7))
             assert session.get(Given, 7)
-            with pytest.raises(StatementError, match="all of its rows one ID"):
-                session.execute(insert(Order).from_select(["item"], select(Data.item)))
+            copy = insert(Order).from_select(["item"], select(Data.item))
+            for statement in copy, select(Order).from_statement(copy.returning(Order)):
+                with pytest.raises(StatementError, match="all of its rows one ID"):
+                    session.execute(statement)
         assert inspect(engine).has_table("rimeid_records") == (engine.name != "sqlite")
 
         use_engine(create_engine(sys.argv[1]))

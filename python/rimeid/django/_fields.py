@@ -19,19 +19,12 @@ class AutoField(_BigAutoField):
     """A key that gets a Snowflake ID when its instance is first saved.
 
     Its column is that of a BigAutoField, so code that has that field can share a table.
+    The module `_saving` gives the IDs.
     """
 
     # Migrations name a field by this.
     __module__ = "rimeid.django"
     description = "Snowflake ID"
-
-    def get_pk_value_on_save(self, instance: Any) -> int | None:
-        # Nobody sees the keys of a many-to-many table, and no migration widens them.
-        if self.model._meta.auto_created:
-            return None
-        new: int = next_id()
-        instance._state.rimeid_new_id = new
-        return new
 
 
 class IdField(_BigIntegerField):

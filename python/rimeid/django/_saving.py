@@ -1,13 +1,16 @@
-"""Makes saving with an AutoField do what it does with a BigAutoField.
+"""Gives a new row its ID at the point where Django would leave that to the database.
 
-Django takes a key that a field has made for one that the caller gave, and has no hook
-to say otherwise. Models with other keys pass through here unchanged.
+Django takes a key that is set any earlier for one that the caller gave. It would then
+try an UPDATE, and after a conflict would leave the instance with a key that no row has.
+Models with other keys pass through here unchanged.
 """
 
+import copy
 from typing import Any
 
 from django.db import models
 
+from .._default import next_id
 from ._fields import AutoField
 
 _model: Any = models.Model
@@ -15,7 +18,12 @@ _query_set: Any = models.QuerySet
 _save_table, _batched_insert = _model._save_table, _query_set._batched_insert
 
 
-def _insert_without_update(
+def _gets_ids(model: Any) -> bool:
+    # Nobody sees the keys of a many-to-many table, and no migration widens them.
+    return isinstance(model._meta.pk, AutoField) and not model._meta.auto_created
+
+
+def _save_with_id(
     self: Any,
     raw: bool = False,
     cls: Any = None,
@@ -24,48 +32,47 @@ def _insert_without_update(
     using: str | None = None,
     update_fields: Any = None,
 ) -> Any:
-    """Django would first try an UPDATE, which could overwrite another writer's row."""
-    key = cls._meta.pk
-    if not isinstance(key, AutoField) or getattr(self, key.attname) is not None:
+    key = cls._meta.pk.attname
+    if (
+        not _gets_ids(cls)
+        or getattr(self, key) is not None
+        or force_update
+        or update_fields
+    ):
         return _save_table(
             self, raw, cls, force_insert, force_update, using, update_fields
         )
-    if force_update or update_fields:
-        raise ValueError("Cannot force an update in save() with no primary key.")
+    setattr(self, key, next_id())
     try:
         return _save_table(self, raw, cls, True, False, using, update_fields)
     except BaseException:
-        setattr(self, key.attname, None)
+        setattr(self, key, None)
         raise
-    finally:
-        _forget_new_id(self)
 
 
-def _insert_with_true_keys(self: Any, objs: Any, *args: Any, **options: Any) -> Any:
-    """After a conflict the row has its old key, and after an error there is no row."""
-    meta = self.model._meta
-    if not isinstance(meta.pk, AutoField):
-        return _batched_insert(self, objs, *args, **options)
-    keys = [None] * len(objs)
+def _insert_with_ids(
+    self: Any, objs: Any, fields: Any, *args: Any, **options: Any
+) -> Any:
+    """Django calls this for the instances that have keys, and then for the others."""
+    model = self.model._meta.concrete_model
+    if not _gets_ids(model) or model._meta.pk in fields:
+        return _batched_insert(self, objs, fields, *args, **options)
+    key = model._meta.pk
+    instances: list[Any] = []
+    are_keys_true = False
     try:
-        rows = _batched_insert(self, objs, *args, **options)
-        if not options.get("on_conflict"):
-            keys = [it.pk for it in objs]
-        elif len(rows) == len(objs):
-            keys = [
-                row and row[meta.db_returning_fields.index(meta.pk)] for row in rows
-            ]
+        for it in objs:
+            # An instance that comes twice makes two rows.
+            instances.append(it if getattr(it, key.attname) is None else copy.copy(it))
+            setattr(instances[-1], key.attname, next_id())
+        rows = _batched_insert(self, instances, [key, *fields], *args, **options)
+        are_keys_true = not options.get("on_conflict")
         return rows
     finally:
-        for instance, key in zip(objs, keys, strict=True):
-            if _forget_new_id(instance):
-                instance.pk = key or None
+        # Django then sets any keys that the database has returned.
+        for it in [] if are_keys_true else instances:
+            setattr(it, key.attname, None)
 
 
-def _forget_new_id(instance: Any) -> bool:
-    """Gives whether the instance's key is one that its field has just made."""
-    return bool(vars(instance._state).pop("rimeid_new_id", -1) == instance.pk)
-
-
-_model._save_table = _insert_without_update
-_query_set._batched_insert = _insert_with_true_keys
+_model._save_table = _save_with_id
+_query_set._batched_insert = _insert_with_ids

@@ -1,8 +1,10 @@
 """Which store a Django project has."""
 
+import re
 import sys
 from collections.abc import Mapping
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
 from django.core.exceptions import ImproperlyConfigured
 from django.db import connections
@@ -17,6 +19,8 @@ def default_database() -> _database.Database:
     settings = connection.settings_dict
     try:
         if connection.vendor == "sqlite":
+            if any(it.vendor != "sqlite" for it in connections.all()):
+                raise ConfigError("it covers one machine, and another database may not")
             return _database.from_file(settings["NAME"])
         if not settings["NAME"]:
             raise ConfigError("it has no NAME")
@@ -39,13 +43,29 @@ def is_testing() -> bool:
 
 
 def _find_store(values: Mapping[str, str]) -> str | None:
-    # A lease in a test's database would also keep that from being cloned or dropped.
     if is_testing():
-        is_folder = values.get("store", "").startswith("file:")
-        return None if is_folder else _database.temporary_store()
-    return (
-        _database.choose(default_database()) if _settings.needs_store(values) else None
-    )
+        # A lease in a test's database would keep that from being cloned or dropped.
+        store = values.get("store")
+        return (
+            None
+            if store and not _is_project_database(store)
+            else _database.temporary_store()
+        )
+    if _settings.needs_store(values):
+        return _database.choose(default_database())
+    return None
+
+
+def _is_project_database(store: str) -> bool:
+    """By now the settings may have the name of a test's database, or of its clone."""
+    parts = urlsplit(store)
+    name = re.escape(unquote(parts.path.lstrip("/")))
+    names = (str(it["NAME"]) for it in connections.settings.values())
+    is_named = any(re.fullmatch(rf"{name}|test_{name}(_\w+)?", it) for it in names)
+    return is_named and parts.scheme.startswith(("postgres", "mysql", "mariadb"))
 
 
 _settings.store_finders.insert(0, _find_store)
+# This refuses if SQLAlchemy has chosen another database, whose store may be in use.
+if _database.is_chosen():
+    _find_store(_settings.given())

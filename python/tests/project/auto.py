@@ -26,6 +26,12 @@ def outcomes(model):
     yield model.objects.get(id=tea.id).price
     yield model.objects.bulk_create([model(name="tea")], ignore_conflicts=True)[0].id
 
+    mixed = [model(name="mug"), model(id=5000, name="mug")]
+    model.objects.bulk_create(mixed, ignore_conflicts=True)
+    yield model.objects.filter(id=5000).delete()[0]
+    model.objects.bulk_create([model(name=None)] * 3, ignore_conflicts=True)
+    yield model.objects.filter(name=None).delete()[0]
+
     again = model(name="tea")
     for save in again.save, lambda: model.objects.bulk_create([again]):
         with pytest.raises(IntegrityError):

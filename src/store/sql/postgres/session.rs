@@ -121,8 +121,9 @@ impl Session {
     }
 }
 
+/// A path of several schemas, such as a tenant's, can share tables with other paths.
 pub(super) const HAS_CHOSEN_SCHEMA: &str =
-    "(SELECT source = 'client' FROM pg_settings WHERE name = 'search_path')";
+    "(SELECT source = 'client' AND setting !~ ',' FROM pg_settings WHERE name = 'search_path')";
 
 pub(super) fn copies_sql(name: &str) -> String {
     format!(
