@@ -82,10 +82,7 @@ libfuzzer_sys::fuzz_target!(|input: Input| match input {
         let zone =
             TimeZone::fixed(Offset::from_seconds(i32::from(offset_minutes % 1440) * 60).unwrap());
         let unix_ms = unix_ms % 250_000_000_000_000;
-        assert_eq!(
-            time::span(&time::show_always(unix_ms, &zone), &TimeZone::UTC),
-            Ok(unix_ms..=unix_ms)
-        );
-        assert!(time::span(text, &zone).ok().is_none_or(|span| span.start() <= span.end()));
+        assert_eq!(time::span(&time::show_always(unix_ms, &zone), None), Ok(unix_ms..=unix_ms));
+        assert!(time::span(text, Some(&zone)).ok().is_none_or(|span| span.start() <= span.end()));
     }
 });
