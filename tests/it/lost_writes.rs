@@ -123,7 +123,11 @@ fn a_segment_whose_counter_went_back_or_vanished_stops_at_once() {
             events.try_iter().find(|event| event.name() == "lost_write")
         });
         assert!(matches!(&alarm, Event::LostWrite { span, .. } if *span == (101..=200)), "{alarm}");
-        assert_eq!((segment.try_next_id().unwrap_err().kind(), segment.status().left), (kind, 0));
+        assert!(segment.try_next_id().is_err() && segment.status().left == 0);
+        // The alarm comes before the error has its cause, since that may end the program.
+        eventually("the cause", || {
+            (segment.try_next_id().unwrap_err().kind() == kind).then_some(())
+        });
     }
 }
 
