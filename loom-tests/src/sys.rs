@@ -8,7 +8,7 @@ pub(crate) use real::{HAS_OS, cpu, thread};
 pub(crate) use crate::sync;
 
 pub(crate) mod fork {
-    pub(crate) use super::real::fork::{PerProcess, Process};
+    pub(crate) use super::real::fork::{Delay, PerProcess, Process};
     use std::{cell::RefCell, rc::Rc, sync::atomic::Ordering};
 
     use crate::sys::sync::AtomicU64;

@@ -351,7 +351,7 @@ impl Builder {
         }
         // The calibration comes after this, so that a fork during it is noticed.
         sys::fork::Process::current()?;
-        let counter = if self.clock.is_none() { CpuCounter::get() } else { None };
+        let counter = self.clock.is_none().then(CpuCounter::start);
         let ticker = self.ticker.then(Ticker::start).transpose()?;
         let source = Source::new(clock, counter, ticker)?;
         let tick = source.time().tick(&self.layout.shape).map_err(GenerateError::new)?;

@@ -140,7 +140,7 @@ impl<T: Send + Sync> PerProcess<T> {
     }
 }
 
-/// Holds `fork` back, for up to a second, while a file is open that a child must not inherit.
+/// Holds `fork` back, for up to a second, while there is a file or a lock that a child must not inherit.
 pub(crate) struct Delay(());
 
 impl Delay {

@@ -4,7 +4,7 @@ use std::{
     cell::Cell,
     sync::{
         Arc,
-        atomic::{AtomicU64, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
     },
     time::{Duration, SystemTime},
 };
@@ -13,7 +13,7 @@ use crate::{
     Clock, Layout, ManualClock, SystemClock,
     generator::{
         clock::{
-            counter::{Counter, CpuCounter, measure_counts_per_ms},
+            counter::{Counter, CpuCounter, Reading, measure_counts_per_ms},
             source::Source,
             ticker::Ticker,
         },
@@ -31,15 +31,14 @@ struct Dials {
     count: AtomicU64,
     per_read: AtomicU64,
     clock_reads: AtomicU64,
+    is_uncalibrated: AtomicBool,
 }
 
 impl Counter for Arc<Dials> {
-    fn read(&self) -> u64 {
-        self.count.fetch_add(self.per_read.load(Relaxed), Relaxed)
-    }
-
-    fn counts_per_ms(&self) -> u64 {
-        PER_US * 1000
+    fn read(&self) -> Option<Reading> {
+        let count = self.count.fetch_add(self.per_read.load(Relaxed), Relaxed);
+        let reading = Reading { count, counts_per_ms: PER_US * 1000 };
+        (!self.is_uncalibrated.load(Relaxed)).then_some(reading)
     }
 }
 
@@ -110,6 +109,22 @@ fn a_sound_counter_gives_the_exact_millisecond_and_spares_the_clock() {
     }
     let reads = rig.dials.clock_reads.load(Relaxed);
     assert!((70..400).contains(&reads), "{reads} readings in 70 ms");
+}
+
+#[test]
+fn every_call_reads_the_clock_until_the_counter_is_calibrated() {
+    let rig = Rig::new();
+    let reads_in_1000_calls = |is_uncalibrated| {
+        rig.dials.is_uncalibrated.store(is_uncalibrated, Relaxed);
+        rig.dials.clock_reads.store(0, Relaxed);
+        for _ in 0..500 {
+            rig.pass(7, 7 * PER_US);
+            rig.assert_true_within(0);
+        }
+        rig.dials.clock_reads.load(Relaxed)
+    };
+    assert!(reads_in_1000_calls(true) >= 1000);
+    assert!(reads_in_1000_calls(false) < 50);
 }
 
 #[test]
@@ -193,11 +208,13 @@ fn neither_a_pause_nor_a_jump_at_any_point_spoils_the_calibration() {
 
 #[test]
 fn the_real_counter_counts_milliseconds() {
-    let counter = CpuCounter::get().unwrap();
+    let counter = CpuCounter::start();
+    let mut tries = (0..6000).inspect(|_| std::thread::sleep(Duration::from_millis(10)));
+    assert!(tries.any(|_| counter.read().is_some()), "the counter was never calibrated");
     let outer = SystemClock.monotonic();
-    let start = counter.read();
+    let start = counter.read().unwrap();
     std::thread::sleep(Duration::from_millis(20));
-    let ms = u128::from((counter.read() - start) / counter.counts_per_ms());
+    let ms = u128::from((counter.read().unwrap().count - start.count) / start.counts_per_ms);
     // The bounds allow for any delay, and for a rate that is a twentieth off.
     let most_ms = (SystemClock.monotonic() - outer).as_millis() * 21 / 20 + 1;
     assert!((19..=most_ms).contains(&ms), "{ms} ms");

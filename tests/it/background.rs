@@ -4,7 +4,7 @@
 use std::{fs, thread};
 
 use crate::support::*;
-use rimeid::{Generator, Layout};
+use rimeid::{Generator, Layout, SystemClock};
 
 /// How often each ticker has gone to sleep.
 fn sleeps() -> Vec<u64> {
@@ -26,8 +26,10 @@ fn one_thread_keeps_the_marks_while_they_are_needed_and_one_ticker_parks_when_id
     let threads = || fs::read_dir("/proc/self/task").unwrap().count();
     let before = threads();
     let isolated = || Generator::builder(Layout::DEFAULT).isolated();
-    batch(&isolated().node(1).build().unwrap(), 10_000);
+    batch(&isolated().node(1).clock(SystemClock).build().unwrap(), 10_000);
     assert_eq!(threads(), before);
+    batch(&isolated().node(1).build().unwrap(), 10_000);
+    eventually("the calibration to end", || (threads() == before).then_some(()));
 
     let layout = OwnEpoch::new("time:41,node:10,seq:12");
     let guarded = [1, 2].map(|node| Generator::new(*layout, node).unwrap());

@@ -10,16 +10,25 @@ use std::{
 use crate::support::*;
 use rimeid::{ErrorKind, Generator, Id, Layout, Segment};
 
-fn in_child(work: impl FnOnce()) {
-    let mut status = 0;
+fn fork(work: impl FnOnce()) -> libc::pid_t {
     // SAFETY: the child runs `work` and exits, without returning into the test harness.
     unsafe {
         match libc::fork() {
             0 => libc::_exit(catch_unwind(AssertUnwindSafe(work)).is_err().into()),
-            child => assert_eq!(libc::waitpid(child, &mut status, 0), child),
+            child => child,
         }
     }
+}
+
+fn join(child: libc::pid_t) {
+    let mut status = 0;
+    // SAFETY: the pointer is to a local.
+    assert_eq!(unsafe { libc::waitpid(child, &mut status, 0) }, child);
     assert_eq!(status, 0, "the child failed");
+}
+
+fn in_child(work: impl FnOnce()) {
+    join(fork(work));
 }
 
 #[test]
@@ -27,6 +36,7 @@ fn a_child_cannot_use_what_it_inherits_and_starts_afresh() {
     if !is_alone() {
         return;
     }
+    wait_for_calibration();
     for (ticker, per_thread) in [(false, false), (true, false), (false, true), (true, true)] {
         inherited_generators_fail(ticker, per_thread);
     }
@@ -34,6 +44,34 @@ fn a_child_cannot_use_what_it_inherits_and_starts_afresh() {
     a_fixed_node_stays_the_parent_s_and_ends_with_it();
     #[cfg(target_os = "linux")]
     no_child_inherits_a_lock_file();
+}
+
+/// The counter is calibrated about 100 ms after the first `build`. Each try is a new process, which
+/// forks from before that time until after it.
+#[test]
+fn no_child_inherits_a_calibration_that_is_under_way() {
+    if !is_alone() {
+        return;
+    }
+    let build = || Generator::builder(Layout::DEFAULT).node(1).isolated().build().unwrap();
+    for _ in 0..3 {
+        in_child(|| {
+            let (ids, began) = (build(), std::time::Instant::now());
+            std::thread::sleep(ms(95));
+            let mut children = Vec::new();
+            while began.elapsed() < ms(110) {
+                children.push(fork(|| {
+                    // SAFETY: this only sets a timer, which ends the child if it hangs.
+                    unsafe { libc::alarm(30) };
+                    quanta::Clock::new();
+                    build().next_id().unwrap();
+                }));
+                std::thread::sleep(ms(1));
+            }
+            children.into_iter().for_each(join);
+            ids.next_id().unwrap();
+        });
+    }
 }
 
 /// If its parent died in the middle of that write, such a child would keep the record locked.

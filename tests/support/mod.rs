@@ -240,3 +240,14 @@ pub fn on_threads<T: Send>(threads: usize, work: impl Fn(usize) -> T + Sync) -> 
         running.into_iter().map(|thread| thread.join().unwrap()).collect()
     })
 }
+
+/// Returns when the default clock has its counter, so that windows open.
+pub fn wait_for_calibration() {
+    Generator::builder(Layout::DEFAULT).node(0).isolated().build().unwrap();
+    std::thread::sleep(ms(350));
+    let is_calibrating = |task: std::fs::DirEntry| {
+        std::fs::read_to_string(task.path().join("comm")).is_ok_and(|it| it == "rimeid-counter\n")
+    };
+    let tasks = || std::fs::read_dir("/proc/self/task").into_iter().flatten().flatten();
+    eventually("the calibration to end", || (!tasks().any(is_calibrating)).then_some(()));
+}

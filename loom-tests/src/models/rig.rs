@@ -10,7 +10,12 @@ use loom::{sync::atomic::AtomicU64, thread::JoinHandle};
 
 use crate::{
     generator::{
-        clock::{Clock, counter::Counter, source::Source, ticker::Ticker},
+        clock::{
+            Clock,
+            counter::{Counter, Reading},
+            source::Source,
+            ticker::Ticker,
+        },
         engine::{Block, Engine, SharedState, Slot, share},
         observer::Observer,
         state::{Grant, Rules, State, Word},
@@ -35,6 +40,8 @@ pub(super) struct Time {
     reads: std::sync::atomic::AtomicU64,
     /// Hidden too, so set it before any thread starts.
     monotonic_ms: std::sync::atomic::AtomicU64,
+    /// `None` if the counter is calibrated from the start.
+    is_calibrated: Option<AtomicU64>,
 }
 
 impl Clock for Time {
@@ -48,12 +55,13 @@ impl Clock for Time {
 }
 
 impl Counter for Arc<Time> {
-    fn read(&self) -> u64 {
-        self.ms.load(Relaxed) * self.counts_per_ms() + self.reads.fetch_add(1, Relaxed)
-    }
-
-    fn counts_per_ms(&self) -> u64 {
-        1_000_000
+    fn read(&self) -> Option<Reading> {
+        if self.is_calibrated.as_ref().is_some_and(|it| it.load(Relaxed) == 0) {
+            return None;
+        }
+        let counts_per_ms = 1_000_000;
+        let count = self.ms.load(Relaxed) * counts_per_ms + self.reads.fetch_add(1, Relaxed);
+        Some(Reading { count, counts_per_ms })
     }
 }
 
@@ -63,6 +71,7 @@ pub(super) struct Options {
     pub(super) rollback: Rollback,
     pub(super) borrow_ticks: u64,
     pub(super) counter: bool,
+    pub(super) calibrated: bool,
     pub(super) ticker: Option<&'static Ticker>,
     pub(super) per_thread: bool,
 }
@@ -71,7 +80,15 @@ impl Default for Options {
     fn default() -> Self {
         let layout = LAYOUT;
         let rollback = Rollback::Reject;
-        Self { layout, rollback, borrow_ticks: 0, counter: true, ticker: None, per_thread: false }
+        Self {
+            layout,
+            rollback,
+            borrow_ticks: 0,
+            counter: true,
+            calibrated: true,
+            ticker: None,
+            per_thread: false,
+        }
     }
 }
 
@@ -96,7 +113,9 @@ impl Rig {
 
     /// Engines that share a word and a clock, at tick 10, of which they have used nothing.
     pub(super) fn on_one_word<const N: usize>(options: [Options; N]) -> [Self; N] {
-        let time = Time { ms: AtomicU64::new(9), reads: 0.into(), monotonic_ms: 0.into() };
+        let is_calibrated = (!options[0].calibrated).then(|| AtomicU64::new(0));
+        let time =
+            Time { ms: AtomicU64::new(9), reads: 0.into(), monotonic_ms: 0.into(), is_calibrated };
         let state = share(State::new(&options[0].layout.shape, Word(0), Grant::UNLIMITED));
         let time = Arc::new(time);
         let rigs = options.map(|options| Self::join(options, &state, &time));
@@ -105,7 +124,7 @@ impl Rig {
     }
 
     fn join(options: Options, state: &SharedState, time: &Arc<Time>) -> Self {
-        let Options { layout, rollback, borrow_ticks, counter, ticker, per_thread } = options;
+        let Options { layout, rollback, borrow_ticks, counter, ticker, per_thread, .. } = options;
         let source = Source::new(time.clone(), counter.then(|| time.clone()), ticker).unwrap();
         let rules = Rules { rollback, borrow_ticks, ..Rules::new(layout.shape) };
         let slot = per_thread.then(Slot::new);
@@ -132,6 +151,10 @@ impl Rig {
 
     pub(super) fn set_time(&self, ms: u64) {
         self.time.ms.store(ms, Relaxed);
+    }
+
+    pub(super) fn calibrate(&self) {
+        self.time.is_calibrated.as_ref().unwrap().store(1, Relaxed);
     }
 
     pub(super) fn set_monotonic_time(&self, ms: u64) {

@@ -13,6 +13,7 @@ use crate::{
 
 models! {
     a_paused_thread_cannot_make_an_old_time_look_current, 3;
+    a_calibration_in_the_middle_of_a_call_keeps_true_time, 3;
     an_open_window_vouches_for_the_word, 3;
     an_overtaken_thread_sees_no_rollback, 3, RelaxedLoads => "false rollback";
     one_step_back_is_reported_once, 3;
@@ -36,6 +37,17 @@ fn a_paused_thread_cannot_make_an_old_time_look_current() {
     assert_current(&rig, || rig.next().unwrap());
     paused.join().unwrap();
     assert_current(&rig, || rig.next().unwrap());
+}
+
+fn a_calibration_in_the_middle_of_a_call_keeps_true_time() {
+    let rig = Rig::with(Options { calibrated: false, ..Options::default() });
+    let call = |rig: &Rig| assert_current(rig, || rig.next().unwrap());
+    let caller = rig.spawn(call);
+    rig.set_time(11);
+    rig.calibrate();
+    call(&rig);
+    caller.join().unwrap();
+    call(&rig);
 }
 
 fn an_open_window_vouches_for_the_word() {

@@ -3,23 +3,64 @@
 use std::{
     sync::{
         OnceLock,
-        atomic::{
-            AtomicBool,
-            Ordering::{Acquire, Release},
-        },
+        atomic::{AtomicBool, Ordering::Relaxed},
     },
+    thread,
     time::{Duration, Instant},
 };
 
-use crate::sys::{cpu::timestamp_counter, fork::PerProcess};
+use crate::sys::{
+    cpu::timestamp_counter,
+    fork::{Delay, PerProcess},
+    thread::spawn,
+};
+
+/// A process that ends sooner than this after its first `build` spends no time on calibrating.
+const CALIBRATE_AFTER: Duration = Duration::from_millis(100);
 
 pub(crate) trait Counter {
-    fn read(&self) -> u64;
-    fn counts_per_ms(&self) -> u64;
+    /// `None` while the counter is not calibrated.
+    fn read(&self) -> Option<Reading>;
 }
 
-#[derive(Clone)]
-pub(crate) struct CpuCounter {
+#[derive(Clone, Copy)]
+pub(crate) struct Reading {
+    pub(crate) count: u64,
+    pub(crate) counts_per_ms: u64,
+}
+
+/// The process's one counter. Until it is calibrated, every call reads the system's clock.
+#[derive(Clone, Copy)]
+pub(crate) struct CpuCounter(());
+
+static CALIBRATED: OnceLock<Calibrated> = OnceLock::new();
+
+impl CpuCounter {
+    /// The first call in a process leaves the calibration to a thread, since quanta spins for up to
+    /// 200 ms. If no thread can be started, IDs are slower and no less right.
+    pub(crate) fn start() -> Self {
+        static HAS_THREAD: PerProcess<AtomicBool> = PerProcess::new();
+        if CALIBRATED.get().is_none() && !HAS_THREAD.get(AtomicBool::default).swap(true, Relaxed) {
+            let _ = spawn("rimeid-counter", || {
+                thread::sleep(CALIBRATE_AFTER);
+                calibrate();
+            });
+        }
+        Self(())
+    }
+}
+
+impl Counter for CpuCounter {
+    #[inline]
+    fn read(&self) -> Option<Reading> {
+        let Calibrated { clock, reads_tsc, counts_per_ms } = CALIBRATED.get()?;
+        // `quanta`'s `now` freezes after a counter reset, so this is `raw`.
+        let count = reads_tsc.then(timestamp_counter).flatten().unwrap_or_else(|| clock.raw());
+        Some(Reading { count, counts_per_ms: *counts_per_ms })
+    }
+}
+
+struct Calibrated {
     clock: quanta::Clock,
     /// Whether quanta has found the time-stamp counter reliable, and reads that. Reading it
     /// directly then saves a call into quanta, which is about 7% of the time for an ID.
@@ -27,32 +68,24 @@ pub(crate) struct CpuCounter {
     counts_per_ms: u64,
 }
 
-impl CpuCounter {
-    /// Calibrates on first use. A child that was forked during its parent's calibration gets
-    /// `None`, since the thread that would finish it does not exist there.
-    pub(crate) fn get() -> Option<Self> {
-        static STARTED: AtomicBool = AtomicBool::new(false);
-        static STARTED_HERE: PerProcess<bool> = PerProcess::new();
-        static COUNTER: OnceLock<CpuCounter> = OnceLock::new();
-        // Acquire and Release: a thread that sees `STARTED` also sees this process's `STARTED_HERE`.
-        // So `ours` is false only if it was a parent that started.
-        let ours = *STARTED_HERE.get(|| !STARTED.load(Acquire));
-        STARTED.store(true, Release);
-        if ours {
-            Some(COUNTER.get_or_init(Self::calibrate).clone())
-        } else {
-            COUNTER.get().cloned()
-        }
+/// quanta holds a lock while it calibrates. A child that was forked meanwhile would hang on that
+/// lock, in our code or in the program's own, so forks are held back. If one comes all the same, the
+/// child finds that the calibration has begun, and goes on reading the system's clock.
+fn calibrate() {
+    static HAS_BEGUN: AtomicBool = AtomicBool::new(false);
+    let _forks_wait = Delay::new();
+    if HAS_BEGUN.swap(true, Relaxed) {
+        return;
     }
-
-    fn calibrate() -> Self {
+    CALIBRATED.get_or_init(|| {
         // quanta's own ratio is not used. It stays wrong if the process is paused at a bad moment.
         let clock = quanta::Clock::new();
         let start = Instant::now();
         let counts_per_ms = measure_counts_per_ms(|| clock.raw(), || start.elapsed());
         let readings = [timestamp_counter(), Some(clock.raw()), timestamp_counter()];
-        Self { clock, reads_tsc: readings[0].is_some() && readings.is_sorted(), counts_per_ms }
-    }
+        let reads_tsc = readings[0].is_some() && readings.is_sorted();
+        Calibrated { clock, reads_tsc, counts_per_ms }
+    });
 }
 
 /// Measures a counter's rate against the monotonic clock, in about a millisecond.
@@ -77,17 +110,4 @@ pub(crate) fn measure_counts_per_ms(count: impl Fn() -> u64, time: impl Fn() -> 
     });
     rates.sort_unstable();
     u64::try_from(rates[1]).unwrap_or(0)
-}
-
-impl Counter for CpuCounter {
-    /// `quanta`'s `now` freezes after a counter reset, so this is `raw`.
-    #[inline]
-    fn read(&self) -> u64 {
-        self.reads_tsc.then(timestamp_counter).flatten().unwrap_or_else(|| self.clock.raw())
-    }
-
-    #[inline]
-    fn counts_per_ms(&self) -> u64 {
-        self.counts_per_ms
-    }
 }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{
-    counter::Counter,
+    counter::{Counter, Reading},
     interface::{Clock, Kind},
     ticker::Ticker,
 };
@@ -40,7 +40,7 @@ pub(crate) struct Source<C> {
 }
 
 impl<C: Counter> Source<C> {
-    /// With neither a counter nor a ticker, no window is ever open.
+    /// With neither a calibrated counter nor a ticker, no window is ever open.
     pub(crate) fn new(
         clock: Arc<dyn Clock>,
         counter: Option<C>,
@@ -57,11 +57,16 @@ impl<C: Counter> Source<C> {
     pub(crate) fn is_open(&self, Window(window): Window) -> bool {
         // Relaxed: an old beat is no worse than a ticker that is late.
         window == BEAT.load(Relaxed)
-            || self.counter.as_ref().is_some_and(|counter| {
-                // A counter past the end wraps round, so one comparison catches both directions.
-                self.process.is_current()
-                    && window.wrapping_sub(counter.read()).wrapping_sub(1) < counter.counts_per_ms()
-            })
+            || self.process.is_current()
+                && self.read_counter().is_some_and(|now| {
+                    // A counter past the end wraps round, so one comparison catches both directions.
+                    window.wrapping_sub(now.count).wrapping_sub(1) < now.counts_per_ms
+                })
+    }
+
+    #[inline]
+    fn read_counter(&self) -> Option<Reading> {
+        self.counter.as_ref()?.read()
     }
 
     /// The time, and the window in which it holds.
@@ -69,15 +74,17 @@ impl<C: Counter> Source<C> {
         // The beat and the counter are read before the wall clock. A thread that is paused in
         // between then gets a window that ends too early, never one that ends too late.
         let beat = self.ticker.and_then(Ticker::beat);
-        let start = self.counter.as_ref().map(|counter| (counter, counter.read()));
+        let start = self.read_counter();
         let monotonic_us = micros(self.clock.monotonic());
         let now = self.clock.now();
         let window = match (beat, start) {
             (Some(beat), _) => Window(beat),
             // A counter that stands still would hold its window open for ever.
-            (None, Some((counter, start))) if counter.read() != start => {
-                let counts_left = counter.counts_per_ms() * rest_of_ms_ns(now) / 1_000_000;
-                Window(start.wrapping_add(counts_left))
+            (None, Some(start))
+                if self.read_counter().is_some_and(|end| end.count != start.count) =>
+            {
+                let counts_left = start.counts_per_ms * rest_of_ms_ns(now) / 1_000_000;
+                Window(start.count.wrapping_add(counts_left))
             }
             _ => Window::SHUT,
         };
@@ -105,6 +112,10 @@ impl<C: Counter> Source<C> {
     /// Whether this is a `ManualClock`, on which a sleep takes no real time.
     pub(crate) fn is_manual(&self) -> bool {
         self.is_manual
+    }
+
+    pub(crate) fn has_ticker(&self) -> bool {
+        self.ticker.is_some()
     }
 
     pub(crate) fn is_real_time(&self) -> bool {

@@ -5,8 +5,8 @@ use crate::sys::fork::PerProcess;
 
 /// The system's clocks, read on every call.
 ///
-/// The default clock is faster, but its first use calibrates the CPU's counter for 1 to 200 ms.
-/// This one suits programs too short-lived for that.
+/// The default clock starts in the same way, and gets faster once a thread has calibrated the CPU's
+/// counter. This one starts no such thread, and never reads the counter.
 ///
 /// ```
 /// use rimeid::{Generator, Layout, SystemClock};

@@ -12,7 +12,10 @@ use super::world::World;
 use crate::{
     Clock, GenerateError, Id, Layout, ManualClock,
     generator::{
-        clock::{counter::Counter, source::Source},
+        clock::{
+            counter::{Counter, Reading},
+            source::Source,
+        },
         engine::{Block, Engine, Slot, share},
         observer::Observer,
         state::{Rules, State},
@@ -26,12 +29,10 @@ use crate::{
 pub(super) struct FakeCounter(ManualClock, AtomicU64);
 
 impl Counter for FakeCounter {
-    fn read(&self) -> u64 {
-        micros(self.0.monotonic()).unsigned_abs() * 1_000_000 + self.1.fetch_xor(1, Relaxed)
-    }
-
-    fn counts_per_ms(&self) -> u64 {
-        1_000_000_000
+    fn read(&self) -> Option<Reading> {
+        let us = micros(self.0.monotonic()).unsigned_abs();
+        let count = us * 1_000_000 + self.1.fetch_xor(1, Relaxed);
+        Some(Reading { count, counts_per_ms: 1_000_000_000 })
     }
 }
 
