@@ -8,7 +8,7 @@ use std::{
 use crossbeam_utils::CachePadded;
 
 use crate::{
-    generator::backoff::{BUSY, Backoff},
+    generator::backoff::{BUSY, Backoff, FIRST_PAUSE},
     sys::sync::AtomicU64,
 };
 
@@ -61,7 +61,7 @@ impl Ranges {
         prefetch: impl FnOnce(),
     ) -> Option<Range<u64>> {
         loop {
-            backoff.pause(count, BUSY);
+            backoff.pause(count, BUSY, FIRST_PAUSE);
             let end = self.end.load(Acquire);
             let next = self.next.load(Relaxed);
             let taken = if next < end {

@@ -22,7 +22,7 @@ use crossbeam_utils::CachePadded;
 pub(crate) use self::{block::Block, per_thread::Slot};
 use crate::{
     generator::{
-        backoff::{BUSY, Backoff},
+        backoff::{BUSY, Backoff, FIRST_PAUSE, FIRST_PAUSE_ON_TICKER},
         clock::{
             counter::{Counter, CpuCounter},
             source::{Source, Window},
@@ -150,8 +150,10 @@ impl<C: Counter> Engine<C> {
 
     /// Takes 1 to `count` IDs from the word, and gives the window in which they are current.
     fn take(&self, count: u64, mut backoff: Backoff) -> Result<(Run, Window), GenerateError> {
+        let first_pause =
+            if self.source.has_ticker() { FIRST_PAUSE_ON_TICKER } else { FIRST_PAUSE };
         loop {
-            backoff.pause(count, self.ids_per_ms.load(Relaxed));
+            backoff.pause(count, self.ids_per_ms.load(Relaxed), first_pause);
             let (attempt, window) = match self.take_in_window(&self.state, count) {
                 (Attempt::NeedsClock, _) => self.take_by_clock(count),
                 outcome => outcome,
