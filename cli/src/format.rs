@@ -23,16 +23,22 @@ pub enum Format {
 
 pub struct Codec {
     pub format: Format,
-    dated: Dated,
+    /// Only the format `Dated` has it. The box keeps the futures of the service's requests small.
+    dated: Option<Box<Dated>>,
 }
 
 impl Codec {
     pub fn new(format: Format, layout: Layout, zone: &TimeZone) -> Result<Self> {
-        let offset = zone.to_fixed_offset();
-        if format == Format::Dated && offset.is_err() {
-            return Err("--format dated needs an offset for --tz, such as +08:00, since a zone's clocks can go back".into());
-        }
-        Ok(Self { format, dated: Dated::new(layout, offset.unwrap_or(jiff::tz::Offset::UTC)) })
+        let dated = match (format, zone.to_fixed_offset()) {
+            (Format::Dated, Ok(offset)) => Some(Box::new(Dated::new(layout, offset))),
+            (Format::Dated, Err(_)) => return Err("--format dated needs an offset for --tz, such as +08:00, since a zone's clocks can go back".into()),
+            _ => None,
+        };
+        Ok(Self { format, dated })
+    }
+
+    fn dated(&self) -> &Dated {
+        self.dated.as_ref().expect("`new` has set it for this format")
     }
 
     pub fn write(&self, id: Id, out: &mut Out) -> Result {
@@ -50,7 +56,7 @@ impl Codec {
             Format::Base32 => take(&id.to_base32()),
             Format::Base62 => take(&id.to_base62()),
             Format::Hex => take(&id.to_hex()),
-            Format::Dated => take(&self.dated.format(id)?),
+            Format::Dated => take(&self.dated().format(id)?),
         })
     }
 
@@ -60,7 +66,7 @@ impl Codec {
             Format::Base32 => Id::from_base32(text),
             Format::Base62 => Id::from_base62(text),
             Format::Hex => Id::from_hex(text),
-            Format::Dated => self.dated.parse(text),
+            Format::Dated => self.dated().parse(text),
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use rimeid::{
-    Config, ErrorKind, Event, SystemClock,
+    Config, ErrorKind, Event,
     store::{Finding, Severity},
 };
 use tokio::{
@@ -36,8 +36,7 @@ pub async fn run(service: &Service, config: &Config) -> Result {
         }
     };
     // The builder opens the store again, so stuck keys cannot take the lease's connections.
-    // Beside a request the system's clock costs nothing, and it needs no calibration.
-    let generator = config.builder()?.clock(SystemClock).on_event(on_event).build_async().await?;
+    let generator = config.builder()?.on_event(on_event).build_async().await?;
     if let Some(ids) = &service.ids {
         let _ = ids.set(Ids::new(generator));
     }
