@@ -4,8 +4,8 @@
 covers one machine. Several machines or containers must share a database.
 """
 
-from . import _alembic
-from ._columns import unix_ms
+from . import _alembic, _hooks
+from ._core import Parts, decode, from_text, to_text, unix_ms
 from ._default import (
     configure,
     fill,
@@ -16,9 +16,23 @@ from ._default import (
     status,
 )
 from ._errors import ConfigError, Error, ForkError, InputError, UnavailableError
-from ._generator import Generator, Status
-from ._ids import Parts, bounds, decode, from_text, to_text
+from ._generator import Generator
+from ._ids import bounds
 from ._segment import Segment
+
+# Importing the package takes no module that is slow to load, such as `typing`.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ._status import Status
+else:
+
+    def __getattr__(name: str) -> type:
+        if name != "Status":
+            raise AttributeError(f"module 'rimeid' has no attribute {name!r}")
+        from ._status import Status
+
+        return Status
+
 
 __all__ = [
     "ConfigError",

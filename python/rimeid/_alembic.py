@@ -1,8 +1,12 @@
 """Hides the store's tables from Alembic's autogenerate, which would drop them."""
 
-from typing import Any
+from __future__ import annotations
 
 from ._imports import when_imported
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 # A table of counters can have any name.
 _COUNTER_COLUMNS = {"biz_tag", "max_id", "step"}
@@ -23,5 +27,7 @@ def _hide_tables(api: Any) -> None:
 def _is_hidden(context: Any, name: str, schema: str | None) -> bool:
     if any(table.name == name for table in context.sorted_tables):
         return False
+    if name == "rimeid_records":
+        return True
     columns = {it["name"] for it in context.inspector.get_columns(name, schema)}
-    return name == "rimeid_records" or columns >= _COUNTER_COLUMNS
+    return columns >= _COUNTER_COLUMNS

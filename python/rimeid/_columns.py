@@ -1,28 +1,22 @@
-"""The times of one ID or of a column of them. Only a column needs NumPy."""
+"""The times of a column of IDs. Nothing else needs NumPy."""
 
-import numbers
-from typing import Any, overload
+from __future__ import annotations
 
 from . import _core
 from ._errors import InputError, check_int
-from ._ids import Epoch, from_text, layout_of
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from ._ids import Epoch
 
 
-@overload
-def unix_ms(ids: int | str, layout: str | None = None, epoch: Epoch = None) -> int: ...
-@overload
-def unix_ms(ids: Any, layout: str | None = None, epoch: Epoch = None) -> Any: ...
-def unix_ms(ids: Any, layout: str | None = None, epoch: Epoch = None) -> Any:
-    """When IDs were made, in milliseconds since 1970.
-
-    It gives an int for one ID, and a NumPy array for a list, an array, a Series of
-    pandas or polars, or an Arrow array.
-    """
-    parsed = layout_of(layout, epoch)
-    if isinstance(ids, str):
-        return parsed.decode(from_text(ids))[0]
-    if isinstance(ids, numbers.Number) or not hasattr(ids, "__len__"):
-        return parsed.decode(check_int("an ID", ids))[0]
+def times_of(ids: Any, layout: str | None, epoch: Epoch) -> Any:
+    """`unix_ms` of anything but a plain int or str."""
+    parsed = _core.layout_of(layout, epoch)
+    if not hasattr(ids, "__len__"):
+        return parsed.unix_ms(check_int("an ID", ids))
     return _of_column(ids, parsed)
 
 
@@ -40,13 +34,19 @@ def _of_column(column: Any, layout: _core.Layout) -> Any:
         raise _why_not_integers(column, ids)
 
     # Any ID that has no time is below or above all that have one.
-    for extreme in int(ids.min()), int(ids.max()):
-        layout.decode(check_int("an ID", extreme))
+    least, greatest = int(ids.min()), int(ids.max())
+    for extreme in least, greatest:
+        layout.unix_ms(check_int("an ID", extreme))
     shift, mask, tick_ms, epoch_ms = layout.time_field()
-    times = ids.astype("uint64")
-    times >>= numpy.uint64(shift)
-    times &= numpy.uint64(mask)
-    times *= numpy.uint64(tick_ms)
+    # Each pass over a large column counts, so those that change nothing are left out.
+    same = (
+        ids.view("uint64") if ids.dtype == "int64" else ids.astype("uint64", copy=False)
+    )
+    times = same >> numpy.uint64(shift)
+    if greatest >> shift > mask:
+        times &= numpy.uint64(mask)
+    if tick_ms > 1:
+        times *= numpy.uint64(tick_ms)
     times += numpy.uint64(epoch_ms)
     return times.view("int64")
 

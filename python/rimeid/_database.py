@@ -75,7 +75,10 @@ def from_driver(kind: str, parameters: Mapping[str, Any]) -> Database:
         raise ConfigError("its password is no text")
     port = query.get("port") or ("5432" if scheme == "postgres" else "3306")
     host = query.get("socket") or query.get("host", "")
-    place = scheme, host, port, dbname, query.get("options", "")
+    others = (
+        query.get(it, "") for it in ("hostaddr", "options", "options[search_path]")
+    )
+    place = scheme, host, port, dbname, *others
 
     server = ""
     if scheme == "mysql":
@@ -117,7 +120,7 @@ def _query(given: Mapping[str, Any]) -> dict[str, str]:
         elif name == "ssl" and isinstance(value, str):
             query["ssl-mode"] = value
         elif name == "server_settings":
-            query |= {f"options[{key}]": it for key, it in value.items()}
+            query |= {f"options[{key.lower()}]": it for key, it in value.items()}
         elif name in _COPIED or _SECURITY.search(name):
             if isinstance(value, list | tuple):
                 value = ",".join(map(str, value))

@@ -1,12 +1,17 @@
 """The process's own generator."""
 
-from . import _core, _errors, _settings
-from ._generator import Generator, Status
-from ._taker import Buffer
+from __future__ import annotations
+
+from . import _core, _settings
+from ._generator import Generator
 from ._waiting import run
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ._status import Status
+    from ._taker import Buffer
+
 _generator = Generator()
-_core.set_hooks(_errors.from_kind, _errors.log)
 _core.set_default(_generator)
 _core.release_at_exit()
 
@@ -39,13 +44,14 @@ class _Heir:
 
 def _adopt(settings: _settings.Layer) -> _Heir:
     _settings.configured = settings
+    _core.forget_layouts()
     run(_generator._release())
     return _Heir()
 
 
 def try_next_id() -> int | None:
     """An ID, if the process has a node and need not wait."""
-    return next(iter(_generator._try_take(1)), None)
+    return next(iter(_core.unpack(_generator._try_take(1))), None)
 
 
 def status() -> Status:

@@ -1,7 +1,7 @@
 """The exceptions, the log, and the check of a number that a caller gives."""
 
-import logging
 import operator
+import sys
 
 
 class Error(Exception):
@@ -43,10 +43,10 @@ _KINDS: dict[type[Error], str] = {
     ForkError: "Forked",
 }
 _LEVELS = {
-    "claimed": logging.INFO,
-    "recovered": logging.INFO,
-    "lost": logging.ERROR,
-    "lost_write": logging.CRITICAL,
+    "claimed": "INFO",
+    "recovered": "INFO",
+    "lost": "ERROR",
+    "lost_write": "CRITICAL",
 }
 
 
@@ -56,8 +56,15 @@ def from_kind(kind: str, message: str) -> Error:
 
 
 def log(event: str, message: str) -> None:
-    level = _LEVELS.get(event, logging.WARNING)
-    logging.getLogger("rimeid").log(level, "%s", message, extra={"event": event})
+    level = _LEVELS.get(event, "WARNING")
+    if "logging" in sys.modules:
+        import logging
+
+        logger = logging.getLogger("rimeid")
+        logger.log(getattr(logging, level), "%s", message, extra={"event": event})
+    elif level != "INFO" and sys.stderr:
+        # `logging` is slow to import, and would do just this, since it has no handler.
+        print(message, file=sys.stderr, flush=True)
 
 
 def check_int(what: str, value: int, most: int = 2**64 - 1) -> int:

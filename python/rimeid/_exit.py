@@ -1,18 +1,23 @@
 """Releases a process's nodes when it ends without shutting the interpreter down."""
 
+from __future__ import annotations
+
 import functools
 import os
-import signal
 import sys
-from typing import NoReturn
 
 from . import _core
+from ._imports import when_imported
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, NoReturn
 
 
 def prepare() -> None:
     """It is called before each lease, so a process that makes no IDs is left alone."""
     _wrap_exit()
-    _wrap_raise_signal()
+    when_imported("signal")(_wrap_raise_signal)
     _watch_sigterm(os.getpid())
 
 
@@ -32,7 +37,7 @@ def _wrap_exit() -> None:
 
 
 @functools.cache
-def _wrap_raise_signal() -> None:
+def _wrap_raise_signal(signal: Any) -> None:
     """uvicorn shuts down on SIGTERM, and then ends by raising that signal again."""
     original = signal.raise_signal
 
@@ -53,5 +58,8 @@ def _watch_sigterm(_pid: int) -> None:
     is_worker = module is not None and (
         module.parent_process() or hasattr(module.current_process(), "_inheriting")
     )
-    if is_worker and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
-        _core.release_on_sigterm()
+    if is_worker:
+        import signal
+
+        if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+            _core.release_on_sigterm()

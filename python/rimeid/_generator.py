@@ -1,22 +1,17 @@
 """A generator of Snowflake IDs."""
 
+from __future__ import annotations
+
 import os
-from dataclasses import dataclass
 
 from . import _core, _exit, _settings
 from ._errors import Error, ForkError
 from ._taker import Taker
 from ._waiting import run, run_async
 
-
-@dataclass(frozen=True)
-class Status:
-    node: int | None
-    """None until one has been leased."""
-    ready: bool
-    """The answer for a readiness probe. In an outage it turns false before IDs fail."""
-    error: str | None = None
-    """Why the last try for a lease failed, if there is no node."""
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ._status import Status
 
 
 class Generator(Taker):
@@ -36,19 +31,18 @@ class Generator(Taker):
     def status(self) -> Status:
         """This leases a node if the process has none yet."""
         _, source = run(self._source())
-        return Status(*(source.status() or (0, False)))
+        return _status(source)
 
     def _status_now(self) -> Status:
-        opened = self._opened
-        task = opened.get(os.getpid()) or opened.setdefault(os.getpid(), self._open())
+        task, _ = self._task()
         try:
             if task.wait(0):
                 self._last_error = None
-                return Status(*(task.result().status() or (0, False)))
+                return _status(task.result())
         except Error as error:
             self._last_error = str(error)
             self._forget(task)
-        return Status(None, False, self._last_error)
+        return _status(None, self._last_error)
 
     def close(self) -> None:
         """Releases this process's node now, as its exit would. Later calls fail."""
@@ -60,13 +54,13 @@ class Generator(Taker):
         self._is_closed = True
         await run_async(self._release())
 
-    def __enter__(self) -> "Generator":
+    def __enter__(self) -> Generator:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _open(self) -> "_core.Task[_core.Source]":
+    def _open(self) -> _core.Task[_core.Source]:
         values = _settings.resolve(self._own)
         if "node" in values:
             self._check_owner_of_node()
@@ -84,3 +78,10 @@ class Generator(Taker):
                 "process leases one, or give this process a node of its own after the "
                 "fork, with rimeid.configure(node=...) or a new Generator"
             )
+
+
+def _status(source: _core.Source | None, error: str | None = None) -> Status:
+    from ._status import Status
+
+    node, ready = source and source.status() or (None, False)
+    return Status(node, ready, error)

@@ -1,43 +1,19 @@
-"""Reading IDs, and writing them as text. Nothing here uses a store."""
+"""The layouts and the times that reading IDs needs. Nothing here uses a store."""
+
+from __future__ import annotations
 
 import functools
 import os
-from dataclasses import dataclass
-from datetime import datetime, timedelta, timezone
-from typing import Literal
 
 from . import _core, _settings
-from ._errors import InputError, check_int
+from ._errors import InputError
 
-Form = Literal["decimal", "base32", "base62", "hex", "dated"]
-Epoch = str | int | datetime | None
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from datetime import datetime, timedelta, timezone
 
-_UNIX_EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
-_MILLISECOND = timedelta(milliseconds=1)
-
-
-@dataclass(frozen=True)
-class Parts:
-    unix_ms: int
-    node: int
-    seq: int
-    fields: dict[str, int]
-    """The node's fields and the tags, by name."""
-
-    @property
-    def time(self) -> datetime:
-        """When the ID was made, in UTC."""
-        try:
-            return _UNIX_EPOCH + self.unix_ms * _MILLISECOND
-        except OverflowError:
-            raise InputError("the ID's time is after the year 9999") from None
-
-
-def decode(id: int | str, layout: str | None = None, epoch: Epoch = None) -> Parts:
-    """Takes apart an ID or its digits. The default layout is that of `next_id`."""
-    number = from_text(id) if isinstance(id, str) else check_int("an ID", id)
-    unix_ms, node, seq, fields = layout_of(layout, epoch).decode(number)
-    return Parts(unix_ms, node, seq, dict(fields))
+    Epoch = str | int | datetime | None
 
 
 def bounds(
@@ -47,54 +23,47 @@ def bounds(
     since_start, since_end = _since_1970("start", start), _since_1970("end", end)
     if since_end <= since_start:
         raise InputError("the span must end after it starts")
-    last = since_end - timedelta.resolution
-    times = since_start // _MILLISECOND, last // _MILLISECOND
-    return layout_of(layout, epoch).bounds(*times)
+    microsecond = since_end.resolution
+    first_us, last_us = since_start // microsecond, since_end // microsecond - 1
+    return _core.layout_of(layout, epoch).bounds(first_us // 1000, last_us // 1000)
 
 
-def to_text(
-    id: int,
-    form: Form = "decimal",
-    *,
-    layout: str | None = None,
-    epoch: Epoch = None,
-    tz: timezone = timezone.utc,
-) -> str:
-    """Writes an ID. Only the form `dated` uses the layout and the zone."""
-    return layout_of(layout, epoch).write(check_int("an ID", id), form, _offset_s(tz))
+def datetime_of(unix_ms: int) -> datetime:
+    import datetime
 
-
-def from_text(
-    text: str,
-    form: Form = "decimal",
-    *,
-    layout: str | None = None,
-    epoch: Epoch = None,
-    tz: timezone = timezone.utc,
-) -> int:
-    """Reads what `to_text` has written."""
-    return layout_of(layout, epoch).read(text, form, _offset_s(tz))
+    epoch = datetime.datetime(1970, 1, 1, tzinfo=datetime.timezone.utc)
+    try:
+        return epoch + datetime.timedelta(milliseconds=unix_ms)
+    except OverflowError:
+        raise InputError("the ID's time is after the year 9999") from None
 
 
 def _since_1970(what: str, time: datetime) -> timedelta:
+    from datetime import datetime
+
     if not isinstance(time, datetime):
         raise TypeError(f"{what} must be a datetime, not {type(time).__name__}")
     if time.utcoffset() is None:
         raise InputError(f"{what} has no time zone; give it one, such as timezone.utc")
-    if time < _UNIX_EPOCH:
+    if time < datetime_of(0):
         raise InputError(f"{what} is before 1970")
-    return time - _UNIX_EPOCH
+    return time - datetime_of(0)
 
 
-def _offset_s(tz: timezone) -> int:
+def offset_s(tz: timezone) -> int:
+    from datetime import timedelta, timezone
+
     if not isinstance(tz, timezone):
         raise TypeError("tz must be a datetime.timezone, whose clocks never go back")
     return tz.utcoffset(None) // timedelta(seconds=1)
 
 
-def layout_of(layout: str | None, epoch: Epoch) -> _core.Layout:
+@functools.lru_cache(typed=True)
+def find_layout(layout: str | None, epoch: Epoch, _changes: int) -> _core.Layout:
+    """`_changes` counts the changes of the settings, so each one ends the cache."""
+    _watch_variables()
     names = ("layout", "epoch")
-    variables = {it: os.environ.get(f"RIMEID_{it.upper()}") or None for it in names}
+    variables = {it: _core.variable(f"RIMEID_{it.upper()}") for it in names}
     own = _settings.texts({"layout": layout, "epoch": epoch})
     layers = (variables, _settings.configured.values, own)
     return _parse(tuple(tuple(map(layer.get, names)) for layer in layers))
@@ -105,4 +74,24 @@ def _parse(layers: tuple[tuple[str | None, ...], ...]) -> _core.Layout:
     """Each layer has its layout and its epoch, or None for one that it lacks."""
     pairs = (zip(("layout", "epoch"), layer, strict=True) for layer in layers)
     given = ({name: it for name, it in pair if it is not None} for pair in pairs)
-    return _core.Layout(_core.Settings(_core.merge(*given)))
+    return _core.Layout(_core.Settings(_core.merge(*given)).layout())
+
+
+@functools.cache
+def _watch_variables() -> None:
+    """To look the variables up in each call would take as long as the rest of it.
+
+    `os.environ` makes its changes through these two functions.
+    """
+
+    def watched(original: Callable[..., None]) -> Callable[..., None]:
+        @functools.wraps(original)
+        def change(*args: object) -> None:
+            try:
+                original(*args)
+            finally:
+                _core.forget_layouts()
+
+        return change
+
+    os.putenv, os.unsetenv = watched(os.putenv), watched(os.unsetenv)

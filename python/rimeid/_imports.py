@@ -1,12 +1,17 @@
 """Adapts another library when it is imported, so that rimeid need not import it."""
 
-import sys
-from collections.abc import Callable, Sequence
-from importlib.machinery import ModuleSpec
-from types import ModuleType
-from typing import Any
+from __future__ import annotations
 
-Adapter = Callable[[Any], None]
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+    from importlib.machinery import ModuleSpec
+    from types import ModuleType
+    from typing import Any
+
+    Adapter = Callable[[Any], None]
 
 _adapters: dict[str, list[Adapter]] = {}
 
@@ -16,9 +21,11 @@ def when_imported(name: str) -> Callable[[Adapter], None]:
 
     def register(adapter: Adapter) -> None:
         if name in sys.modules:
+            # This waits, if another thread is still loading the module.
+            __import__(name)
             adapter(sys.modules[name])
-        else:
-            _adapters.setdefault(name, []).append(adapter)
+        elif adapter not in _adapters.setdefault(name, []):
+            _adapters[name].append(adapter)
 
     return register
 

@@ -1,5 +1,7 @@
 """Counting numbers."""
 
+from __future__ import annotations
+
 import os
 
 from . import _core, _settings
@@ -43,7 +45,7 @@ class Segment(Taker):
         for name in self._own.values.keys() - _STORE_SETTINGS:
             raise ConfigError(f"the setting {name} is for generators, not segments")
 
-    def _open(self) -> "_core.Task[_core.Source]":
+    def _open(self) -> _core.Task[_core.Source]:
         values = _settings.resolve(self._own)
         name = (os.getpid(), *map(values.get, _STORE_SETTINGS))
         if name not in _stores:

@@ -1,21 +1,25 @@
 """Settings, from three layers: the variables, then `configure`, then keywords."""
 
+from __future__ import annotations
+
 import os
-import re
-from collections.abc import Callable, Mapping
-from datetime import datetime, timedelta
-from typing import NamedTuple
 
 from . import _core
 from ._errors import ConfigError
 
-Value = str | int | bool | range | timedelta | datetime | os.PathLike[str] | None
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Mapping
+    from datetime import datetime, timedelta
+
+    Value = str | int | bool | range | timedelta | datetime | os.PathLike[str] | None
 
 
-class Layer(NamedTuple):
-    values: dict[str, str]
-    pid: int
-    """The process that gave these values, and so owns a node that they name."""
+class Layer:
+    def __init__(self, values: dict[str, str], pid: int) -> None:
+        self.values = values
+        self.pid = pid
+        """The process that gave these values, and so owns a node that they name."""
 
 
 configured = Layer({}, 0)
@@ -30,11 +34,16 @@ def layer(keywords: Mapping[str, Value]) -> Layer:
     if "store" in keywords and keywords["store"] is None:
         raise ConfigError("store is None, as when a variable is missing; leave it out")
     # The library takes other spellings too, which would not override each other here.
-    if not all(re.fullmatch("(?!rimeid_)[a-z][a-z_]*", name) for name in keywords):
+    if not all(map(_is_usual_spelling, keywords)):
         raise ConfigError("write a setting's name in lower case, as in claim_timeout")
     values = texts(keywords)
     _core.Settings(values)
     return Layer(values, os.getpid())
+
+
+def _is_usual_spelling(name: str) -> bool:
+    is_lower = name.isascii() and name.replace("_", "").isalpha() and name.islower()
+    return is_lower and not name.startswith(("_", "rimeid_"))
 
 
 def texts(keywords: Mapping[str, Value]) -> dict[str, str]:
@@ -46,12 +55,14 @@ def _text(name: str, value: Value) -> str:
         return str(value).lower() if isinstance(value, bool) else str(value)
     if isinstance(value, range) and value.step == 1 and value.stop > value.start:
         return f"{value.start}-{value.stop - 1}"
+    if isinstance(value, os.PathLike):
+        return f"file:{os.fspath(value)}"
+    from datetime import datetime, timedelta
+
     if isinstance(value, timedelta):
         return f"{value // timedelta(milliseconds=1)}ms"
     if isinstance(value, datetime) and value.utcoffset() is not None:
         return str(round(value.timestamp() * 1000))
-    if isinstance(value, os.PathLike):
-        return f"file:{os.fspath(value)}"
     raise TypeError(f"the setting {name} cannot be this {type(value).__name__}")
 
 

@@ -1,18 +1,27 @@
 """What generators and segments share: each process opens a source of its own."""
 
+from __future__ import annotations
+
 import contextlib
 import os
-import struct
 import sys
-from typing import Any, NoReturn, TypeVar
 
 from . import _core
 from ._errors import Error, ForkError, InputError, check_int
-from ._waiting import Steps, finish, run, run_async
+from ._waiting import finish, run, run_async
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, NoReturn, TypeVar
+
+    from ._waiting import Steps
+
+    Buffer = TypeVar("Buffer")
 
 MAX_COUNT = 1_000_000
-
-Buffer = TypeVar("Buffer")
+_LARGE = 100_000
+# The bytes of one value, as the native module packs them.
+_SIZE = 8
 
 
 class Taker(_core.Fast):
@@ -24,29 +33,29 @@ class Taker(_core.Fast):
 
     def next_ids(self, count: int) -> list[int]:
         """Up to a million, in increasing order. Use them before the process forks."""
-        count = check_int("count", count, MAX_COUNT)
-        ids = self._try_take(count)
-        return ids if len(ids) == count else run(self._take(count, ids))
+        return _core.unpack(self._packed(check_int("count", count, MAX_COUNT)))
 
     def fill(self, array: Buffer) -> Buffer:
         """Fills a buffer of 64-bit integers, such as NumPy's, and returns it."""
         view = _integers(array)
-        for start in range(0, view.nbytes // 8, MAX_COUNT):
-            ids = self.next_ids(min(MAX_COUNT, view.nbytes // 8 - start))
-            if view.format[-1].islower() and ids[-1] >= 2**63:
+        for start in range(0, view.nbytes, MAX_COUNT * _SIZE):
+            ids = self._packed(min(MAX_COUNT, (view.nbytes - start) // _SIZE))
+            if view.format[-1].islower() and _core.unpack(ids[-_SIZE:])[0] >= 2**63:
                 raise InputError("this layout's IDs need an array of unsigned integers")
-            struct.pack_into(f"={len(ids)}Q", view, start * 8, *ids)
+            view.cast("B")[start : start + len(ids)] = ids
         return array
 
     async def next_id_async(self) -> int:
         """`next_id` for asyncio. It never blocks the loop, and is safe to cancel."""
-        return (self._try_take(1) or await run_async(self._take(1, [])))[0]
+        return _core.unpack(self._try_take(1) or await run_async(self._take(1)))[0]
 
     async def next_ids_async(self, count: int) -> list[int]:
         """`next_ids` for asyncio. It never blocks the loop, and is safe to cancel."""
         count = check_int("count", count, MAX_COUNT)
         ids = self._try_take(count)
-        return ids if len(ids) == count else await run_async(self._take(count, ids))
+        if len(ids) < count * _SIZE:
+            ids = await run_async(self._take(count, ids))
+        return _core.unpack(ids)
 
     def __reduce__(self) -> NoReturn:
         raise TypeError(
@@ -54,20 +63,25 @@ class Taker(_core.Fast):
             "make it at the top of a module that each process imports"
         )
 
-    def _open(self) -> "_core.Task[_core.Source]":
+    def _open(self) -> _core.Task[_core.Source]:
         raise NotImplementedError
 
     def _next_id_slowly(self) -> int:
-        return run(self._take(1, []))[0]
+        return _core.unpack(run(self._take(1)))[0]
 
-    def _take(self, count: int, ids: list[int]) -> Steps[list[int]]:
+    def _packed(self, count: int) -> bytes:
+        # A large batch will most likely wait, and joining two parts would copy it.
+        ids = self._try_take(count) if count <= _LARGE else b""
+        return ids if len(ids) == count * _SIZE else run(self._take(count, ids))
+
+    def _take(self, count: int, ids: bytes = b"") -> Steps[bytes]:
         """Adds to the `ids`, unless the process forks meanwhile and so shares them."""
         pid = os.getpid()
         while True:
             task, source = yield from self._source()
-            ids = ids if pid == os.getpid() else []
+            ids = ids if pid == os.getpid() else b""
             try:
-                return ids + (yield from finish(source.take(count - len(ids))))
+                return ids + (yield from finish(source.take(count - len(ids) // _SIZE)))
             except ForkError:
                 # This process may have the ID of an ancestor that has ended.
                 self._forget(task)
@@ -75,17 +89,14 @@ class Taker(_core.Fast):
                 if self._is_current(task):
                     raise
 
-    def _source(self) -> "Steps[tuple[_core.Task[_core.Source], _core.Source]]":
+    def _source(self) -> Steps[tuple[_core.Task[_core.Source], _core.Source]]:
         while True:
             if self._is_closed:
                 raise Error("the generator is closed")
-            pid, opened, is_old = os.getpid(), self._opened, False
-            found = opened.get(pid)
-            # Threads that race here share one task. The others never start.
-            task = found or opened.setdefault(pid, self._open())
+            (task, is_found), is_old = self._task(), False
             try:
                 # It may have failed long ago, when its caller had already given up.
-                is_old = task is found and task.wait(0)
+                is_old = is_found and task.wait(0)
                 source = yield from finish(task)
             except Error as error:
                 self._forget(task)
@@ -100,10 +111,17 @@ class Taker(_core.Fast):
             with contextlib.suppress(Error):
                 yield from finish(source.close())
 
-    def _is_current(self, task: "_core.Task[_core.Source]") -> bool:
+    def _task(self) -> tuple[_core.Task[_core.Source], bool]:
+        """The task that opens this process's source, and whether it is an old one."""
+        pid, opened = os.getpid(), self._opened
+        found = opened.get(pid)
+        # Threads that race here share one task. The others never start.
+        return found or opened.setdefault(pid, self._open()), found is not None
+
+    def _is_current(self, task: _core.Task[_core.Source]) -> bool:
         return not self._is_closed and self._opened.get(os.getpid()) is task
 
-    def _forget(self, task: "_core.Task[_core.Source]") -> None:
+    def _forget(self, task: _core.Task[_core.Source]) -> None:
         if self._is_current(task):
             self._opened.pop(os.getpid(), None)
 

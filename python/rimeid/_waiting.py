@@ -3,18 +3,24 @@
 `run` does the waiting for a thread, and `run_async` for a coroutine.
 """
 
-import time
-from collections.abc import Generator, Iterator
-from typing import Any, TypeAlias, TypeVar
+from __future__ import annotations
 
-from . import _core
+import time
+
 from ._errors import ForkError
 
-T = TypeVar("T")
-Steps: TypeAlias = Generator["_core.Task[Any]", None, T]
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Generator, Iterator
+    from typing import Any, TypeAlias, TypeVar
+
+    from . import _core
+
+    T = TypeVar("T")
+    Steps: TypeAlias = Generator[_core.Task[Any], None, T]
 
 
-def finish(task: "_core.Task[T]") -> Steps[T]:
+def finish(task: _core.Task[T]) -> Steps[T]:
     yield task
     return task.result()
 
@@ -28,7 +34,8 @@ def _pauses(steps: Steps[T], block_ms: int, outcome: list[T]) -> Iterator[float]
             try:
                 while not task.wait(block_ms):
                     yield pause
-                    pause = min(pause * 1.5, 0.02)
+                    # It grows slowly, so that the last one adds little to the wait.
+                    pause = min(pause * 1.02, 0.02)
             except ForkError as error:
                 task = steps.throw(error)
             else:

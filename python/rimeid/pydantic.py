@@ -11,6 +11,7 @@ from pydantic_core import (
     core_schema,
 )
 
+from ._core import DigitsOr
 from ._imports import when_imported
 
 __all__ = ["Id"]
@@ -23,10 +24,10 @@ _ERROR = "rimeid_id"
 _is_request_body = ContextVar("rimeid_is_request_body", default=False)
 
 
-def _read(value: Any, info: core_schema.ValidationInfo) -> int:
+def _read_other(value: Any, info: core_schema.ValidationInfo) -> int:
+    """The native module has read each string that is good."""
     if isinstance(value, str):
-        is_digits = value.isascii() and value.isdigit() and len(value) <= 19
-        number = int(value) if is_digits else -1
+        number = -1
     elif isinstance(value, bool) or not hasattr(value, "__index__"):
         raise PydanticCustomError(
             _ERROR, "an ID must be a string of digits or an integer"
@@ -57,7 +58,7 @@ class _Schema:
             _write, info_arg=True
         )
         return core_schema.with_info_before_validator_function(
-            _read, handler(source), serialization=as_string
+            DigitsOr(_read_other).read, handler(source), serialization=as_string
         )
 
     def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> dict[str, Any]:

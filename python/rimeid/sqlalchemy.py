@@ -29,6 +29,8 @@ def id_column(
 
     It takes what `mapped_column` does. In a dataclass, it is left out of `__init__`.
     """
+    if any(options.get(it) is not None for it in ("default", "insert_default")):
+        raise TypeError("an id_column's default is a new ID, so it takes no other")
     is_left_out = not options.keys() & {"init", "default", "default_factory"}
     if is_left_out:
         options["init"] = False

@@ -4,7 +4,7 @@
 use std::{
     ptr,
     sync::{
-        Arc, Mutex, OnceLock, PoisonError,
+        Arc, Mutex, OnceLock,
         atomic::{
             AtomicPtr,
             Ordering::{Acquire, Release},
@@ -15,12 +15,13 @@ use std::{
 use pyo3::{
     intern,
     prelude::*,
-    types::{PyDict, PyTuple},
+    types::{PyBytes, PyDict, PyList, PyTuple},
 };
 
 use crate::{
     hooks,
     source::{Handle, Source},
+    task::{lock, pack},
 };
 
 /// The base of `Generator` and `Segment`. In a child, the source that it has inherited refuses every
@@ -60,12 +61,12 @@ impl Fast {
         }
     }
 
-    fn _try_take(&self, count: usize) -> Vec<u64> {
-        self.source().map_or_else(Vec::new, |source| source.try_take(count))
+    fn _try_take<'py>(&self, py: Python<'py>, count: usize) -> PyResult<Bound<'py, PyBytes>> {
+        pack(py, &self.source().map_or_else(Vec::new, |source| source.try_take(count)))
     }
 
     fn _use(&self, source: Option<&Handle>) {
-        let mut kept = self.kept.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut kept = lock(&self.kept);
         let pointer = source.map_or(ptr::null(), |Handle(source)| {
             if !kept.iter().any(|other| Arc::ptr_eq(other, source)) {
                 kept.push(source.clone());
@@ -78,7 +79,13 @@ impl Fast {
 
 #[cold]
 fn next_id_slowly(this: &Bound<'_, Fast>) -> PyResult<u64> {
-    hooks::call(&this.getattr(intern!(this.py(), "_next_id_slowly"))?, &[])?.extract()
+    hooks::call_object(&this.getattr(intern!(this.py(), "_next_id_slowly"))?, ())?.extract()
+}
+
+/// The values that `pack` has written.
+#[pyfunction]
+pub fn unpack<'py>(py: Python<'py>, packed: &[u8]) -> PyResult<Bound<'py, PyList>> {
+    PyList::new(py, packed.as_chunks().0.iter().map(|bytes| u64::from_ne_bytes(*bytes)))
 }
 
 /// The generator of `rimeid.next_id`.

@@ -3,12 +3,18 @@
 
 use std::{mem, ptr, sync::OnceLock, thread};
 
-use pyo3::{exceptions::PyImportError, ffi::PyObject, prelude::*, types::PyTuple};
+use pyo3::{IntoPyObjectExt, exceptions::PyImportError, ffi::PyObject, prelude::*, types::PyTuple};
 use rimeid::{Error, Event};
 
-struct Hooks {
+/// `rimeid/_hooks.py` names the functions.
+pub struct Hooks {
     make_error: Py<PyAny>,
     log: Py<PyAny>,
+    pub check_int: Py<PyAny>,
+    pub find_layout: Py<PyAny>,
+    pub offset_s: Py<PyAny>,
+    pub datetime_of: Py<PyAny>,
+    pub times_of: Py<PyAny>,
 }
 
 static HOOKS: OnceLock<Hooks> = OnceLock::new();
@@ -16,8 +22,17 @@ static HOOKS: OnceLock<Hooks> = OnceLock::new();
 /// `next_id` has one generator for the whole process. A second copy of the package would seem to take
 /// settings of its own, and yet make its IDs with the first one's. So it is refused here, before that.
 #[pyfunction]
-pub fn set_hooks(make_error: Py<PyAny>, log: Py<PyAny>) -> PyResult<()> {
-    HOOKS.set(Hooks { make_error, log }).map_err(|_| {
+pub fn set_hooks(
+    make_error: Py<PyAny>,
+    log: Py<PyAny>,
+    check_int: Py<PyAny>,
+    find_layout: Py<PyAny>,
+    offset_s: Py<PyAny>,
+    datetime_of: Py<PyAny>,
+    times_of: Py<PyAny>,
+) -> PyResult<()> {
+    let hooks = Hooks { make_error, log, check_int, find_layout, offset_s, datetime_of, times_of };
+    HOOKS.set(hooks).map_err(|_| {
         PyImportError::new_err(
             "rimeid can be imported only once in a process, and so by one interpreter only; under \
              mod_wsgi, give each application a WSGIDaemonProcess of its own, with \
@@ -26,16 +41,21 @@ pub fn set_hooks(make_error: Py<PyAny>, log: Py<PyAny>) -> PyResult<()> {
     })
 }
 
-fn get() -> &'static Hooks {
-    HOOKS.get().expect("importing rimeid sets them")
+pub fn call<'py>(
+    py: Python<'py>,
+    hook: impl FnOnce(&Hooks) -> &Py<PyAny>,
+    args: impl IntoPyObject<'py, Target = PyTuple>,
+) -> PyResult<Bound<'py, PyAny>> {
+    call_object(hook(HOOKS.get().expect("importing rimeid sets them")).bind(py), args)
 }
 
 /// The library's error as one of the package's exceptions.
+#[cold]
 pub fn raise(error: impl Into<Error>) -> PyErr {
     let error = error.into();
     Python::attach(|py| {
         let made =
-            call(get().make_error.bind(py), &[&format!("{:?}", error.kind()), &error.to_string()]);
+            call(py, |it| &it.make_error, (format!("{:?}", error.kind()), error.to_string()));
         made.map_or_else(|failure| failure, PyErr::from_value)
     })
 }
@@ -47,7 +67,7 @@ pub fn log(event: &Event) {
 /// An event that comes while the interpreter is shutting down is dropped.
 pub fn log_text(name: &str, message: &str) {
     Python::try_attach(|py| {
-        if let Err(error) = call(get().log.bind(py), &[name, message]) {
+        if let Err(error) = call(py, |it| &it.log, (name, message)) {
             error.write_unraisable(py, None);
         }
     });
@@ -55,7 +75,10 @@ pub fn log_text(name: &str, message: &str) {
 
 /// Before 3.14, Python ends a daemon thread at its exit by unwinding the thread's stack. That aborts
 /// the process if it reaches PyO3's frames. So such a thread stops here for good, as it does in 3.14.
-pub fn call<'py>(function: &Bound<'py, PyAny>, args: &[&str]) -> PyResult<Bound<'py, PyAny>> {
+pub fn call_object<'py>(
+    function: &Bound<'py, PyAny>,
+    args: impl IntoPyObject<'py, Target = PyTuple>,
+) -> PyResult<Bound<'py, PyAny>> {
     type Call = unsafe extern "C" fn(*mut PyObject, *mut PyObject, *mut PyObject) -> *mut PyObject;
     type UnwindingCall =
         unsafe extern "C-unwind" fn(*mut PyObject, *mut PyObject, *mut PyObject) -> *mut PyObject;
@@ -69,7 +92,7 @@ pub fn call<'py>(function: &Bound<'py, PyAny>, args: &[&str]) -> PyResult<Bound<
         }
     }
 
-    let args = PyTuple::new(function.py(), args)?;
+    let args = args.into_bound_py_any(function.py())?;
     let guard = StopOnUnwind;
     // SAFETY: the two types differ only in whether the call may unwind, and the compiler must not see
     // through to the one that may not. The thread is attached, and the result is a new reference.

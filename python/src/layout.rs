@@ -1,92 +1,152 @@
-//! Taking IDs apart, and their text forms.
+//! A layout, and finding the one that a call means.
+#![allow(unsafe_code)]
 
-use std::time::UNIX_EPOCH;
+use std::{
+    env, mem, ptr,
+    sync::{
+        Mutex,
+        atomic::{
+            AtomicPtr,
+            Ordering::{Acquire, Release},
+        },
+    },
+    time::UNIX_EPOCH,
+};
 
-use jiff::tz::Offset;
 use pyo3::prelude::*;
-use rimeid::{Dated, Error, ErrorKind, Id, Role};
+use rimeid::{Error, ErrorKind, Id, Role};
 
-use crate::{hooks::raise, settings::Settings};
+use crate::{
+    hooks::{self, raise},
+    task::lock,
+};
 
-/// The time, the node, the seq, and each field's name and value.
-type Parts = (u64, u64, u64, Vec<(String, u64)>);
-
-/// With the least number that is no counter's value.
 #[pyclass(frozen, module = "rimeid._core")]
-pub struct Layout(rimeid::Layout, Id);
+#[derive(Clone)]
+pub struct Layout {
+    pub layout: rimeid::Layout,
+    /// The least number that is no counter's value.
+    first_id: Id,
+}
+
+impl Layout {
+    #[inline]
+    pub fn time_of(&self, id: Id) -> PyResult<u64> {
+        if id < self.first_id {
+            return Err(self.refuse_counter(id));
+        }
+        Ok(self.layout.decode(id).map_err(raise)?.unix_ms())
+    }
+
+    #[cold]
+    fn refuse_counter(&self, id: Id) -> PyErr {
+        let first = self.first_id;
+        let message =
+            format_args!("{id} is a counter's value, and has no time; IDs are {first} or more");
+        raise(Error::new(ErrorKind::OutOfRange, message))
+    }
+}
 
 #[pymethods]
 impl Layout {
     #[new]
-    fn new(settings: &Settings) -> PyResult<Self> {
-        let layout = settings.0.layout().map_err(raise)?;
+    fn new(definition: &str) -> PyResult<Self> {
+        let layout: rimeid::Layout = definition.parse().map_err(raise)?;
         let now_ms = UNIX_EPOCH.elapsed().map_or(0, |it| it.as_secs() * 1000);
-        Ok(Self(layout, layout.first_id_with_time(now_ms)))
+        Ok(Self { layout, first_id: layout.first_id_with_time(now_ms) })
     }
 
-    fn decode(&self, id: u64) -> PyResult<Parts> {
-        if id < self.1.get() {
-            let message = format_args!(
-                "{id} is a counter's value, and has no time; IDs are {} or more",
-                self.1
-            );
-            return Err(raise(Error::new(ErrorKind::OutOfRange, message)));
-        }
-        let parts = self.0.decode(id).map_err(raise)?;
-        let fields = parts.fields().map(|(name, value)| (name.to_owned(), value)).collect();
-        Ok((parts.unix_ms(), parts.node(), parts.seq(), fields))
+    fn __getnewargs__(&self) -> (String,) {
+        (self.layout.to_string(),)
+    }
+
+    fn unix_ms(&self, id: u64) -> PyResult<u64> {
+        self.time_of(Id::new(id))
     }
 
     /// The time field's shift and mask, and the tick and the epoch in milliseconds.
     fn time_field(&self) -> (u32, u64, u128, u64) {
-        let mut fields = self.0.fields().iter();
+        let mut fields = self.layout.fields().iter();
         let time = fields.find(|it| it.role() == Role::Time).expect("every layout has it");
         let mask = u64::MAX >> (64 - time.bits());
-        (time.shift(), mask, self.0.tick().as_millis(), self.0.epoch_unix_ms())
+        (time.shift(), mask, self.layout.tick().as_millis(), self.layout.epoch_unix_ms())
     }
 
     /// The least ID at the first time, and the greatest at the second.
     fn bounds(&self, first_ms: u64, last_ms: u64) -> PyResult<(u64, u64)> {
-        if self.0.fields().first().is_some_and(|field| field.role() != Role::Time) {
+        if self.layout.fields().first().is_some_and(|field| field.role() != Role::Time) {
             let message =
                 "time is not this layout's highest field, so a span is not one range of IDs";
             return Err(raise(Error::new(ErrorKind::InvalidLayout, message)));
         }
-        let first = self.0.first_id_at(first_ms).map_err(raise)?;
-        Ok((first.get(), self.0.last_id_at(last_ms).map_err(raise)?.get()))
-    }
-
-    fn write(&self, id: u64, form: &str, offset_s: i32) -> PyResult<String> {
-        let id = Id::new(id);
-        Ok(match form {
-            "decimal" => id.to_string(),
-            "base32" => id.to_base32().to_string(),
-            "base62" => id.to_base62().to_string(),
-            "hex" => id.to_hex().to_string(),
-            _ => self.dated(form, offset_s)?.format(id).map_err(raise)?.to_string(),
-        })
-    }
-
-    fn read(&self, text: &str, form: &str, offset_s: i32) -> PyResult<u64> {
-        let id = match form {
-            "decimal" => text.parse(),
-            "base32" => Id::from_base32(text),
-            "base62" => Id::from_base62(text),
-            "hex" => Id::from_hex(text),
-            _ => self.dated(form, offset_s)?.parse(text),
-        };
-        id.map(Id::get).map_err(raise)
+        let first = self.layout.first_id_at(first_ms).map_err(raise)?;
+        Ok((first.get(), self.layout.last_id_at(last_ms).map_err(raise)?.get()))
     }
 }
 
-impl Layout {
-    fn dated(&self, form: &str, offset_s: i32) -> PyResult<Dated> {
-        let refuse = |message| raise(Error::new(ErrorKind::InvalidText, message));
-        if form != "dated" {
-            return Err(refuse("the form must be decimal, base32, base62, hex or dated"));
+/// An argument that may be left out.
+pub type Given<'a, 'py> = Option<&'a Bound<'py, PyAny>>;
+
+/// The layout of a call that names none. It is null, or points into an object that is never freed.
+static DEFAULT: AtomicPtr<Layout> = AtomicPtr::new(ptr::null_mut());
+/// How often the settings have changed. `DEFAULT` is written under this lock, whose holder stays
+/// attached, so Python cannot fork meanwhile.
+static CHANGES: Mutex<u64> = Mutex::new(0);
+
+/// A layout that is kept alive. The default one needs no count of references.
+pub enum Kept {
+    Default(&'static Layout),
+    Named(Py<Layout>),
+}
+
+impl Kept {
+    /// The layout that a call's arguments and the process's settings give.
+    #[inline]
+    pub fn find(py: Python<'_>, layout: Given, epoch: Given) -> PyResult<Self> {
+        // SAFETY: the object is frozen and never freed. Acquire pairs with the store in `layout_of`.
+        match unsafe { DEFAULT.load(Acquire).as_ref() } {
+            Some(default) if layout.is_none() && epoch.is_none() => Ok(Self::Default(default)),
+            _ => Ok(Self::Named(layout_of(py, layout, epoch)?.unbind())),
         }
-        let offset =
-            Offset::from_seconds(offset_s).map_err(|_| refuse("the offset is too great"))?;
-        Ok(Dated::new(self.0, offset))
     }
+
+    #[inline]
+    pub fn get(&self) -> &Layout {
+        match self {
+            Self::Default(layout) => layout,
+            Self::Named(layout) => layout.get(),
+        }
+    }
+}
+
+#[pyfunction]
+pub fn layout_of<'py>(
+    py: Python<'py>,
+    layout: Given,
+    epoch: Given,
+) -> PyResult<Bound<'py, Layout>> {
+    let before = *lock(&CHANGES);
+    let arguments = (layout.map(Bound::as_unbound), epoch.map(Bound::as_unbound), before);
+    let found = hooks::call(py, |it| &it.find_layout, arguments)?.cast_into::<Layout>()?;
+    let changes = lock(&CHANGES);
+    if layout.is_none() && epoch.is_none() && *changes == before {
+        // The same settings give the same object, so this keeps few of them.
+        mem::forget(found.clone());
+        DEFAULT.store(ptr::from_ref(found.get()).cast_mut(), Release);
+    }
+    Ok(found)
+}
+
+/// It is called after each change of the variables or of what `configure` was given.
+#[pyfunction]
+pub fn forget_layouts(_py: Python<'_>) {
+    let mut changes = lock(&CHANGES);
+    *changes += 1;
+    DEFAULT.store(ptr::null_mut(), Release);
+}
+
+/// A variable, unless it is empty. `os.environ` would show a change only after `forget_layouts`.
+#[pyfunction]
+pub fn variable(name: &str) -> Option<String> {
+    env::var_os(name).filter(|it| !it.is_empty()).map(|it| it.to_string_lossy().into_owned())
 }

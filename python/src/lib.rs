@@ -7,6 +7,9 @@ mod exit;
 mod fast;
 mod hooks;
 mod layout;
+mod parts;
+mod pydantic;
+mod reading;
 mod settings;
 mod source;
 mod task;
@@ -16,9 +19,12 @@ mod _core {
     #[pymodule_export]
     use crate::{
         exit::{release_all, release_at_exit, release_on_sigterm},
-        fast::{Fast, next_id, set_default},
+        fast::{Fast, next_id, set_default, unpack},
         hooks::set_hooks,
-        layout::Layout,
+        layout::{Layout, forget_layouts, layout_of, variable},
+        parts::Parts,
+        pydantic::DigitsOr,
+        reading::{decode, from_text, to_text, unix_ms},
         settings::{Settings, Store, environment, merge},
         source::Handle,
         task::Task,

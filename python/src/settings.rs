@@ -56,6 +56,11 @@ impl Settings {
         Ok(Self(config))
     }
 
+    /// The layout's definition, with its epoch.
+    fn layout(&self) -> PyResult<String> {
+        Ok(self.0.layout().map_err(raise)?.to_string())
+    }
+
     fn open_generator(&self) -> PyResult<Task> {
         let config = self.0.clone();
         if config.get("store").or(config.get("node")).is_none() {

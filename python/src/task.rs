@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use pyo3::{IntoPyObjectExt, prelude::*};
+use pyo3::{prelude::*, types::PyBytes};
 use rimeid::{Error, ErrorKind};
 
 use crate::hooks::raise;
@@ -26,8 +26,17 @@ impl ToPython for () {
 
 impl ToPython for Vec<u64> {
     fn to_python<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        self.as_slice().into_bound_py_any(py)
+        pack(py, self).map(Bound::into_any)
     }
+}
+
+/// Values go to Python as bytes in the machine's order, so that an array needs no `int` for each.
+pub fn pack<'py>(py: Python<'py>, values: &[u64]) -> PyResult<Bound<'py, PyBytes>> {
+    PyBytes::new_with(py, size_of_val(values), |bytes| {
+        let places = bytes.as_chunks_mut().0.iter_mut();
+        places.zip(values).for_each(|(place, value)| *place = value.to_ne_bytes());
+        Ok(())
+    })
 }
 
 /// It is given a function that says whether anyone still wants its output.
@@ -47,7 +56,7 @@ struct Shared {
     ended: Condvar,
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 

@@ -1,6 +1,7 @@
 """Filling arrays, and reading the times of columns."""
 
 import array
+import ctypes
 
 import numpy
 import pandas
@@ -68,6 +69,7 @@ def test_any_buffer_of_64_bit_integers_is_filled(tmp_path):
         small = generator.fill(array.array("q", [0, 0]))
         large = generator.fill(numpy.zeros(1_000_001, "int64"))
         assert 0 < small[0] < small[1] < large[0] and (numpy.diff(large) > 0).all()
+        assert list(generator.fill((ctypes.c_uint64 * 2)()))[1] > large[-1]
         for bad, why in [
             (numpy.zeros(2), "floats"),
             (numpy.zeros(2, "int32"), "64-bit"),

@@ -42,3 +42,30 @@ def test_each_module_imports_only_its_own_framework(place):
     for module, expected in [("", ""), *own.items()]:
         program = f"import sys, rimeid{module}; print(*sys.modules.keys() & {every})"
         assert place.run(program) == f"{expected}\n"
+
+
+def test_no_slow_module_is_loaded_for_an_id(place):
+    place.run("""
+        import sys
+        before = set(sys.modules)
+        import rimeid
+        rimeid.to_text(rimeid.decode(rimeid.next_id()).unix_ms)
+        slow = {"dataclasses", "datetime", "enum", "logging", "re", "typing"}
+        assert not slow & (sys.modules.keys() - before)
+    """)
+
+
+def test_a_warning_is_shown_before_logging_is_imported(place):
+    out = place.run("""
+        import io, sys, time, rimeid
+        sys.stderr = io.StringIO()
+        rimeid.configure(nodes="0-0", claim_timeout="60s")
+        holder = rimeid.Generator()
+        holder.next_id()
+        rimeid.status()
+        while "\\n" not in sys.stderr.getvalue():
+            time.sleep(0.01)
+        assert "logging" not in sys.modules
+        print(sys.stderr.getvalue())
+    """)
+    assert out.startswith("waiting") and "node" in out

@@ -105,6 +105,24 @@ def test_an_engine_that_connects_in_its_own_way_asks_for_a_store(place):
     run(place, program)
 
 
+@pytest.mark.parametrize("option", ["default", "insert_default"])
+def test_another_default_is_refused(place, option):
+    run(place, f"pytest.raises(TypeError, id_column, {option}=7).match('no other')")
+
+
+@pytest.mark.parametrize(
+    "other", [{"hostaddr": "127.0.0.2"}, {"server_settings": {"search_path": "b"}}]
+)
+def test_engines_that_differ_only_in_an_option_are_two_databases(place, other):
+    program = f"""
+        url = "postgresql+psycopg://user@localhost/shop"
+        use_engine(create_engine(url))
+        with pytest.raises(rimeid.ConfigError, match="several databases|hostaddr"):
+            use_engine(create_engine(url, connect_args={other}))
+    """
+    run(place, program)
+
+
 @pytest.mark.parametrize("first", ["rimeid", "alembic.autogenerate"])
 def test_autogenerate_leaves_the_store_alone(place, first):
     database = postgres()
