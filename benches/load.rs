@@ -11,9 +11,14 @@ use std::{
 };
 
 use cpu_time::ProcessTime;
-use hdrhistogram::Histogram;
 use rimeid::Layout;
-use rimeid_benches::{chart, contenders::*, race::median, report, timing::on_threads};
+use rimeid_benches::{
+    chart,
+    contenders::*,
+    race::median,
+    report,
+    timing::{latency, on_threads},
+};
 
 const SPAN: Duration = Duration::from_millis(250);
 /// The charts show the first [`CHARTED`].
@@ -178,13 +183,16 @@ fn child(contender: &str, kind: &str, amount: u64) {
 
 fn run(mut next: impl Contender, kind: &str, amount: u64) {
     let clock = quanta::Clock::new();
+    wait_for_calibration();
     next();
     let start = Instant::now();
     let cpu = ProcessTime::now();
     let load = || 100.0 * cpu.elapsed().as_secs_f64() / start.elapsed().as_secs_f64();
     let figures = match kind {
-        "latency" => latency(&next, amount, Duration::ZERO, &clock),
-        "busy" => latency(&next, amount, OTHER_WORK, &clock),
+        "latency" => {
+            latency(&next, amount, if amount > 8 { 4 * SPAN } else { SPAN }, Duration::ZERO, &clock)
+        }
+        "busy" => latency(&next, amount, SPAN, OTHER_WORK, &clock),
         "rate" => {
             for ms in 1..=SPAN.as_millis() as u64 {
                 (0..amount / 1000).for_each(|_| _ = black_box(next()));
@@ -203,42 +211,4 @@ fn run(mut next: impl Contender, kind: &str, amount: u64) {
         }
     };
     figures.iter().for_each(|figure| println!("{figure}"));
-}
-
-/// The [`PERCENTILES`] in ns; then the least and greatest share, of a fair one.
-fn latency(
-    contender: &impl Contender,
-    threads: u64,
-    other_work: Duration,
-    clock: &quanta::Clock,
-) -> Vec<f64> {
-    let counts =
-        |time: Duration| (1 << 30) * time.as_nanos() as u64 / clock.delta_as_nanos(0, 1 << 30);
-    // The threads sleep until one moment, so that none is late for want of a core to start on.
-    let delay = Duration::from_millis(30);
-    let start = Instant::now();
-    let end = clock.raw() + counts(delay + if threads > 8 { 4 * SPAN } else { SPAN });
-    let other_work = counts(other_work);
-    let each = on_threads(contender, threads, |next| {
-        thread::sleep(delay.saturating_sub(start.elapsed()));
-        let mut histogram = Histogram::<u64>::new_with_max(1 << 36, 2).unwrap();
-        loop {
-            let before = clock.raw();
-            black_box(next());
-            let after = clock.raw();
-            histogram.saturating_record(after.saturating_sub(before));
-            if after > end {
-                return histogram;
-            }
-            if other_work > 0 {
-                let done = after + fastrand::u64(..other_work);
-                while clock.raw() < done {}
-            }
-        }
-    });
-    let all: Histogram<u64> = each.iter().cloned().sum();
-    let shares = || each.iter().map(|one| 100.0 * (one.len() * threads) as f64 / all.len() as f64);
-    let times = [0.5, 0.99, 0.999, 0.9999, 1.0]
-        .map(|part| clock.delta_as_nanos(0, all.value_at_quantile(part)) as f64);
-    [&times[..], &[shares().fold(f64::MAX, f64::min), shares().fold(0.0, f64::max)]].concat()
 }

@@ -3,7 +3,7 @@
 use std::{
     cell::RefCell,
     hint::{black_box, spin_loop},
-    thread::yield_now,
+    thread::{available_parallelism, yield_now},
 };
 
 use rimeid::{Id, Layout};
@@ -23,6 +23,7 @@ const READ_FLOOR: &str = "floor: counter read";
 const FAST_UUID: &str = "fast-uuid-v7";
 const PER_THREAD: &str = "`per_thread`";
 const PER_THREAD_TICKER: &str = "`per_thread`, ticker";
+const LOCAL: &str = "`Local`, ticker";
 const BURSTS: &str = "1 thread, in bursts";
 const ALONE: &str = "1 thread";
 
@@ -40,12 +41,14 @@ fn main() {
         one.versus("ticker, 1 thread", ALONE, "ticker", "floor: bare CAS"),
         one.versus("`Local`, ticker, 1 thread", ALONE, "local", "ferroid basic"),
     ]);
-    rows.push(many.versus("default, 2 threads", "2 threads", "default", DIRECT));
-    for (ours, threads) in [("default", 2), ("ticker", 2), ("ticker", 8), ("`Local`, ticker", 2)] {
-        let group = format!("{threads} threads");
+    let cores = &format!("{} threads", cores());
+    let crowd = &format!("{} threads", thread_counts().last().unwrap());
+    rows.push(many.versus(&format!("default, {cores}"), cores, "default", DIRECT));
+    for (ours, group) in [("default", cores), ("ticker", cores), ("ticker", crowd), (LOCAL, cores)]
+    {
         rows.extend(
             [SPINNING, YIELDING]
-                .map(|peer| many.versus(&format!("{ours}, {group}"), &group, ours, peer)),
+                .map(|peer| many.versus(&format!("{ours}, {group}"), group, ours, peer)),
         );
     }
     rows.push(fill().versus("`fill`, 2,048 IDs", "fill", "rimeid", "`slice::fill`"));
@@ -57,13 +60,21 @@ fn main() {
         (PER_THREAD_TICKER, &[CACHED], &[YIELDING]),
     ] {
         for (results, group, peers) in
-            [(&one, ALONE, on_one), (&many, "2 threads", on_many), (&many, "8 threads", on_many)]
+            [(&one, ALONE, on_one), (&many, cores, on_many), (&many, crowd, on_many)]
         {
             let work = format!("{ours}, {group}");
             rows.extend(peers.iter().map(|peer| results.versus(&work, group, ours, peer)));
         }
     }
     report::table("per-thread", &VERSUS, &rows);
+
+    let names = ["default", "ticker", PER_THREAD, PER_THREAD_TICKER, SPINNING, YIELDING, FAST_UUID];
+    let row = |threads: u64| {
+        let rate = |name| format!("{:.0}", 1000.0 / many.ns(&format!("{threads} threads"), name));
+        [threads.to_string()].into_iter().chain(names.map(rate)).collect()
+    };
+    let rows: Vec<_> = thread_counts().into_iter().map(row).collect();
+    report::table("threads", &[&["Threads"][..], &names].concat(), &rows);
 
     let mut bars = [
         ("rimeid Local, ticker", one.ns(ALONE, "local")),
@@ -110,13 +121,25 @@ fn one_thread() -> Results {
     race.run()
 }
 
+/// How many cores this process may use, but no fewer than can contend.
+fn cores() -> u64 {
+    available_parallelism().map_or(2, |cores| cores.get().max(2) as u64)
+}
+
+/// 1, 2, 4 and so on, then one thread for each core, and then four.
+fn thread_counts() -> Vec<u64> {
+    let fewer = (0..).map(|power| 1 << power).take_while(|&threads| threads < cores());
+    fewer.chain([cores(), 4 * cores()]).collect()
+}
+
 fn contended() -> Results {
     let mut race = Race::default();
-    race.threads("2 threads", DIRECT, 2, ferroid_direct());
-    race.threads("2 threads", "default", 2, rimeid(builder(ROOMY)));
-    race.threads("2 threads", "`Local`, ticker", 2, rimeid_local(builder(ROOMY).ticker()));
-    for threads in [2, 8] {
+    let group = &format!("{} threads", cores());
+    race.threads(group, DIRECT, cores(), ferroid_direct());
+    race.threads(group, LOCAL, cores(), rimeid_local(builder(ROOMY).ticker()));
+    for threads in thread_counts() {
         let group = &format!("{threads} threads");
+        race.threads(group, "default", threads, rimeid(builder(ROOMY)));
         race.threads(group, SPINNING, threads, ferroid_atomic(spin_loop));
         race.threads(group, "ticker", threads, rimeid(builder(ROOMY).ticker()));
         race.threads(group, YIELDING, threads, ferroid_atomic(yield_now));

@@ -34,6 +34,13 @@ pub fn builder(layout: Layout) -> Builder {
     Generator::builder(layout).node(0).on_event(|event| eprintln!("rimeid: {event}"))
 }
 
+/// rimeid calibrates its counter 100 ms after the process's first `build`. That is quick once quanta
+/// has done its own part.
+pub fn wait_for_calibration() {
+    quanta::Clock::new();
+    std::thread::sleep(Duration::from_millis(110));
+}
+
 pub fn rimeid(builder: Builder) -> impl Contender {
     let ids = builder.build().unwrap();
     move || ids.next_id().unwrap().get()

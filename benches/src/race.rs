@@ -7,7 +7,10 @@ use std::{collections::HashMap, time::Duration};
 
 use criterion::{Criterion, SamplingMode};
 
-use crate::{contenders::Contender, timing};
+use crate::{
+    contenders::{Contender, wait_for_calibration},
+    timing,
+};
 
 const ROUNDS: usize = 41;
 const TURN: Duration = Duration::from_millis(30);
@@ -51,6 +54,7 @@ impl<'a> Race<'a> {
     }
 
     pub fn run(self) -> Results {
+        wait_for_calibration();
         let criterion =
             Criterion::default().sample_size(10).nresamples(2000).warm_up_time(TURN * 4);
         let mut criterion = criterion.measurement_time(TURN * 10).configure_from_args();

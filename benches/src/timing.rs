@@ -1,4 +1,4 @@
-//! Timed loops. Each gives the time that `count` calls took.
+//! Timed loops. Most give the time that `count` calls took.
 
 use std::{
     hint::{black_box, spin_loop},
@@ -6,6 +6,8 @@ use std::{
     thread,
     time::{Duration, Instant},
 };
+
+use hdrhistogram::Histogram;
 
 use crate::contenders::Contender;
 
@@ -63,4 +65,44 @@ pub fn contended(contender: &impl Contender, threads: u64, count: u64) -> Durati
     let spans = on_threads(contender, threads, |next| (Instant::now(), flat_out(next, each)));
     let first = spans.iter().map(|&(start, _)| start).min().unwrap();
     spans.iter().map(|&(start, spent)| start + spent).max().unwrap() - first
+}
+
+/// Times each call for `span`. Gives the 50th, 99th, 99.9th and 99.99th percentiles and the maximum in
+/// ns, and then the least and the greatest share of a thread, in per cent of a fair one.
+pub fn latency(
+    contender: &impl Contender,
+    threads: u64,
+    span: Duration,
+    other_work: Duration,
+    clock: &quanta::Clock,
+) -> Vec<f64> {
+    let counts =
+        |time: Duration| (1 << 30) * time.as_nanos() as u64 / clock.delta_as_nanos(0, 1 << 30);
+    // The threads sleep until one moment, so that none is late for want of a core to start on.
+    let delay = Duration::from_millis(30);
+    let start = Instant::now();
+    let end = clock.raw() + counts(delay + span);
+    let other_work = counts(other_work);
+    let each = on_threads(contender, threads, |next| {
+        thread::sleep(delay.saturating_sub(start.elapsed()));
+        let mut histogram = Histogram::<u64>::new_with_max(1 << 36, 2).unwrap();
+        loop {
+            let before = clock.raw();
+            black_box(next());
+            let after = clock.raw();
+            histogram.saturating_record(after.saturating_sub(before));
+            if after > end {
+                return histogram;
+            }
+            if other_work > 0 {
+                let done = after + fastrand::u64(..other_work);
+                while clock.raw() < done {}
+            }
+        }
+    });
+    let all: Histogram<u64> = each.iter().cloned().sum();
+    let shares = || each.iter().map(|one| 100.0 * (one.len() * threads) as f64 / all.len() as f64);
+    let times = [0.5, 0.99, 0.999, 0.9999, 1.0]
+        .map(|part| clock.delta_as_nanos(0, all.value_at_quantile(part)) as f64);
+    [&times[..], &[shares().fold(f64::MAX, f64::min), shares().fold(0.0, f64::max)]].concat()
 }
