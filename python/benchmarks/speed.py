@@ -179,9 +179,9 @@ def longer_work(folder: Path) -> None:
             in_new_process("import uuid_utils"),
         ),
         (
-            "That, and an ID from a lease in a folder",
+            "`import rimeid` and an ID, from a lease in a folder",
             in_new_process(first_id),
-            "That, and a `uuid7()`",
+            "`import uuid_utils` and a `uuid7()`",
             in_new_process("import uuid_utils; uuid_utils.uuid7()"),
         ),
     ]

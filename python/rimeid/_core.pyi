@@ -1,6 +1,15 @@
 from collections.abc import Callable
 from datetime import datetime, timezone
-from typing import Any, Generic, Literal, TypeAlias, TypeVar, final, overload
+from typing import (
+    Any,
+    Generic,
+    Literal,
+    SupportsIndex,
+    TypeAlias,
+    TypeVar,
+    final,
+    overload,
+)
 
 from typing_extensions import Self
 
@@ -64,13 +73,15 @@ class DigitsOr:
     def __new__(cls, other: Callable[[Any, Any], int]) -> DigitsOr: ...
     def read(self, value: Any, info: Any, /) -> int: ...
 
-def decode(id: int | str, layout: str | None = None, epoch: _Epoch = None) -> Parts: ...
+def decode(
+    id: SupportsIndex | str, layout: str | None = None, epoch: _Epoch = None
+) -> Parts: ...
 @overload
 def unix_ms(ids: int | str, layout: str | None = None, epoch: _Epoch = None) -> int: ...
 @overload
 def unix_ms(ids: Any, layout: str | None = None, epoch: _Epoch = None) -> Any: ...
 def to_text(
-    id: int,
+    id: SupportsIndex,
     form: _Form = "decimal",
     *,
     layout: str | None = None,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from . import _core, _settings
+from . import _core, _ids, _settings
 from ._generator import Generator
 from ._waiting import run
 
@@ -11,7 +11,15 @@ if TYPE_CHECKING:
     from ._status import Status
     from ._taker import Buffer
 
-_generator = Generator()
+
+class _OwnGenerator(Generator):
+    def _open(self) -> _core.Task[_core.Source]:
+        task = super()._open()
+        _ids.hold_variables(True)
+        return task
+
+
+_generator = _OwnGenerator()
 _core.set_default(_generator)
 _core.release_at_exit()
 
@@ -44,7 +52,7 @@ class _Heir:
 
 def _adopt(settings: _settings.Layer) -> _Heir:
     _settings.configured = settings
-    _core.forget_layouts()
+    _ids.hold_variables(False)
     run(_generator._release())
     return _Heir()
 

@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 
     Epoch = str | int | datetime | None
 
+_NAMES = ("layout", "epoch")
+_held: dict[str, str | None] | None = None
+
 
 def bounds(
     start: datetime, end: datetime, layout: str | None = None, epoch: Epoch = None
@@ -62,17 +65,26 @@ def offset_s(tz: timezone) -> int:
 def find_layout(layout: str | None, epoch: Epoch, _changes: int) -> _core.Layout:
     """`_changes` counts the changes of the settings, so each one ends the cache."""
     _watch_variables()
-    names = ("layout", "epoch")
-    variables = {it: _core.variable(f"RIMEID_{it.upper()}") for it in names}
     own = _settings.texts({"layout": layout, "epoch": epoch})
-    layers = (variables, _settings.configured.values, own)
-    return _parse(tuple(tuple(map(layer.get, names)) for layer in layers))
+    layers = (_held or _variables(), _settings.configured.values, own)
+    return _parse(tuple(tuple(map(layer.get, _NAMES)) for layer in layers))
+
+
+def hold_variables(is_held: bool) -> None:
+    """`next_id` keeps the variables that it has started with, so reading IDs must."""
+    global _held
+    _held = _variables() if is_held else None
+    _core.forget_layouts()
+
+
+def _variables() -> dict[str, str | None]:
+    return {it: _core.variable(f"RIMEID_{it.upper()}") for it in _NAMES}
 
 
 @functools.lru_cache
 def _parse(layers: tuple[tuple[str | None, ...], ...]) -> _core.Layout:
     """Each layer has its layout and its epoch, or None for one that it lacks."""
-    pairs = (zip(("layout", "epoch"), layer, strict=True) for layer in layers)
+    pairs = (zip(_NAMES, layer, strict=True) for layer in layers)
     given = ({name: it for name, it in pair if it is not None} for pair in pairs)
     return _core.Layout(_core.Settings(_core.merge(*given)).layout())
 

@@ -25,8 +25,8 @@ _is_request_body = ContextVar("rimeid_is_request_body", default=False)
 
 
 def _read_other(value: Any, info: core_schema.ValidationInfo) -> int:
-    """The native module has read each string that is good."""
-    if isinstance(value, str):
+    """The native module has read each string of digits that is not too great."""
+    if isinstance(value, str) and value.isascii() and value.isdigit():
         number = -1
     elif isinstance(value, bool) or not hasattr(value, "__index__"):
         raise PydanticCustomError(

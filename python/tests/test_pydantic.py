@@ -57,6 +57,11 @@ def test_what_may_be_rounded_or_does_not_fit_is_refused(bad):
     assert TestClient(app).post("/1", content=body, headers=headers).status_code == 422
 
 
+def test_a_string_that_is_no_id_is_told_what_it_must_be():
+    with pytest.raises(ValidationError, match="string of digits"):
+        Order(id="abc")
+
+
 def test_uvicorn_releases_its_node_on_sigterm(place):
     place.write(
         "app.py", "import fastapi, rimeid\napp = fastapi.FastAPI()\nrimeid.next_id()"

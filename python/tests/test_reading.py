@@ -38,6 +38,19 @@ def test_the_layout_follows_each_change_of_the_settings(place):
     """)
 
 
+def test_a_variable_that_is_set_after_the_first_id_waits_for_configure(place):
+    place.run("""
+        import os, time, rimeid
+        def is_new(id):
+            return abs(rimeid.unix_ms(id) / 1000 - time.time()) < 60
+        first = rimeid.next_id()
+        os.environ["RIMEID_LAYOUT"] = "twitter"
+        assert is_new(first) and is_new(rimeid.next_id())
+        rimeid.configure(store="file:~/other")
+        assert not is_new(first) and is_new(rimeid.next_id())
+    """)
+
+
 def test_a_configure_during_the_first_read_is_not_lost(place):
     place.run(f"""
         import rimeid
