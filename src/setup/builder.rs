@@ -261,6 +261,7 @@ impl Builder {
         let node_bits = self.node.map(|node| self.layout.node_bits(node)).transpose()?;
         self.check_shards()?;
         self.isolated |= isolated_by_env()?;
+        let uses_counter = self.clock.is_none();
         let generator = match (self.store.take().transpose()?, node_bits) {
             (Some(store), _) => self.leased(store),
             (None, _) if self.lease != LeaseOptions::default() => {
@@ -271,6 +272,10 @@ impl Builder {
                 "a generator needs a node: give one with .node(n), or lease one with .store(..)",
             )),
         }?;
+        // Where threads are limited, those that the node needs come first.
+        if uses_counter {
+            CpuCounter::calibrate_soon();
+        }
         generator.engine.wait_for_first_tick();
         Ok(generator)
     }
@@ -349,9 +354,7 @@ impl Builder {
                 "this target has no clock; give one with .clock(..), or use BareGenerator";
             return Err(Error::new(ErrorKind::System, message));
         }
-        // The calibration comes after this, so that a fork during it is noticed.
-        sys::fork::Process::current()?;
-        let counter = self.clock.is_none().then(CpuCounter::start);
+        let counter = self.clock.is_none().then_some(CpuCounter);
         let ticker = self.ticker.then(Ticker::start).transpose()?;
         let source = Source::new(clock, counter, ticker)?;
         let tick = source.time().tick(&self.layout.shape).map_err(GenerateError::new)?;

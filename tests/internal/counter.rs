@@ -208,7 +208,8 @@ fn neither_a_pause_nor_a_jump_at_any_point_spoils_the_calibration() {
 
 #[test]
 fn the_real_counter_counts_milliseconds() {
-    let counter = CpuCounter::start();
+    let counter = CpuCounter;
+    CpuCounter::calibrate_soon();
     let mut tries = (0..6000).inspect(|_| std::thread::sleep(Duration::from_millis(10)));
     assert!(tries.any(|_| counter.read().is_some()), "the counter was never calibrated");
     let outer = SystemClock.monotonic();

@@ -56,3 +56,15 @@ fn one_thread_keeps_the_marks_while_they_are_needed_and_one_ticker_parks_when_id
         });
     }
 }
+
+#[test]
+fn a_build_that_fails_starts_no_calibration() {
+    if !is_alone() {
+        return;
+    }
+    let threads = || fs::read_dir("/proc/self/task").unwrap().count();
+    let before = threads();
+    let future = Layout::DEFAULT.with_epoch(now_ms() + 86_400_000).unwrap();
+    assert!(Generator::builder(future).node(1).isolated().build().is_err());
+    assert_eq!(threads(), before);
+}

@@ -31,14 +31,14 @@ pub(crate) struct Reading {
 
 /// The process's one counter. Until it is calibrated, every call reads the system's clock.
 #[derive(Clone, Copy)]
-pub(crate) struct CpuCounter(());
+pub(crate) struct CpuCounter;
 
 static CALIBRATED: OnceLock<Calibrated> = OnceLock::new();
 
 impl CpuCounter {
     /// The first call in a process leaves the calibration to a thread, since quanta spins for up to
     /// 200 ms. If no thread can be started, IDs are slower and no less right.
-    pub(crate) fn start() -> Self {
+    pub(crate) fn calibrate_soon() {
         static HAS_THREAD: PerProcess<AtomicBool> = PerProcess::new();
         if CALIBRATED.get().is_none() && !HAS_THREAD.get(AtomicBool::default).swap(true, Relaxed) {
             let _ = spawn("rimeid-counter", || {
@@ -46,7 +46,6 @@ impl CpuCounter {
                 calibrate();
             });
         }
-        Self(())
     }
 }
 
