@@ -4,7 +4,7 @@
 covers one machine. Several machines or containers must share a database.
 """
 
-from . import _alembic, _hooks
+from . import _alembic, _hooks, _late
 from ._core import Parts, decode, from_text, to_text, unix_ms
 from ._default import (
     configure,

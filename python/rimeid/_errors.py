@@ -42,11 +42,13 @@ _KINDS: dict[type[Error], str] = {
     "ClockBehind ClockSkew ClockOutOfRange",
     ForkError: "Forked",
 }
+# These are the levels of `logging`, which is slow to import.
+_INFO, _WARNING, _ERROR, _CRITICAL = 20, 30, 40, 50
 _LEVELS = {
-    "claimed": "INFO",
-    "recovered": "INFO",
-    "lost": "ERROR",
-    "lost_write": "CRITICAL",
+    "claimed": _INFO,
+    "recovered": _INFO,
+    "lost": _ERROR,
+    "lost_write": _CRITICAL,
 }
 
 
@@ -56,14 +58,11 @@ def from_kind(kind: str, message: str) -> Error:
 
 
 def log(event: str, message: str) -> None:
-    level = _LEVELS.get(event, "WARNING")
-    if "logging" in sys.modules:
-        import logging
-
-        logger = logging.getLogger("rimeid")
-        logger.log(getattr(logging, level), "%s", message, extra={"event": event})
-    elif level != "INFO" and sys.stderr:
-        # `logging` is slow to import, and would do just this, since it has no handler.
+    level = _LEVELS.get(event, _WARNING)
+    if get_logger := getattr(sys.modules.get("logging"), "getLogger", None):
+        get_logger("rimeid").log(level, "%s", message, extra={"event": event})
+    elif level >= _WARNING and sys.stderr:
+        # Nobody has set a handler yet, so `logging` would do just this.
         print(message, file=sys.stderr, flush=True)
 
 

@@ -13,7 +13,7 @@ use std::{
     time::UNIX_EPOCH,
 };
 
-use pyo3::prelude::*;
+use pyo3::{prelude::*, types::PyType};
 use rimeid::{Error, ErrorKind, Id, Role};
 
 use crate::{
@@ -56,8 +56,8 @@ impl Layout {
         Ok(Self { layout, first_id: layout.first_id_with_time(now_ms) })
     }
 
-    fn __getnewargs__(&self) -> (String,) {
-        (self.layout.to_string(),)
+    fn __reduce__<'py>(&self, py: Python<'py>) -> (Bound<'py, PyType>, (String,)) {
+        (py.get_type::<Self>(), (self.layout.to_string(),))
     }
 
     fn unix_ms(&self, id: u64) -> PyResult<u64> {

@@ -2,7 +2,7 @@
 
 use pyo3::{
     prelude::*,
-    types::{IntoPyDict, PyDict, PyInt},
+    types::{IntoPyDict, PyDict, PyInt, PyType},
 };
 use rimeid::Id;
 
@@ -37,14 +37,14 @@ impl Parts {
 
 #[pymethods]
 impl Parts {
-    /// This and `__getnewargs__` serve `pickle` and `copy`.
+    /// This and `__reduce__` serve `pickle` and `copy`.
     #[new]
     fn restore(py: Python<'_>, layout: Py<Layout>, id: u64) -> PyResult<Self> {
         Self::new(py, Kept::Named(layout), Id::new(id))
     }
 
-    fn __getnewargs__(&self) -> (Layout, u64) {
-        (self.layout.get().clone(), self.id.get())
+    fn __reduce__<'py>(&self, py: Python<'py>) -> (Bound<'py, PyType>, (Layout, u64)) {
+        (py.get_type::<Self>(), (self.layout.get().clone(), self.id.get()))
     }
 
     fn __eq__(&self, other: &Self) -> PyResult<bool> {

@@ -122,3 +122,34 @@ def test_a_fork_in_the_middle_of_a_batch_shares_no_part_of_it(place):
         print(*ids)
     """)
     assert len(set(out.split())) == 100_000
+
+
+@pytest.mark.parametrize(
+    ("module", "on_thread", "in_child"),
+    [
+        ("signal", "import signal", "rimeid.next_id()"),
+        ("dataclasses", "rimeid.status()", "rimeid.status()"),
+        ("datetime", "rimeid.decode(1 << 60).time", "rimeid.decode(1 << 60).time"),
+        ("logging", "import logging", "rimeid._errors.log('claimed', '')"),
+    ],
+)
+def test_a_fork_during_an_import_leaves_the_child_working(
+    place, module, on_thread, in_child
+):
+    place.run(f"""
+        import _signal, os, sys, threading, time, rimeid
+        is_loading = threading.Event()
+        def hold_up(event, args):
+            name = getattr(args[0], "co_filename", "") if event == "exec" else ""
+            if name.endswith(("/{module}.py", "/{module}/__init__.py")):
+                is_loading.set()
+                time.sleep(0.3)
+        sys.addaudithook(hold_up)
+        threading.Thread(target=exec, args=({on_thread!r}, globals())).start()
+        assert is_loading.wait(30)
+        if not os.fork():
+            _signal.alarm(10)
+            {in_child}
+            os._exit(0)
+        assert os.wait()[1] == 0
+    """)

@@ -71,7 +71,7 @@ def test_a_configure_during_the_first_read_is_not_lost(place):
 )
 def test_parts_can_be_compared_copied_and_pickled(layout):
     parts = rimeid.decode(TWEET, layout)
-    assert parts == pickle.loads(pickle.dumps(parts)) == copy.deepcopy(parts)
+    assert parts == pickle.loads(pickle.dumps(parts, 0)) == copy.deepcopy(parts)
     assert parts != rimeid.decode(TWEET + 1, layout) and parts != TWEET
 
 
