@@ -54,19 +54,20 @@ fn no_child_inherits_a_calibration_that_is_under_way() {
         return;
     }
     let build = || Generator::builder(Layout::DEFAULT).node(1).isolated().build().unwrap();
-    for _ in 0..3 {
+    for _ in 0..10 {
         in_child(|| {
             let (ids, began) = (build(), std::time::Instant::now());
-            std::thread::sleep(ms(95));
+            std::thread::sleep(ms(98));
             let mut children = Vec::new();
-            while began.elapsed() < ms(110) {
+            while began.elapsed() < ms(103) {
                 children.push(fork(|| {
                     // SAFETY: this only sets a timer, which ends the child if it hangs.
                     unsafe { libc::alarm(30) };
+                    // The parent needs the cores meanwhile.
+                    std::thread::sleep(ms(20));
                     quanta::Clock::new();
                     build().next_id().unwrap();
                 }));
-                std::thread::sleep(ms(1));
             }
             children.into_iter().for_each(join);
             ids.next_id().unwrap();
